@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.22)
+project(memwhy VERSION 0.1.0 LANGUAGES CXX)
+
+option(MEMWHY_TESTS "Build the unit tests and benchmarks" OFF)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "memwhy runs on x86-64 Linux only.")
+endif()
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+include_directories(src)
+
+# The build tree has the installed layout, so memwhy finds its libraries in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/memwhy)
+
+function(layer_sources variable)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.cpp")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+include(cmake/inside.cmake)
+include(cmake/outside.cmake)
+
+# In a wheel, pip puts scripts in <prefix>/bin and data in <prefix>.
+if(SKBUILD)
+  install(TARGETS memwhy DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  install(TARGETS ${job_libraries} DESTINATION ${SKBUILD_DATA_DIR}/lib/memwhy)
+else()
+  install(TARGETS memwhy DESTINATION bin)
+  install(TARGETS ${job_libraries} DESTINATION lib/memwhy)
+endif()
+
+if(MEMWHY_TESTS)
+  include(cmake/tests.cmake)
+endif()

@@ -1,0 +1,44 @@
+# The memwhy command. Everything but libc is linked in, so that a wheel needs no other package.
+
+function(missing what package)
+  message(FATAL_ERROR "${what} was not found. On Debian or Ubuntu it is in ${package}; "
+                      "scripts/install-packages installs all that the build needs.")
+endfunction()
+
+function(require_archive name package)
+  find_library(${name}_archive lib${name}.a)
+  if(NOT ${name}_archive)
+    missing(lib${name}.a ${package})
+  endif()
+  set(archives ${archives} ${${name}_archive} PARENT_SCOPE)
+endfunction()
+
+function(require_header header package)
+  find_path(${package}_folder ${header})
+  if(NOT ${package}_folder)
+    missing(${header} ${package})
+  endif()
+  include_directories(SYSTEM ${${package}_folder})
+endfunction()
+
+require_archive(sqlite3 libsqlite3-dev)
+require_archive(dw libdw-dev)
+require_archive(elf libelf-dev)
+require_archive(z zlib1g-dev)
+require_archive(zstd libzstd-dev)
+require_archive(lzma liblzma-dev)
+require_archive(bz2 libbz2-dev)
+require_header(CLI/CLI.hpp libcli11-dev)
+require_header(fmt/format.h libfmt-dev)
+require_header(nlohmann/json.hpp nlohmann-json3-dev)
+
+layer_sources(core_sources evidence recorder recording diagnosis report supervisor)
+list(FILTER core_sources EXCLUDE REGEX supervisor/main.cpp)
+add_library(memwhy_core STATIC ${core_sources})
+target_compile_definitions(memwhy_core PUBLIC FMT_HEADER_ONLY)
+target_link_libraries(memwhy_core PUBLIC ${archives})
+
+add_executable(memwhy src/supervisor/main.cpp)
+target_compile_definitions(memwhy PRIVATE MEMWHY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(memwhy PRIVATE memwhy_core)
+target_link_options(memwhy PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)

@@ -1,0 +1,63 @@
+// Growth that shows in the ledger and on no line. Without this, a blind spot would read as health.
+
+#include <algorithm>
+#include <array>
+
+#include "diagnosis/checks/checks.h"
+
+namespace memwhy {
+namespace {
+
+struct Remainder {
+  Part part;
+  Explanation explanation;
+};
+
+const std::array<Remainder, 3>& remainders() {
+  static const std::array<Remainder, 3> all{{
+      {Part::kUnexplained,
+       {"unknown", "in memory that the probe did not see",
+        "Anonymous memory keeps growing outside malloc and libc's mmap.",
+        "If the program is static or setuid, or was started with a cleared environment, run a dynamically "
+        "linked one and keep LD_PRELOAD. Otherwise look for a library that makes its own system calls."}},
+      {Part::kShared,
+       {"shared-memory", "in shared memory", "Mapped shared memory keeps growing.",
+        "Close and unlink each segment after use."}},
+      {Part::kPythonArenas,
+       {"unknown", "in Python's arenas",
+        "The arenas for small objects keep growing, and no line's live objects account for it. A few "
+        "survivors can keep a whole arena.",
+        "Run again with PYTHONMALLOC=malloc, which shows every object's line and any retention."}},
+  }};
+  return all;
+}
+
+}  // namespace
+
+void check_remainder(const History& history, Findings& findings) {
+  for (const auto& [part, explanation] : remainders()) {
+    Finding finding{.explanation = explanation};
+    for (const ProcessId process : history.measured()) {
+      const int pid = history.evidence.processes[process].pid;
+      GrowthCriteria criteria = history.criteria_for(process);
+      criteria.smallest = kMaterial;
+      Series series = history.series_of(process, [part = part](const Account& account) { return account.ledger[part]; });
+      const Seconds imported = history.imports_end(process);
+      std::erase_if(series, [&](const Window& window) { return window.end < imported; });
+      const auto growth = history.is_passing(process) ? std::nullopt : find_growth(series, criteria);
+      Bytes explained = 0;
+      for (const Finding& other : findings) {
+        if (other.per_second > 0 && other.pids.contains(pid) && other.explanation.cause != kRetention) explained += other.bytes;
+      }
+      if (!growth || explained > growth->bytes / 3) continue;
+      finding.bytes += growth->bytes;
+      finding.per_second += growth->per_second;
+      finding.steps = growth->steps;
+      finding.pids.insert(pid);
+      finding.is_problem = true;
+    }
+    if (finding.is_problem) findings.push_back(finding);
+  }
+}
+
+}  // namespace memwhy

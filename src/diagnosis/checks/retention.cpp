@@ -1,0 +1,110 @@
+// Memory that the job has freed and the allocator keeps resident.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "diagnosis/checks/checks.h"
+
+namespace memwhy {
+namespace {
+
+constexpr Bytes kMaterialRetention = 64 * kMiB;
+constexpr Bytes kLargestPin = 64 * kKiB;
+constexpr double kTeardownShare = 0.03;
+
+Bytes in_use(const Account& account) {
+  return account.ledger[Part::kLive] + account.ledger[Part::kPythonArenas];
+}
+
+// Retention that lasted from one reading to the next, before the process began to shut down.
+Series lasting_retention(const History& history, ProcessId process) {
+  const Series used = history.series_of(process, in_use);
+  Series retained = history.series_of(process, [](const Account& account) { return account.ledger[Part::kRetained]; });
+  retained.resize(before_teardown(used, history.criteria_for(process), kTeardownShare).size());
+  for (size_t at = retained.size(); at-- > 0;) {
+    retained[at].high = at == 0 ? 0 : std::min(retained[at].high, retained[at - 1].high);
+  }
+  return retained;
+}
+
+// Retention swings against live memory, so its trend shows best as the heap's less live memory's.
+double climb_of(const History& history, ProcessId process) {
+  GrowthCriteria criteria = history.criteria_for(process);
+  const auto live = find_growth(
+      history.series_of(process, [](const Account& account) { return account.ledger[Part::kLive]; }), criteria);
+  criteria.smallest = kMaterial;
+  const auto heap = find_growth(history.series_of(process, [](const Account& account) {
+    return account.ledger[Part::kLive] + account.ledger[Part::kRetained];
+  }), criteria);
+  if (!heap || history.is_passing(process)) return 0;
+  const double climb = heap->per_second - (live ? live->per_second : 0);
+  return climb > heap->per_second / 4 ? climb : 0;
+}
+
+// The line that left most small blocks behind, at several times, while retention built up.
+const Track* find_pin(const History& history, ProcessId process, size_t moment) {
+  struct Tally {
+    int additions = 0;
+    Bytes bytes = 0;
+    const Track* largest = nullptr;
+  };
+  std::map<uint32_t, Tally> by_site;
+  for (const Track& track : history.tracks()) {
+    if (track.process != process || track.kind != BlockKind::kMalloc || history.sites.is_import(track.stack)) continue;
+    const Usage kept = track.after(moment);
+    if (kept.blocks == 0 || kept.reserved / kept.blocks > 2 * kLargestPin) continue;
+    Tally& tally = by_site[history.sites.site(track.stack)];
+    Bytes floor = kept.last;
+    for (auto change = track.changes.rbegin(); change != track.changes.rend(); ++change) {
+      if (change->moment > moment || change->usage->low >= floor) continue;
+      floor = change->usage->low;
+      if (change->moment > moment / 2 && change->moment + 2 < moment) ++tally.additions;
+    }
+    tally.bytes += kept.last;
+    if (tally.largest == nullptr || kept.last > tally.largest->after(moment).last) tally.largest = &track;
+  }
+  const Tally* best = nullptr;
+  for (const auto& [site, tally] : by_site) {
+    if (tally.additions >= 3 && (best == nullptr || tally.bytes > best->bytes)) best = &tally;
+  }
+  return best != nullptr ? best->largest : nullptr;
+}
+
+}  // namespace
+
+void check_retention(const History& history, Findings& findings) {
+  std::map<Seconds, Bytes> tree;
+  std::map<ProcessId, Window> highest;
+  for (const ProcessId process : history.measured()) {
+    for (const Window& window : lasting_retention(history, process)) {
+      tree[window.end] += window.high;
+      if (window.high > highest[process].high) highest[process] = window;
+    }
+  }
+  Finding finding;
+  for (const auto& [time, bytes] : tree) finding.bytes = std::max(finding.bytes, bytes);
+  if (finding.bytes < 2 * kMaterial) return;
+
+  const auto& [worst, worst_window] = *std::ranges::max_element(highest, {}, [](const auto& entry) { return entry.second.high; });
+  for (const auto& [process, window] : highest) {
+    if (window.high < worst_window.high / 10) continue;
+    finding.pids.insert(history.evidence.processes[process].pid);
+    finding.per_second += climb_of(history, process);
+  }
+  finding.is_problem = finding.bytes >= kMaterialRetention &&
+                       (finding.per_second > 0 || finding.bytes >= history.highest_ledger().total() / 10);
+
+  std::string evidence = "The job freed this memory, but malloc kept its pages.";
+  std::string advice = "Run with MALLOC_MMAP_THRESHOLD_=65536, so that glibc returns large blocks at once. It costs some speed.";
+  if (const Track* pin = find_pin(history, worst, history.moment_at(worst_window.end))) {
+    locate(finding, history, *pin);
+    evidence += " Small, long-lived blocks from this line lie between the freed ones.";
+    advice += " Or write the small results into one buffer, allocated beforehand.";
+  }
+  finding.explanation = {kRetention, "freed but kept by malloc", evidence, advice};
+  findings.push_back(finding);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,78 @@
+#include "diagnosis/diagnose.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "diagnosis/checks/checks.h"
+
+namespace memwhy {
+namespace {
+
+constexpr Seconds kShortestActivity = 2.5;
+
+std::optional<std::string> blindness_of(const Process& process) {
+  if (!process.probed) {
+    return "the probe could not enter it (static, setuid, or a cleared environment), so only /proc was read";
+  }
+  if ((process.limits & protocol::kMallocBypassesProbe) != 0) return "it has a malloc of its own, which the probe cannot see";
+  if ((process.limits & protocol::kNewBypassesProbe) != 0) return "its operator new bypasses malloc, so the probe cannot see C++ objects";
+  if ((process.limits & protocol::kUnknownInterpreter) != 0) {
+    return fmt::format("memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks are native only",
+                       process.python_version >> 24, process.python_version >> 16 & 0xff);
+  }
+  if ((process.limits & protocol::kStackTableFull) != 0) return "it has too many distinct stacks, so the later ones are cut short";
+  return std::nullopt;
+}
+
+// A pid is one process to the reader, however often it exec'ed.
+void count_processes(const History& history, Diagnosis& diagnosis) {
+  std::map<int, std::optional<BlindSpot>> pids;
+  for (const ProcessId id : history.measured()) {
+    const Process& process = history.evidence.processes[id];
+    std::optional<BlindSpot>& spot = pids[process.pid];
+    if (const auto reason = blindness_of(process)) spot = {process.pid, process.name, *reason};
+  }
+  diagnosis.processes = static_cast<int>(pids.size());
+  for (const auto& [pid, spot] : pids) {
+    if (spot) diagnosis.blind_spots.push_back(*spot);
+  }
+}
+
+Verdict verdict_of(const History& history, const Findings& problems) {
+  const auto is_retention = [](const Finding& finding) { return finding.explanation.cause == kRetention; };
+  if (!std::ranges::all_of(problems, is_retention)) return Verdict::kGrowing;
+  if (!problems.empty()) return Verdict::kRetained;
+  return history.activity() < kShortestActivity ? Verdict::kTooShort : Verdict::kSteady;
+}
+
+std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& diagnosis) {
+  const Bytes used = diagnosis.ledger.total() - diagnosis.ledger[Part::kFiles];
+  if (diagnosis.per_second <= 0 || evidence.run.memory_limit == 0) return std::nullopt;
+  return static_cast<double>(std::max<Bytes>(0, evidence.run.memory_limit - used)) / diagnosis.per_second;
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Evidence& evidence) {
+  const History history(evidence);
+  Findings all;
+  for (const auto check : {check_growing_lines, check_retention, check_copy_on_write, check_handles,
+                           check_remainder, check_file_pages, check_peak}) {
+    check(history, all);
+  }
+  std::ranges::stable_sort(all, std::greater(), &Finding::bytes);
+
+  Diagnosis diagnosis{.ledger = history.highest_ledger()};
+  for (Finding& finding : all) {
+    if (finding.is_problem) diagnosis.per_second += finding.per_second;
+    (finding.is_problem ? diagnosis.findings : diagnosis.notes).push_back(std::move(finding));
+  }
+  diagnosis.verdict = verdict_of(history, diagnosis.findings);
+  diagnosis.time_to_limit = time_to_limit(evidence, diagnosis);
+  count_processes(history, diagnosis);
+  return diagnosis;
+}
+
+}  // namespace memwhy

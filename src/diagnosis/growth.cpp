@@ -1,0 +1,229 @@
+#include "diagnosis/growth.h"
+
+#include <algorithm>
+#include <cstddef>
+
+namespace memwhy {
+namespace {
+
+constexpr double kLeastShareOfLife = 0.15;
+constexpr double kLargestBurst = 0.4;
+constexpr double kLongestGap = 0.55;
+constexpr double kLeastInFirstHalf = 0.2;
+constexpr double kLeastInSecondHalf = 0.3;
+constexpr double kLeastInSecondHalfAfterWarmUp = 0.4;
+constexpr double kIdleTail = 0.25;
+constexpr double kBusyTail = 0.1;
+
+double ratio(Bytes part, Bytes whole) { return static_cast<double>(part) / static_cast<double>(whole); }
+
+struct Rise {
+  Seconds begin;
+  Seconds end;
+  Bytes bytes;
+};
+
+// The bytes that were never given back: at each time, the lowest that the series will ever be.
+// Whatever comes and goes leaves no trace in it, and it cannot fall.
+class Floor {
+ public:
+  explicit Floor(std::span<const Window> series) : series_(series), level_(series.size()) {
+    for (size_t at = series.size(); at-- > 0;) {
+      level_[at] = at + 1 < series.size() ? std::min(series[at].low, level_[at + 1]) : series[at].low;
+    }
+  }
+
+  [[nodiscard]] Bytes at(Seconds time) const {
+    const size_t after = index_after(time);
+    return level_[after == 0 ? 0 : after - 1];
+  }
+
+  // Rises less than `gap` apart are joined.
+  [[nodiscard]] std::vector<Rise> rises(Seconds begin, Seconds end, Seconds gap = 0) const {
+    std::vector<Rise> found;
+    for (size_t at = std::max<size_t>(index_after(begin), 1), stop = index_after(end); at < stop; ++at) {
+      const Rise rise{series_[at].end, series_[at].end, level_[at] - level_[at - 1]};
+      if (rise.bytes == 0) continue;
+      if (found.empty() || rise.begin - found.back().end >= gap) {
+        found.push_back(rise);
+      } else {
+        found.back() = {found.back().begin, rise.end, found.back().bytes + rise.bytes};
+      }
+    }
+    return found;
+  }
+
+  // The longest that the series stayed above the floor, by `height` at some point, and came back.
+  [[nodiscard]] Seconds longest_excursion(Bytes height) const {
+    Seconds longest = 0;
+    Seconds left = series_.front().end;
+    Bytes highest = 0;
+    for (size_t at = 1; at + 1 < series_.size(); ++at) {
+      highest = std::max(highest, series_[at].high - level_[at + 1]);
+      if (series_[at].low - level_[at] > height / 6) continue;
+      if (highest >= height) longest = std::max(longest, series_[at].end - left);
+      left = series_[at].end;
+      highest = 0;
+    }
+    return longest;
+  }
+
+  [[nodiscard]] Bytes fresh(Seconds begin, Seconds end) const {
+    Bytes sum = 0;
+    for (size_t at = index_after(begin), stop = index_after(end); at < stop; ++at) sum += series_[at].fresh;
+    return sum;
+  }
+
+  [[nodiscard]] Seconds resolution(Seconds begin, Seconds end) const {
+    return (end - begin) / static_cast<double>(std::max<size_t>(1, index_after(end) - index_after(begin)));
+  }
+
+ private:
+  [[nodiscard]] size_t index_after(Seconds time) const {
+    return std::ranges::upper_bound(series_, time, {}, &Window::end) - series_.begin();
+  }
+
+  std::span<const Window> series_;
+  std::vector<Bytes> level_;
+};
+
+// The rises that make up all but the first and last few percent. A stray sample long before or
+// after the climb must not stretch it.
+std::span<const Rise> body_of(std::span<const Rise> rises, Bytes total) {
+  for (Bytes dropped = rises.front().bytes; dropped <= total / 33; dropped += rises.front().bytes) {
+    rises = rises.subspan(1);
+  }
+  for (Bytes dropped = rises.back().bytes; dropped <= total / 33; dropped += rises.back().bytes) {
+    rises = rises.first(rises.size() - 1);
+  }
+  return rises;
+}
+
+Seconds longest_gap(std::span<const Rise> rises) {
+  Seconds longest = 0;
+  for (size_t at = 1; at < rises.size(); ++at) longest = std::max(longest, rises[at].begin - rises[at - 1].end);
+  return longest;
+}
+
+std::optional<Steps> find_steps(const Floor& floor, Seconds begin, Seconds end) {
+  const std::vector<Rise> bursts = floor.rises(begin, end, std::max(0.3, 2.5 * floor.resolution(begin, end)));
+  if (bursts.size() < 3) return std::nullopt;
+  Bytes bytes = 0;
+  Seconds rising = 0;
+  for (const Rise& burst : bursts) {
+    bytes += burst.bytes;
+    rising += burst.end - burst.begin;
+  }
+  const auto count = static_cast<Bytes>(bursts.size());
+  const Seconds span = bursts.back().begin - bursts.front().begin;
+  const Steps steps{bytes / count, span / static_cast<double>(count - 1)};
+  // Smaller jumps may be single samples of a smooth climb.
+  const bool regular = steps.size >= kMiB && rising < span / 2 && longest_gap(bursts) < 2 * steps.period;
+  return regular ? std::optional(steps) : std::nullopt;
+}
+
+class Trial {
+ public:
+  Trial(std::span<const Window> series, const GrowthCriteria& criteria)
+      : floor_(series), criteria_(criteria), last_(series.back().end) {
+    const auto first = std::ranges::find_if(series, [](const Window& window) { return window.high > 0; });
+    appeared_ = first == series.end() ? last_ : first->end;
+  }
+
+  [[nodiscard]] Seconds appeared() const { return appeared_; }
+
+  [[nodiscard]] std::optional<Growth> from(Seconds begin) const {
+    const Bytes apparent = floor_.at(last_) - floor_.at(begin);
+    if (apparent < criteria_.smallest) return std::nullopt;
+    // What arrived last may yet be given back, as its like was before.
+    const Seconds end = last_ - 1.25 * floor_.longest_excursion(apparent / 8);
+    const Bytes total = floor_.at(end) - floor_.at(begin);
+    if (total < criteria_.smallest) return std::nullopt;
+
+    const std::vector<Rise> rises = floor_.rises(begin, end);
+    const std::span<const Rise> body = body_of(rises, total);
+    const Seconds first = body.front().end;
+    const Seconds span = body.back().end - first;
+    if (!lasts(span, total) || !is_even(body, begin, total) || has_stopped(body, end, total)) {
+      return std::nullopt;
+    }
+    const double rate = static_cast<double>(floor_.at(first + span) - floor_.at(first)) / span;
+    // The same climb, hidden by the warm-up before `begin` and by the doubt after `end`.
+    const Bytes before = std::min(floor_.at(begin), static_cast<Bytes>(rate * (begin - appeared_)));
+    const Bytes after = std::min(apparent - total, static_cast<Bytes>(rate * (last_ - end)));
+    return Growth{before + total + after, rate, rises.front().end, last_, find_steps(floor_, begin, end)};
+  }
+
+ private:
+  [[nodiscard]] bool lasts(Seconds span, Bytes total) const {
+    const bool urgent = criteria_.urgent && total >= *criteria_.urgent;
+    const Seconds share = kLeastShareOfLife * (last_ - criteria_.born);
+    return span >= std::max(criteria_.shortest, urgent ? std::min(share, 5 * criteria_.shortest) : share);
+  }
+
+  // A warm-up is a few bursts, and a bounded cache fills ever more slowly.
+  [[nodiscard]] bool is_even(std::span<const Rise> body, Seconds begin, Bytes total) const {
+    const Seconds first = body.front().end;
+    const Seconds span = body.back().end - first;
+    if (longest_gap(body) > kLongestGap * span) return false;
+    for (const Rise& rise : body) {
+      const Bytes burst = floor_.at(rise.end + span / 10) - floor_.at(rise.end) + rise.bytes;
+      if (ratio(burst, total) > kLargestBurst) return false;
+    }
+    // Any short piece of a curve that is levelling off looks straight.
+    const bool slower_than_before = floor_.at(begin) - floor_.at(begin - span) > total * 3 / 2;
+    if (slower_than_before && begin - span > appeared_) return false;
+    const double second_half = ratio(floor_.at(begin) + total - floor_.at(first + span / 2), total);
+    return second_half <= 1 - kLeastInFirstHalf &&
+           second_half >= (slower_than_before ? kLeastInSecondHalfAfterWarmUp : kLeastInSecondHalf);
+  }
+
+  // A full buffer goes on allocating at a level. A leak whose loop has ended allocates nothing.
+  [[nodiscard]] bool has_stopped(std::span<const Rise> body, Seconds end, Bytes total) const {
+    const Seconds stopped = body.back().end;
+    const Seconds span = stopped - body.front().end;
+    const bool busy = floor_.fresh(stopped, end) > total / 10;
+    const Seconds allowed = busy ? kBusyTail * span : std::max(kIdleTail * span, criteria_.shortest / 2);
+    return end - stopped > std::max(allowed, 1.25 * longest_gap(body));
+  }
+
+  Floor floor_;
+  const GrowthCriteria& criteria_;
+  Seconds last_;
+  Seconds appeared_;
+};
+
+}  // namespace
+
+std::span<const Window> before_teardown(std::span<const Window> series, const GrowthCriteria& criteria,
+                                        double share_of_life) {
+  if (criteria.teardown) {
+    series = series.first(std::ranges::upper_bound(series, *criteria.teardown, {}, &Window::end) - series.begin());
+  }
+  if (series.empty() || (!criteria.ended && !criteria.teardown)) return series;
+  const Seconds life = series.back().end - criteria.born;
+  const Seconds closing = series.back().end - std::max(std::min(2.0, life / 3), share_of_life * life);
+  Bytes highest = 0;
+  for (const Window& window : series) {
+    if (window.end >= closing) highest = std::max(highest, window.low);
+  }
+  while (series.back().low < highest - highest / 50) series = series.first(series.size() - 1);
+  return series;
+}
+
+std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria) {
+  series = before_teardown(series, criteria, kLeastShareOfLife);
+  if (series.size() < 4) return std::nullopt;
+  const Trial trial(series, criteria);
+  const Seconds last = series.back().end;
+  // The longest stretch that passes: the whole life, then without the start, for a leak that
+  // follows a warm-up or begins late.
+  double shrink = 0.95;
+  for (Seconds span = last - trial.appeared(); span >= criteria.shortest; span *= shrink) {
+    if (auto growth = trial.from(std::max(trial.appeared(), last - span))) return growth;
+    shrink = std::max(0.75, shrink - 0.04);
+  }
+  return std::nullopt;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,128 @@
+#include "diagnosis/history.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "evidence/thinning.h"
+
+namespace memwhy {
+
+Usage Track::after(size_t moment) const {
+  const auto next = std::ranges::upper_bound(changes, moment, {}, &Change::moment);
+  return next == changes.begin() ? Usage{} : *next[-1].usage;
+}
+
+Bytes Track::high_in(size_t moment) const {
+  const auto change = std::ranges::lower_bound(changes, moment, {}, &Change::moment);
+  return change != changes.end() && change->moment == moment ? change->usage->high : after(moment).last;
+}
+
+History::History(const Evidence& evidence)
+    : evidence(evidence), sites(evidence), readings_(evidence.processes.size()), importing_(evidence.processes.size()) {
+  std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
+  for (size_t at = 0; at < evidence.moments.size(); ++at) {
+    const Moment& moment = evidence.moments[at];
+    for (const Account& account : moment.accounts) readings_[account.process].push_back({at, &account});
+    for (const Usage& usage : moment.usage) {
+      const uint64_t key = uint64_t{usage.stack} << 8 | static_cast<uint8_t>(usage.kind);
+      const auto [entry, added] = track_of[usage.process].try_emplace(key, tracks_.size());
+      if (added) tracks_.push_back({usage.process, usage.stack, usage.kind});
+      tracks_[entry->second].changes.push_back({at, &usage});
+      if (usage.fresh > 0 && sites.is_import(usage.stack)) importing_[usage.process].insert(at);
+    }
+    if (const Ledger ledger = ledger_of(moment); ledger.total() > highest_.total()) highest_ = ledger;
+  }
+  for (ProcessId process = 0; process < readings_.size(); ++process) {
+    if (!readings_[process].empty()) measured_.push_back(process);
+  }
+}
+
+Series History::series_of(const Tracks& tracks) const {
+  const std::vector<Reading>& readings = readings_[tracks.front()->process];
+  if (readings.empty()) return {};
+  const size_t first = readings.front().moment;
+  // First as differences from the level with which each moment began.
+  Series series(readings.back().moment - first + 1);
+  std::vector<Bytes> net_change(series.size());
+  for (const Track* track : tracks) {
+    Bytes before = 0;
+    for (const auto& [moment, usage] : track->changes) {
+      const size_t at = std::max(moment, first) - first;
+      if (at >= series.size()) break;
+      series[at].low += usage->low - before;
+      series[at].high += usage->high - before;
+      series[at].fresh += usage->fresh;
+      net_change[at] += usage->last - before;
+      before = usage->last;
+    }
+  }
+  Bytes level = 0;
+  for (size_t at = 0; at < series.size(); ++at) {
+    series[at] = {evidence.moments[first + at].end, level + series[at].low, level + series[at].high, series[at].fresh};
+    level += net_change[at];
+  }
+  return series;
+}
+
+Series History::series_of(ProcessId process, const std::function<Bytes(const Account&)>& value) const {
+  Series series;
+  for (const auto& [moment, account] : readings_[process]) {
+    Account at_lowest = *account;
+    at_lowest.ledger = account->lowest;
+    series.push_back({evidence.moments[moment].end, value(at_lowest), value(*account)});
+  }
+  return series;
+}
+
+GrowthCriteria History::criteria_for(ProcessId process) const {
+  const Process& facts = evidence.processes[process];
+  return {.born = facts.started,
+          .ended = facts.ended.has_value(),
+          .teardown = facts.teardown,
+          .urgent = highest_.total() / 4};
+}
+
+bool History::is_passing(ProcessId process) const {
+  const Process& facts = evidence.processes[process];
+  const Seconds duration = evidence.duration();
+  const bool was_killed_for_it = evidence.run.exit && evidence.run.exit->out_of_memory;
+  return facts.ended && *facts.ended - facts.started < duration / 3 &&
+         !(was_killed_for_it && *facts.ended > duration * 0.9);
+}
+
+size_t History::moment_at(Seconds time) const {
+  const auto moment = std::ranges::lower_bound(evidence.moments, time, {}, &Moment::end);
+  return std::min<size_t>(moment - evidence.moments.begin(), evidence.moments.size() - 1);
+}
+
+Seconds History::length_of(size_t moment) const {
+  return evidence.moments[moment].end - (moment == 0 ? 0 : evidence.moments[moment - 1].end);
+}
+
+Seconds History::imports_end(ProcessId process) const {
+  // The end of the first stretch of imports. A lazy one much later is not part of starting up.
+  constexpr Seconds kLongestPause = 1;
+  Seconds end = evidence.processes[process].started;
+  for (const size_t moment : importing_[process]) {
+    if (evidence.moments[moment].end - length_of(moment) > end + kLongestPause) break;
+    end = evidence.moments[moment].end;
+  }
+  return end;
+}
+
+Seconds History::activity() const {
+  // The process that worked longest counts, as others may be importing while it works.
+  Seconds longest = 0;
+  for (const ProcessId process : measured_) {
+    Seconds active = 0;
+    for (const auto& [moment, account] : readings_[process]) {
+      const Seconds end = evidence.moments[moment].end;
+      const bool closing = end > evidence.processes[process].teardown.value_or(end);
+      if (!closing && !importing_[process].contains(moment)) active += length_of(moment);
+    }
+    longest = std::max(longest, active);
+  }
+  return longest;
+}
+
+}  // namespace memwhy

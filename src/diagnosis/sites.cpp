@@ -1,0 +1,78 @@
+#include "diagnosis/sites.h"
+
+#include <algorithm>
+#include <initializer_list>
+#include <map>
+#include <string_view>
+#include <tuple>
+
+namespace memwhy {
+namespace {
+
+bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+bool is_installed(std::string_view path) {
+  return has_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"});
+}
+
+bool is_users_python(std::string_view file) {
+  if (file.starts_with("<ipython-input") || file == "<stdin>") return true;
+  const bool generated = file.empty() || file.starts_with('<') ||
+                         has_any(file, {"/__autograph_generated_file", "/torchinductor_"});
+  const bool launcher = has_any(file, {"/bin/"}) && !file.ends_with(".py");
+  return !generated && !launcher && !is_installed(file);
+}
+
+bool is_users_native(const Frame& frame) {
+  const std::string_view library = frame.library;
+  const bool system = library.empty() || library.starts_with("/lib") || library.starts_with("/usr/lib") ||
+                      has_any(library, {"/libstdc++", "/libpython", "/bin/python", "/libmemwhy_"});
+  const bool from_header = frame.file.starts_with("/usr/") || frame.function.starts_with("std::") ||
+                           frame.function.starts_with("__gnu_cxx::");
+  return !system && !from_header && !is_installed(library) && frame.function != "_start";
+}
+
+bool only_passes_on(const Frame& frame) {
+  return has_any(frame.function, {"operator new", "alloc", "std::"});
+}
+
+}  // namespace
+
+bool is_users_code(const Frame& frame) {
+  return frame.language == Language::kPython ? is_users_python(frame.file) : is_users_native(frame);
+}
+
+Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
+  std::map<std::tuple<std::string_view, std::string_view, int>, uint32_t> lines;
+  std::vector<Summary> alone(evidence.frames.size());
+  for (uint32_t id = 0; id < alone.size(); ++id) {
+    const Frame& frame = evidence.frames[id];
+    const uint32_t line = lines.try_emplace({frame.function, frame.file, frame.line}, id).first->second;
+    const uint32_t if_users = is_users_code(frame) ? line : kNone;
+    if (frame.language == Language::kPython) {
+      alone[id] = {.users_python = if_users, .python = line, .importing = frame.file.starts_with("<frozen importlib")};
+    } else {
+      alone[id] = {.users_native = if_users, .native = only_passes_on(frame) ? kNone : line};
+    }
+  }
+  for (StackId id = 1; id < summaries_.size(); ++id) {
+    const Summary& own = alone[evidence.stacks[id].frame];
+    Summary& summary = summaries_[id] = summaries_[evidence.stacks[id].caller];
+    for (const auto field : {&Summary::users_python, &Summary::python, &Summary::users_native, &Summary::native}) {
+      if (own.*field != kNone) summary.*field = own.*field;
+    }
+    summary.importing = own.importing || (summary.importing && own.users_python == kNone);
+  }
+}
+
+uint32_t Sites::site(StackId stack) const {
+  const Summary& summary = summaries_[stack];
+  for (const uint32_t frame : {summary.users_python, summary.python, summary.users_native}) {
+    if (frame != kNone) return frame;
+  }
+  return summary.native;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,110 @@
+#include "diagnosis/suspects.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace memwhy {
+namespace {
+
+constexpr Seconds kLongestImport = 120;
+constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
+
+class Finder {
+ public:
+  Finder(const History& history, Seconds shortest) : history_(history), shortest_(shortest) {}
+
+  // A site that does not grow as a whole may hide a part that does, under another that swings.
+  void examine_site(const Tracks& tracks) {
+    if (examine(tracks)) return;
+    std::map<uint32_t, Tracks> parts;
+    for (const Track* track : tracks) parts[history_.sites.innermost_python(track->stack)].push_back(track);
+    for (const auto& [frame, part] : parts) {
+      if (parts.size() > 1 && examine(part)) continue;
+      if (ceiling_of(part) < kTooSmallToJudgeAlone && !history_.sites.is_import(part.front()->stack)) {
+        Tracks& pool = scattered_[part.front()->process];
+        pool.insert(pool.end(), part.begin(), part.end());
+      }
+    }
+  }
+
+  // One fault can be spread so thinly over many lines that none has enough samples.
+  std::vector<Suspect> finish() && {
+    for (const auto& [process, tracks] : scattered_) examine(tracks);
+    return std::move(suspects_);
+  }
+
+ private:
+  static Bytes ceiling_of(const Tracks& tracks) {
+    Bytes sum = 0;
+    for (const Track* track : tracks) {
+      sum += std::ranges::max(track->changes, {}, [](const auto& change) { return change.usage->high; }).usage->high;
+    }
+    return sum;
+  }
+
+  bool examine(const Tracks& tracks) {
+    GrowthCriteria criteria = history_.criteria_for(tracks.front()->process);
+    criteria.shortest = shortest_;
+    if (ceiling_of(tracks) < criteria.smallest) return false;
+    const bool imports = std::ranges::all_of(tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
+    if (imports) criteria.shortest = kLongestImport;
+    const auto growth = find_growth(history_.series_of(tracks), criteria);
+    if (!growth) return false;
+    Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
+    if (suspect.shares.empty()) return false;
+    suspect.fills_up_to = bound_of(suspect);
+    suspects_.push_back(std::move(suspect));
+    return true;
+  }
+
+  // By each track's lowest in the last few moments, which leaves out what is only passing through.
+  [[nodiscard]] std::vector<Suspect::Share> shares_in(const Tracks& tracks, const Growth& growth) const {
+    const size_t begin = history_.moment_at(growth.begin);
+    const size_t end = history_.moment_at(growth.end);
+    std::vector<Suspect::Share> shares;
+    for (const Track* track : tracks) {
+      Bytes kept = track->after(end).last;
+      for (size_t at = end - std::min<size_t>(3, (end - begin) / 4); at < end; ++at) {
+        kept = std::min(kept, track->after(at).last);
+      }
+      const Bytes grew = kept - (begin < 2 ? 0 : track->after(begin - 2).last);
+      if (grew > 0) shares.push_back({track, grew});
+    }
+    std::ranges::stable_sort(shares, std::greater(), &Suspect::Share::grew);
+    return shares;
+  }
+
+  // A private mapping is left out: it may be some library's pool, which will map another.
+  [[nodiscard]] std::optional<Bytes> bound_of(const Suspect& suspect) const {
+    if (suspect.largest().kind == BlockKind::kAnonymousMapping) return std::nullopt;
+    Bytes early = 0;
+    Bytes late = 0;
+    for (const auto& [track, grew] : suspect.shares) {
+      early += track->after(history_.moment_at(suspect.growth.begin)).reserved;
+      late += track->after(history_.moment_at(suspect.growth.end)).reserved;
+    }
+    return late - early < suspect.growth.bytes / 4 && early >= suspect.growth.bytes ? std::optional(late) : std::nullopt;
+  }
+
+  const History& history_;
+  Seconds shortest_;
+  std::vector<Suspect> suspects_;
+  std::map<ProcessId, Tracks> scattered_;
+};
+
+}  // namespace
+
+std::vector<Suspect> find_suspects(const History& history, Seconds shortest) {
+  std::map<std::tuple<ProcessId, uint32_t, bool, bool>, Tracks> by_site;
+  for (const Track& track : history.tracks()) {
+    if (track.kind == BlockKind::kArena || track.kind == BlockKind::kFileMapping) continue;
+    by_site[{track.process, history.sites.site(track.stack), history.sites.is_import(track.stack),
+             track.kind == BlockKind::kSharedMapping}]
+        .push_back(&track);
+  }
+  Finder finder(history, shortest);
+  for (const auto& [site, tracks] : by_site) finder.examine_site(tracks);
+  return std::move(finder).finish();
+}
+
+}  // namespace memwhy

@@ -1,0 +1,34 @@
+// Finds the lines whose live memory keeps growing.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "diagnosis/growth.h"
+#include "diagnosis/history.h"
+
+namespace memwhy {
+
+struct Suspect {
+  struct Share {
+    const Track* track;
+    Bytes grew;
+  };
+
+  ProcessId process = 0;
+  Growth growth;
+  std::vector<Share> shares;  // The tracks that grew, largest first. Never empty.
+
+  // Set if nothing more was allocated, and the pages of old blocks are being touched for the
+  // first time. It is the size at which that must end.
+  std::optional<Bytes> fills_up_to;
+
+  [[nodiscard]] const Track& largest() const { return *shares.front().track; }
+};
+
+// `shortest` is how long growth must have lasted. The supervisor looks earlier than a verdict may.
+std::vector<Suspect> find_suspects(const History& history, Seconds shortest = GrowthCriteria{}.shortest);
+
+}  // namespace memwhy

@@ -1,0 +1,120 @@
+// What was measured about a run. It holds no conclusions, so a newer diagnosis can reread it.
+// Times are seconds since the job started, and sizes are bytes.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "evidence/holders.h"
+#include "evidence/ledger.h"
+#include "evidence/units.h"
+#include "protocol/tables.h"
+
+namespace memwhy {
+
+using protocol::BlockKind;
+
+enum class Language : uint8_t { kNative, kPython };
+
+struct Frame {
+  Language language = Language::kNative;
+  std::string function;
+  std::string file;     // Empty if unknown.
+  int line = 0;         // 0 if unknown.
+  std::string library;  // Of a native frame.
+  bool borrowed = false;  // Taken from the Python thread for which a pool thread seemed to work.
+
+  auto operator<=>(const Frame&) const = default;
+};
+
+// Stacks form a tree, in which a caller precedes its callees. Stack 0 is the empty one.
+struct Stack {
+  StackId caller = 0;
+  uint32_t frame = 0;
+};
+
+// One process image: from a fork or exec to the next exec or the exit.
+struct Process {
+  int pid = 0;
+  std::optional<ProcessId> parent;
+  std::optional<int> rank;
+  std::string name;
+  bool forked = false;
+  bool probed = false;  // Otherwise only /proc was read.
+  uint32_t limits = 0;  // Bits of protocol::Limit.
+  uint32_t python_version = 0;
+  Bytes sampling_interval = 0;
+  uint64_t samples_taken = 0;
+  Seconds started = 0;
+  std::optional<Seconds> teardown;
+  std::optional<Seconds> ended;
+
+  bool operator==(const Process&) const = default;
+};
+
+// How the live blocks from one stack changed during a moment. A stack without a row is unchanged.
+struct Usage {
+  ProcessId process = 0;
+  StackId stack = 0;
+  BlockKind kind = BlockKind::kNone;
+  Bytes low = 0;  // Resident. The range includes the value with which the moment began.
+  Bytes high = 0;
+  Bytes last = 0;
+  Bytes reserved = 0;  // At the end, resident or not.
+  int64_t blocks = 0;  // At the end.
+  Bytes fresh = 0;     // Born in the moment, and alive at a reading.
+};
+
+// A process at the reading where the whole tree was highest, and its extremes during the moment.
+struct Account {
+  ProcessId process = 0;
+  Ledger ledger;
+  Ledger lowest;
+  int threads = 0;
+  int descriptors = 0;
+};
+
+// One reading, or several that were merged as they aged. It begins where the one before ends.
+struct Moment {
+  int64_t id = 0;
+  Seconds end = 0;
+  std::vector<Account> accounts;  // In order of process.
+  std::vector<Usage> usage;       // In order of process, stack and kind.
+};
+
+struct Exit {
+  std::optional<int> code;
+  std::optional<int> signal;
+  bool out_of_memory = false;
+};
+
+struct Run {
+  std::string command;
+  std::string host;
+  int64_t started_unix = 0;
+  Bytes memory_limit = 0;  // The cgroup's or the machine's. 0 if unknown.
+  std::optional<Exit> exit;
+};
+
+struct Evidence {
+  Run run;
+  std::vector<Process> processes;
+  std::vector<Frame> frames;
+  std::vector<Stack> stacks{Stack{}};
+  std::vector<Moment> moments;
+  std::vector<Search> searches;
+
+  [[nodiscard]] Seconds duration() const { return moments.empty() ? 0 : moments.back().end; }
+
+  // Innermost first.
+  [[nodiscard]] std::vector<const Frame*> frames_of(StackId stack) const {
+    std::vector<const Frame*> result;
+    for (; stack != 0; stack = stacks[stack].caller) result.push_back(&frames[stacks[stack].frame]);
+    return result;
+  }
+};
+
+}  // namespace memwhy

@@ -1,0 +1,81 @@
+#include "evidence/thinning.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace memwhy {
+namespace {
+
+std::vector<Account> merge_accounts(const Moment& first, const Moment& second) {
+  const bool first_is_higher = ledger_of(first).total() >= ledger_of(second).total();
+  std::map<ProcessId, Account> merged;
+  for (const Account& account : (first_is_higher ? first : second).accounts) {
+    merged[account.process] = account;
+  }
+  // A process that is absent from the higher reading is dropped, or short-lived ones would pile up.
+  for (const Account& other : (first_is_higher ? second : first).accounts) {
+    const auto found = merged.find(other.process);
+    if (found == merged.end()) continue;
+    Account& account = found->second;
+    for (size_t part = 0; part < kPartNames.size(); ++part) {
+      account.lowest.parts[part] = std::min(account.lowest.parts[part], other.lowest.parts[part]);
+    }
+    account.threads = std::min(account.threads, other.threads);
+    account.descriptors = std::min(account.descriptors, other.descriptors);
+  }
+  std::vector<Account> accounts;
+  accounts.reserve(merged.size());
+  for (const auto& [process, account] : merged) accounts.push_back(account);
+  return accounts;
+}
+
+std::vector<Usage> merge_usage(const std::vector<Usage>& first, const std::vector<Usage>& second) {
+  const auto key = [](const Usage& usage) { return std::tie(usage.process, usage.stack, usage.kind); };
+  std::vector<Usage> merged;
+  auto earlier = first.begin();
+  for (Usage later : second) {
+    for (; earlier != first.end() && key(*earlier) < key(later); ++earlier) merged.push_back(*earlier);
+    if (earlier != first.end() && key(*earlier) == key(later)) {
+      later.low = std::min(later.low, earlier->low);
+      later.high = std::max(later.high, earlier->high);
+      later.fresh += earlier->fresh;
+      ++earlier;
+    }
+    merged.push_back(later);
+  }
+  merged.insert(merged.end(), earlier, first.end());
+  return merged;
+}
+
+}  // namespace
+
+Ledger ledger_of(const Moment& moment) {
+  Ledger ledger;
+  for (const Account& account : moment.accounts) ledger += account.ledger;
+  return ledger;
+}
+
+Moment merge(const Moment& first, const Moment& second) {
+  return {first.id, second.end, merge_accounts(first, second), merge_usage(first.usage, second.usage)};
+}
+
+void thin(std::vector<Moment>& moments) {
+  // The pair that is shortest for its age goes first. Beyond an eighth of the run, age stops
+  // counting, so most of the run ends up evenly spaced.
+  while (moments.size() > kMostMoments) {
+    const Seconds now = moments.back().end;
+    const auto cost = [&](size_t at) {
+      const Seconds begin = at == 0 ? 0 : moments[at - 1].end;
+      return (moments[at + 1].end - begin) / std::min(now - begin, now / 8);
+    };
+    size_t best = 0;
+    for (size_t at = 1; at + 1 < moments.size(); ++at) {
+      if (cost(at) < cost(best)) best = at;
+    }
+    moments[best] = merge(moments[best], moments[best + 1]);
+    moments.erase(moments.begin() + static_cast<ptrdiff_t>(best) + 1);
+  }
+}
+
+}  // namespace memwhy

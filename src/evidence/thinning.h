@@ -1,0 +1,23 @@
+// Keeps a run of any length to a bounded number of moments, without losing its highs and lows.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "evidence/evidence.h"
+
+namespace memwhy {
+
+inline constexpr size_t kMostMoments = 640;
+
+// The whole tree's ledger.
+Ledger ledger_of(const Moment& moment);
+
+// The result has the first's id, and the ledger of whichever was higher.
+Moment merge(const Moment& first, const Moment& second);
+
+// Merges neighbours once there are too many. Recent moments stay short, so that a leak which began
+// a minute ago shows after a week.
+void thin(std::vector<Moment>& moments);
+
+}  // namespace memwhy

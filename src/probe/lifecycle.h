@@ -1,0 +1,18 @@
+// Start-up, fork and exit: each process image makes its tables and hands them to the recorder.
+#pragma once
+
+#include <cstdint>
+
+#include "protocol/tables.h"
+
+namespace memwhy::probe {
+
+// This image's tables, or null if nobody is watching. Call it inside an InProbe.
+protocol::Tables* current_tables();
+
+uint64_t now_ns();
+
+// Frees from here on say nothing about the job.
+void mark_teardown(protocol::Tables& tables);
+
+}  // namespace memwhy::probe

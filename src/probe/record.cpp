@@ -1,0 +1,55 @@
+#include "probe/record.h"
+
+#include "probe/capture.h"
+#include "probe/lifecycle.h"
+#include "probe/state.h"
+
+namespace memwhy::probe {
+
+double choose(Sampler& sampler, size_t size) {
+  if (t_thread.in_probe) return 0;
+  const InProbe in_probe;
+  const protocol::Tables* tables = current_tables();
+  if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
+  const double probability =
+      sampler.decide(size, tables != nullptr ? tables->header.interval.load() : protocol::kFirstInterval);
+  return tables != nullptr ? probability : 0;
+}
+
+void record(protocol::Block block, double probability, const void* /*caller*/) {
+  const InProbe in_probe;
+  protocol::Tables* tables = g_image.tables;
+  if (tables == nullptr) return;
+  if (block.born_ns == 0) block.born_ns = now_ns();
+  if (block.stack == 0) block.stack = capture_stack(*tables);
+  g_image.samples.add(*tables, block, probability);
+  tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed);
+}
+
+Freeing::Freeing(const void* block) {
+  if (block == nullptr || !g_image.samples.may_hold(block) || t_thread.in_probe) return;
+  const InProbe in_probe;
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  tables_ = g_image.tables;
+  if (g_image.samples.holds(*tables_, address)) slot_ = g_image.samples.detach(*tables_, address);
+}
+
+Freeing::~Freeing() {
+  if (slot_ == 0) return;
+  const InProbe in_probe;
+  g_image.samples.release(*tables_, slot_);
+  if (g_program.python.layout != nullptr && g_program.python.is_finalizing() != 0) {
+    mark_teardown(*tables_);
+  }
+}
+
+void Freeing::cancel() {
+  if (slot_ == 0) return;
+  const InProbe in_probe;
+  g_image.samples.reattach(*tables_, slot_);
+  slot_ = 0;
+}
+
+uint64_t Freeing::born_ns() const { return slot_ != 0 ? tables_->samples[slot_].block.born_ns : 0; }
+
+}  // namespace memwhy::probe

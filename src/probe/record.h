@@ -1,0 +1,38 @@
+// The slow paths that all hooks share: taking a sample, and giving one up.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "probe/sample_table.h"
+#include "probe/sampler.h"
+#include "protocol/tables.h"
+
+namespace memwhy::probe {
+
+// Call it when `sampler.skips(size)` was false. It is the chance with which the block is chosen,
+// or 0 if the block is not to be recorded.
+double choose(Sampler& sampler, size_t size);
+
+// `block` needs its address, size and kind, and its true footprint as its weight. It is born now
+// and on this stack, unless it says otherwise. `caller` is the code that called the hook.
+void record(protocol::Block block, double probability, const void* caller);
+
+// Held around the call that frees a block. It does nothing if the block was not sampled.
+class [[nodiscard]] Freeing {
+ public:
+  explicit Freeing(const void* block);
+  ~Freeing();
+  Freeing(const Freeing&) = delete;
+  Freeing& operator=(const Freeing&) = delete;
+
+  // The block lives on, as when realloc fails.
+  void cancel();
+  [[nodiscard]] uint64_t born_ns() const;
+
+ private:
+  protocol::Tables* tables_ = nullptr;
+  SampleTable::Slot slot_ = 0;
+};
+
+}  // namespace memwhy::probe

@@ -1,0 +1,75 @@
+// The probe's variables, by how long they last.
+#pragma once
+
+#include <atomic>
+#include <cerrno>
+#include <cstdint>
+#include <string_view>
+
+#include "cpython/interpreter.h"
+#include "probe/safe_memory.h"
+#include "probe/sample_table.h"
+#include "probe/sampler.h"
+#include "probe/stack_table.h"
+#include "protocol/tables.h"
+
+#define MEMWHY_HOOK extern "C" __attribute__((visibility("default")))
+
+namespace memwhy::probe {
+
+struct AddressRange {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+  [[nodiscard]] bool contains(uintptr_t address) const { return begin <= address && address < end; }
+};
+
+// Set once, before main. A forked child keeps it.
+struct Program {
+  bool watched = false;
+  uint32_t limits = 0;
+  std::string_view folder;  // Of our libraries, with its final slash.
+  char socket_name[64] = {};
+  AddressRange probe;
+  AddressRange libc;
+  AddressRange loader;
+  AddressRange allocator;
+  cpython::Interpreter python;
+};
+
+// The kernel zeroes it in a forked child, even when no fork handler runs. So a child holds no
+// lock of ours, and its frees cannot erase its parent's samples.
+struct alignas(kPageSize) Image {
+  SampleTable samples;
+  StackTable stacks;
+  std::atomic<protocol::Tables*> tables;
+  std::atomic<bool> attach_tried;
+  std::atomic<uint32_t> search_serial;
+  std::atomic<uintptr_t> busiest_python_thread;
+};
+
+struct Thread {
+  Sampler sampler;
+  bool in_probe = false;  // Guards against libc calling malloc, and against signal handlers.
+};
+
+extern constinit Program g_program;
+extern Image g_image;
+extern constinit thread_local Thread t_thread;
+
+// While it lives, this thread's allocations go unseen. It also keeps errno for the job.
+class [[nodiscard]] InProbe {
+ public:
+  InProbe() : errno_(errno), was_(t_thread.in_probe) { t_thread.in_probe = true; }
+  ~InProbe() {
+    t_thread.in_probe = was_;
+    errno = errno_;
+  }
+  InProbe(const InProbe&) = delete;
+  InProbe& operator=(const InProbe&) = delete;
+
+ private:
+  int errno_;
+  bool was_;
+};
+
+}  // namespace memwhy::probe

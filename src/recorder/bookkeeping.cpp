@@ -1,0 +1,78 @@
+#include "recorder/bookkeeping.h"
+
+#include <algorithm>
+
+namespace memwhy {
+namespace {
+
+using protocol::BlockKind;
+
+Ledger sum_blocks(std::span<const LiveBlock> blocks) {
+  Ledger sums;
+  for (const LiveBlock& live : blocks) {
+    switch (live.block.kind) {
+      case BlockKind::kMalloc: sums[Part::kLive] += live.resident; break;
+      case BlockKind::kArena:
+      case BlockKind::kUnsampledArena: sums[Part::kPythonArenas] += live.resident; break;
+      case BlockKind::kAnonymousMapping: sums[Part::kOtherMappings] += live.resident; break;
+      default: break;
+    }
+  }
+  return sums;
+}
+
+Bytes share_of(Bytes bytes, double share) {
+  return static_cast<Bytes>(static_cast<double>(std::max<Bytes>(bytes, 0)) * share);
+}
+
+}  // namespace
+
+void Bookkeeper::add(const Survey& survey) {
+  // A block that is born and freed while smaps is read looks unexplained, but seldom twice running.
+  unexplained_ = std::min(survey.unexplained, latest_ ? latest_->unexplained : survey.unexplained);
+  latest_ = survey;
+  if (!first_) first_ = survey;
+}
+
+std::optional<Bytes> Bookkeeper::shared_with_relatives() const {
+  if (!latest_) return std::nullopt;
+  return latest_->anonymous - latest_->exclusive;
+}
+
+Ledger Bookkeeper::ledger(const proc::Status& status, std::span<const LiveBlock> blocks,
+                          bool sees_heap) const {
+  const double unsurveyed_share = inherited_ ? 0 : 1;
+  const Survey now = latest_.value_or(Survey{.file_share = unsurveyed_share});
+  const Survey before = inherited_ ? first_.value_or(Survey{}) : Survey{};
+
+  Bytes rest = status.anonymous;
+  if (inherited_) rest = std::max<Bytes>(0, rest - shared_with_relatives().value_or(*inherited_));
+
+  // Estimates can overshoot, so each part takes no more than is left, the most exact first.
+  Ledger ledger;
+  const auto take = [&](Part part, Bytes wanted) {
+    const Bytes taken = std::clamp<Bytes>(wanted, 0, rest);
+    ledger[part] += taken;
+    rest -= taken;
+  };
+  const Ledger sums = sum_blocks(blocks);
+  take(Part::kMemwhy, now.probe);
+  take(Part::kStacks, now.stacks - before.stacks);
+  take(Part::kPythonArenas, sums[Part::kPythonArenas]);
+  take(Part::kOtherMappings, sums[Part::kOtherMappings] + now.library_data - before.library_data);
+  take(Part::kLive, sums[Part::kLive]);
+  take(Part::kUnexplained, unexplained_ - before.unexplained);
+  // What is left lies in the allocator's heaps. In a forked child, only new pages count for that:
+  // a copied page replaces a shared one, and leaves the resident size as it was.
+  const Bytes in_heaps = inherited_ ? status.anonymous - *inherited_ - ledger.total() : rest;
+  take(sees_heap ? Part::kRetained : Part::kUnexplained, in_heaps);
+  take(orphaned_ ? Part::kUnexplained : Part::kCopyOnWrite, rest);
+
+  const Bytes tables = latest_ ? std::min(now.tables, status.shared) : 0;
+  ledger[Part::kMemwhy] += tables;
+  ledger[Part::kShared] = share_of(status.shared - tables, now.shared_share);
+  ledger[Part::kFiles] = share_of(status.files, now.file_share);
+  return ledger;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,91 @@
+#include "recorder/live_blocks.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "recorder/proc.h"
+
+namespace memwhy {
+namespace {
+
+using protocol::BlockKind;
+
+constexpr uint64_t kPage = 4096;
+constexpr uint64_t kLargestBlock = uint64_t{1} << 46;
+constexpr uint64_t kWholeBlockPages = 4096;  // Up to here, every page is looked at.
+constexpr int kLongestWait = 8;
+
+}  // namespace
+
+LiveBlocks::LiveBlocks(int pid, const protocol::Tables& tables)
+    : tables_(tables), pagemap_(open(proc::path(pid, "pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+// An open pagemap belongs to one address space, and reads as empty when that is gone.
+bool LiveBlocks::is_current() const {
+  uint64_t entry = 0;
+  return pread(pagemap_.get(), &entry, sizeof entry, 0) != 0;
+}
+
+std::vector<LiveBlock> LiveBlocks::read() {
+  std::vector<LiveBlock> blocks = peek();
+  for (Known& known : known_) known.is_new = false;
+  return blocks;
+}
+
+std::vector<LiveBlock> LiveBlocks::peek() {
+  known_.resize(std::min(tables_.header.sample_slots_used.load(), protocol::kMaxSamples));
+  std::vector<LiveBlock> blocks;
+  for (size_t slot = 1; slot < known_.size(); ++slot) {
+    protocol::Block block{};
+    if (!tables_.samples[slot].read(block) || std::max(block.size, block.weight) > kLargestBlock) continue;
+    Known& known = known_[slot];
+    const bool is_new = known.born_ns != block.born_ns;
+    if (is_new || known.address != block.address || known.size != block.size) {
+      known = {block.born_ns, block.address, block.size};
+    }
+    known.is_new |= is_new;
+    refresh(known, block.kind);
+    const double resident = static_cast<double>(block.weight) * known.resident_share;
+    blocks.push_back({block, static_cast<Bytes>(resident), known.is_new});
+  }
+  return blocks;
+}
+
+void LiveBlocks::refresh(Known& known, BlockKind kind) const {
+  // A heap block's pages stay while it lives. A mapping's can be dropped.
+  const bool stays = kind == BlockKind::kMalloc || kind == BlockKind::kArena || kind == BlockKind::kUnsampledArena;
+  if (kind == BlockKind::kSmallObject || (stays && known.size < kPage)) known.resident_share = 1;
+  if (kind == BlockKind::kAllocatorMapping) return;  // Only its bounds matter.
+  if (kind == BlockKind::kSmallObject || (stays && known.resident_share == 1)) return;
+  if (known.waited++ < known.wait) return;
+  const double share = resident_share(known.address, known.size);
+  known.wait = share == known.resident_share ? std::min(2 * known.wait + 1, kLongestWait) : 0;
+  known.waited = 0;
+  known.resident_share = share;
+}
+
+// A larger block is judged by evenly spread windows. Where pagemap is closed to us, all is resident.
+double LiveBlocks::resident_share(uint64_t address, uint64_t size) const {
+  const uint64_t first = address / kPage;
+  const uint64_t pages = (address + std::max<uint64_t>(size, 1) - 1) / kPage - first + 1;
+  const uint64_t windows = pages <= kWholeBlockPages ? 1 : std::clamp<uint64_t>(pages / 512, 16, 1024);
+  const uint64_t width = windows == 1 ? pages : 4;
+
+  std::array<uint64_t, kWholeBlockPages> entries;
+  uint64_t present = 0;
+  for (uint64_t window = 0; window < windows; ++window) {
+    const uint64_t start = first + (pages - width) * (2 * window + 1) / (2 * windows);
+    const auto bytes = static_cast<ssize_t>(width * sizeof entries[0]);
+    if (pread(pagemap_.get(), entries.data(), bytes, static_cast<off_t>(start * sizeof entries[0])) != bytes) {
+      return 1;
+    }
+    constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
+    present += std::count_if(entries.begin(), entries.begin() + width,
+                             [](uint64_t entry) { return (entry & kPresentOrSwapped) != 0; });
+  }
+  return static_cast<double>(present) / static_cast<double>(windows * width);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,50 @@
+// Reads a process's live samples, and finds how much of each is in memory.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "evidence/units.h"
+#include "protocol/tables.h"
+#include "recorder/descriptor.h"
+
+namespace memwhy {
+
+struct LiveBlock {
+  protocol::Block block;
+  Bytes resident;  // Its weight, times the share of its pages that are in memory or swap.
+  bool is_new;     // Since the last reading.
+};
+
+class LiveBlocks {
+ public:
+  LiveBlocks(int pid, const protocol::Tables& tables);
+
+  std::vector<LiveBlock> read();
+
+  // The same, but new blocks will still be new at the next `read`.
+  std::vector<LiveBlock> peek();
+
+  // False once the process has exited or replaced its program.
+  [[nodiscard]] bool is_current() const;
+
+ private:
+  struct Known {
+    uint64_t born_ns = 0;
+    uint64_t address = 0;
+    uint64_t size = 0;
+    double resident_share = 0;
+    int wait = 0;  // Readings until the next look, which grows while nothing changes.
+    int waited = 0;
+    bool is_new = false;
+  };
+
+  void refresh(Known& known, protocol::BlockKind kind) const;
+  [[nodiscard]] double resident_share(uint64_t address, uint64_t size) const;
+
+  const protocol::Tables& tables_;
+  Descriptor pagemap_;
+  std::vector<Known> known_;  // By slot.
+};
+
+}  // namespace memwhy

@@ -1,0 +1,95 @@
+#include "recorder/probe_link.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace memwhy {
+namespace {
+
+template <size_t Size>
+std::string text_of(const char (&text)[Size]) {
+  return {text, strnlen(text, Size)};
+}
+
+Bytes bounded(uint64_t bytes) { return static_cast<Bytes>(std::min(bytes, uint64_t{1} << 46)); }
+
+std::optional<uint32_t> index_below(uint32_t index, size_t bound) {
+  return index < bound ? std::optional(index) : std::nullopt;
+}
+
+}  // namespace
+
+ProbeLink::ProbeLink(ProcessId id, int pid, SharedTables tables, StackStore& store)
+    : id_(id), tables_(std::move(tables)), blocks_(pid, *tables_), stacks_(store, pid, *tables_) {}
+
+void ProbeLink::read_header(Process& process, const RunClock& clock) const {
+  const protocol::Header& header = tables_->header;
+  process.limits = header.limits;
+  process.python_version = header.python_version;
+  process.sampling_interval = bounded(header.interval);
+  process.samples_taken = bounded(header.samples_taken);
+  if (const uint64_t teardown = header.teardown_ns) process.teardown = clock.at(teardown);
+}
+
+void ProbeLink::learn_stacks(std::span<const LiveBlock> blocks) {
+  stacks_.expire_mappings();
+  for (const LiveBlock& live : blocks) {
+    if (live.is_new) stacks_.translate(live.block.stack);
+  }
+}
+
+void ProbeLink::add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows) {
+  for (auto& [key, tally] : tallies_) tally = {.before = tally.now};
+  for (const auto& [block, resident, is_new] : blocks) {
+    if (block.kind == BlockKind::kAllocatorMapping) continue;
+    Usage& usage = tallies_[{stacks_.translate(block.stack), block.kind}].now;
+    const Bytes bytes = block.backed != 0 ? bounded(block.weight) : resident;
+    usage.last += bytes;
+    usage.reserved += bounded(block.weight);
+    usage.blocks += std::max<int64_t>(1, bounded(block.weight / std::max<uint64_t>(block.size, 1)));
+    if (is_new) usage.fresh += bytes;
+  }
+  for (const auto& [key, tally] : tallies_) {
+    const auto& [before, now] = tally;
+    if (now.last == before.last && now.reserved == before.reserved && now.fresh == 0) continue;
+    rows.push_back({id_, key.first, key.second, std::min(before.last, now.last),
+                    std::max(before.last, now.last), now.last, now.reserved, now.blocks, now.fresh});
+  }
+  std::erase_if(tallies_, [](const auto& entry) { return entry.second.now.blocks == 0; });
+}
+
+void ProbeLink::request_search(const std::set<StackId>& stacks, SearchBudget budget) {
+  const std::vector<uint32_t> nodes = stacks_.nodes_of(stacks);
+  protocol::SearchRequest& request = tables_->control.search;
+  request.budget_ms = static_cast<uint32_t>(budget.time * 1000);
+  request.budget_bytes = budget.memory;
+  request.stack_count = std::min<uint32_t>(nodes.size(), protocol::kMaxSearchStacks);
+  std::copy_n(nodes.begin(), std::min<size_t>(nodes.size(), protocol::kMaxSearchStacks), request.stacks);
+  awaited_serial_ = ++searches_requested_;
+  request.serial.store(searches_requested_, std::memory_order_release);
+}
+
+std::optional<Search> ProbeLink::take_search() {
+  const protocol::SearchResult& result = tables_->search;
+  if (!awaited_serial_ || result.serial.load(std::memory_order_acquire) != *awaited_serial_) {
+    return std::nullopt;
+  }
+  awaited_serial_.reset();
+  Search search{.process = id_,
+                .pause = static_cast<Seconds>(result.pause_ns) * 1e-9,
+                .outcome = std::min(SearchOutcome{result.outcome}, SearchOutcome::kFailed),
+                .collector_enabled = result.collector_enabled != 0,
+                .objects_visited = bounded(result.objects_visited)};
+  for (const protocol::Step& step : std::span(result.steps, std::min(result.step_count, protocol::kMaxSearchSteps))) {
+    search.steps.push_back({index_below(step.parent, search.steps.size()),
+                            std::min(Link{step.link}, protocol::kLastLink), text_of(step.label), text_of(step.type),
+                            step.length >= 0 ? std::optional(step.length) : std::nullopt});
+  }
+  for (const protocol::Target& target : std::span(result.targets, std::min(result.target_count, protocol::kMaxSearchTargets))) {
+    search.targets.push_back({stacks_.translate(target.stack), index_below(target.step, search.steps.size()),
+                              bounded(target.size), bounded(target.weight), bounded(target.viewed)});
+  }
+  return search;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,59 @@
+// Everything that passes between the recorder and one process image's probe.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "evidence/evidence.h"
+#include "recorder/clock.h"
+#include "recorder/live_blocks.h"
+#include "recorder/shared_tables.h"
+#include "recorder/stack_store.h"
+
+namespace memwhy {
+
+struct SearchBudget {
+  Seconds time = 0;
+  Bytes memory = 0;
+};
+
+class ProbeLink {
+ public:
+  ProbeLink(ProcessId id, int pid, SharedTables tables, StackStore& store);
+
+  std::vector<LiveBlock> read_blocks() { return blocks_.read(); }
+  std::vector<LiveBlock> peek_blocks() { return blocks_.peek(); }
+  [[nodiscard]] bool is_current() const { return blocks_.is_current(); }
+  void read_header(Process& process, const RunClock& clock) const;
+
+  // Names the blocks' stacks. It opens libraries, so do it while the process lives.
+  void learn_stacks(std::span<const LiveBlock> blocks);
+
+  // Appends a row for each stack whose blocks changed since the last call.
+  void add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows);
+
+  void sample_small_objects() { tables_->control.sample_small_objects = 1; }
+  void request_search(const std::set<StackId>& stacks, SearchBudget budget);
+  [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }
+  std::optional<Search> take_search();
+
+ private:
+  struct Tally {
+    Usage before;
+    Usage now;
+  };
+
+  ProcessId id_;
+  SharedTables tables_;
+  LiveBlocks blocks_;
+  StackTranslator stacks_;
+  std::map<std::pair<StackId, BlockKind>, Tally> tallies_;
+  uint32_t searches_requested_ = 0;
+  std::optional<uint32_t> awaited_serial_;
+};
+
+}  // namespace memwhy

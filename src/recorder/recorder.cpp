@@ -1,0 +1,150 @@
+#include "recorder/recorder.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "evidence/thinning.h"
+
+namespace memwhy {
+namespace {
+
+// A probe announces itself within milliseconds. A process that has not exec'ed may be using its
+// parent's memory (vfork), and would count it twice, so it must last longer to be believed.
+constexpr Seconds kAnnounceAfterExec = 0.25;
+constexpr Seconds kAnnounceAfterFork = 1;
+
+Seconds pause_after_reading(Seconds now, Seconds work) {
+  constexpr double kRestPerWork = 70;
+  return std::clamp(work * kRestPerWork, std::clamp(now / 600, 0.08, 1.0), 5.0);
+}
+
+}  // namespace
+
+Recorder::Recorder(Run run, ProcessTree tree, RunClock clock)
+    : evidence_{.run = std::move(run)}, tree_(std::move(tree)), clock_(clock) {}
+
+void Recorder::welcome(Listener::Arrival arrival) {
+  const auto identity = tree_.member(arrival.pid);
+  if (!identity || identity->is_dead) return;
+  if (const auto old = watched_.find(arrival.pid); old != watched_.end()) end(old);
+  begin(arrival.pid, *identity, std::move(arrival.tables));
+}
+
+void Recorder::begin(int pid, const proc::Identity& identity, std::optional<SharedTables> tables) {
+  const auto id = static_cast<ProcessId>(evidence_.processes.size());
+  const auto parent = watched_.find(identity.parent);
+  evidence_.processes.push_back(
+      {.pid = pid,
+       .parent = parent != watched_.end() ? std::optional(parent->second.id()) : std::nullopt,
+       .rank = proc::rank(pid),
+       .name = identity.name,
+       .forked = tables ? (*tables)->header.forked != 0 : !identity.has_execed,
+       .probed = tables.has_value(),
+       .started = clock_.now()});
+  auto link = tables ? std::make_unique<ProbeLink>(id, pid, std::move(*tables), stacks_) : nullptr;
+  if (link) link->read_header(evidence_.processes.back(), clock_);
+  watched_.try_emplace(pid, id, evidence_.processes.back(), identity, std::move(link));
+  unannounced_.erase(pid);
+}
+
+Recorder::Watched::iterator Recorder::end(Watched::iterator watched) {
+  Process& process = evidence_.processes[watched->second.id()];
+  process.ended = clock_.now();
+  if (ProbeLink* link = watched->second.link()) {
+    link->read_header(process, clock_);
+    link->add_usage({}, endings_);
+  }
+  return watched_.erase(watched);
+}
+
+void Recorder::follow_tree(Seconds now) {
+  const std::map<int, proc::Identity> members = tree_.scan();
+  for (auto watched = watched_.begin(); watched != watched_.end();) {
+    const auto member = members.find(watched->first);
+    const bool lives = member != members.end() && watched->second.is(member->second);
+    watched = lives ? std::next(watched) : end(watched);
+  }
+  std::erase_if(unannounced_, [&](const auto& entry) { return !members.contains(entry.first); });
+  for (const auto& [pid, identity] : members) {
+    if (watched_.contains(pid)) continue;
+    const Seconds waited = now - unannounced_.try_emplace(pid, now).first->second;
+    if (waited >= (identity.has_execed ? kAnnounceAfterExec : kAnnounceAfterFork)) {
+      begin(pid, identity, std::nullopt);
+    }
+  }
+}
+
+// One at most, and the most overdue, within a budget that is generous only while the job starts.
+void Recorder::survey_one(Seconds now) {
+  const auto due = [](const Watched::value_type& entry) { return entry.second.survey_due(); };
+  const auto watched = std::ranges::min_element(watched_, {}, due);
+  if (watched == watched_.end() || now < std::max(due(*watched), next_survey_)) return;
+  const Seconds work_before = work_done();
+  watched->second.take_survey(now);
+  next_survey_ = now + (work_done() - work_before) * std::clamp(now / 2, 10.0, 80.0);
+}
+
+// Pages that a parent has rewritten or freed since it forked are nobody's alone while several
+// children share them.
+void Recorder::count_pages_left_to_children(Moment& moment) {
+  std::map<ProcessId, Bytes> left;
+  for (auto& [pid, child] : watched_) {
+    const Process& process = evidence_.processes[child.id()];
+    if (!process.forked) continue;
+    if (!process.parent || evidence_.processes[*process.parent].ended) {
+      child.books().orphan();
+      continue;
+    }
+    WatchedProcess& parent = watched_.at(evidence_.processes[*process.parent].pid);
+    if (parent.surveyed() < process.started) continue;
+    const Bytes bytes = child.books().shared_with_relatives().value_or(0) -
+                        parent.books().shared_with_relatives().value_or(0);
+    left[parent.id()] = std::max(left[parent.id()], bytes);
+  }
+  for (Account& account : moment.accounts) {
+    account.lowest[Part::kCopyOnWrite] = account.ledger[Part::kCopyOnWrite] += left[account.process];
+  }
+}
+
+Seconds Recorder::take_reading() {
+  const Seconds now = clock_.now();
+  survey_one(now);
+  Seconds work = -work_done();
+  follow_tree(now);
+
+  Moment moment{.id = readings_++, .end = clock_.now(), .usage = std::exchange(endings_, {})};
+  for (auto& [pid, watched] : watched_) {
+    Process& process = evidence_.processes[watched.id()];
+    std::vector<LiveBlock> blocks;
+    const auto account = watched.read(process, blocks);
+    if (account) moment.accounts.push_back(*account);
+    ProbeLink* link = watched.link();
+    if (link == nullptr || !account) continue;
+    // Opening a library is dear but happens once, so it does not slow the pace.
+    work += work_done();
+    link->learn_stacks(blocks);
+    work -= work_done();
+    link->read_header(process, clock_);
+    link->add_usage(blocks, moment.usage);
+    if (auto search = link->take_search()) {
+      search->time = moment.end;
+      evidence_.searches.push_back(std::move(*search));
+    }
+  }
+  count_pages_left_to_children(moment);
+  std::ranges::sort(moment.accounts, {}, &Account::process);
+  std::ranges::sort(moment.usage, {}, [](const Usage& row) { return std::tuple(row.process, row.stack, row.kind); });
+  evidence_.moments.push_back(std::move(moment));
+  thin(evidence_.moments);
+
+  // Uneven pauses keep the readings from falling in step with the job.
+  return now + pause_after_reading(now, work + work_done()) * std::uniform_real_distribution(0.75, 1.25)(jitter_);
+}
+
+ProbeLink* Recorder::link_to(ProcessId process) const {
+  const auto watched = watched_.find(evidence_.processes[process].pid);
+  return watched != watched_.end() && watched->second.id() == process ? watched->second.link() : nullptr;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,53 @@
+// Receives the tables that each process image sends, and maps them.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "evidence/units.h"
+#include "protocol/tables.h"
+#include "recorder/descriptor.h"
+
+namespace memwhy {
+
+class SharedTables {
+ public:
+  // Empty unless the file is sealed, of the right size, and of our version.
+  static std::optional<SharedTables> map(Descriptor file);
+
+  protocol::Tables& operator*() const { return *tables_; }
+  protocol::Tables* operator->() const { return tables_.get(); }
+
+ private:
+  struct Unmap {
+    void operator()(protocol::Tables* tables) const;
+  };
+  explicit SharedTables(protocol::Tables* tables) : tables_(tables) {}
+
+  std::unique_ptr<protocol::Tables, Unmap> tables_;
+};
+
+class Listener {
+ public:
+  struct Arrival {
+    int pid;
+    SharedTables tables;
+  };
+
+  // The name is random and abstract, so nothing is left on disk.
+  Listener();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+  // Those that are waiting, in order. Anyone can connect, so check that the pid is the job's.
+  std::vector<Arrival> accept_all();
+
+ private:
+  std::string name_;
+  Descriptor socket_;
+};
+
+}  // namespace memwhy

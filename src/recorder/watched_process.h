@@ -1,0 +1,46 @@
+// Takes the readings of one process image.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "evidence/evidence.h"
+#include "recorder/bookkeeping.h"
+#include "recorder/probe_link.h"
+
+namespace memwhy {
+
+class WatchedProcess {
+ public:
+  // `link` is null for a process that the probe could not enter.
+  WatchedProcess(ProcessId id, const Process& process, const proc::Identity& identity,
+                 std::unique_ptr<ProbeLink> link);
+
+  // Empty once the process is gone. `blocks` gets its live samples.
+  std::optional<Account> read(const Process& process, std::vector<LiveBlock>& blocks);
+
+  void take_survey(Seconds now);
+  [[nodiscard]] Seconds survey_due() const { return survey_due_; }
+  [[nodiscard]] Seconds surveyed() const { return surveyed_; }
+
+  // False once the pid is another process's, or the process has replaced its program.
+  [[nodiscard]] bool is(const proc::Identity& identity) const;
+
+  [[nodiscard]] ProcessId id() const { return id_; }
+  [[nodiscard]] ProbeLink* link() const { return link_.get(); }
+  Bookkeeper& books() { return books_; }
+
+ private:
+  ProcessId id_;
+  int pid_;
+  bool forked_;
+  Seconds started_;
+  proc::Identity identity_;
+  std::unique_ptr<ProbeLink> link_;
+  Bookkeeper books_;
+  Seconds survey_due_;
+  Seconds surveyed_ = 0;
+};
+
+}  // namespace memwhy

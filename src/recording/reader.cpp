@@ -1,0 +1,190 @@
+#include "recording/reader.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "recording/database.h"
+#include "recording/format.h"
+
+namespace memwhy {
+namespace {
+
+void require(bool condition) {
+  if (!condition) throw DatabaseError(SQLITE_CORRUPT, "its tables contradict each other");
+}
+
+template <typename... Sizes>
+bool are_sizes(Sizes... sizes) {
+  return ((0 <= sizes && sizes <= Bytes{1} << 48) && ...);
+}
+
+template <typename... Times>
+bool are_times(Times... times) {
+  return ((-1e9 < times && times < 1e9) && ...);
+}
+
+// The rows must be numbered in order, so that an id is an index.
+template <typename Row>
+Row& append(Statement& query, std::vector<Row>& rows) {
+  size_t id = 0;
+  query.into(id);
+  require(id == rows.size());
+  return rows.emplace_back();
+}
+
+void read_run(const Database& database, Run& run) {
+  Statement query = database.prepare(
+      "SELECT command, host, started_unix, memory_limit, finished, exit_code, exit_signal, "
+      "out_of_memory FROM attempts");
+  require(query.next());
+  bool finished = false;
+  Exit exit;
+  query.into(run.command, run.host, run.started_unix, run.memory_limit, finished, exit.code,
+             exit.signal, exit.out_of_memory);
+  require(are_sizes(run.memory_limit));
+  if (finished) run.exit = exit;
+}
+
+void read_processes(const Database& database, std::vector<Process>& processes) {
+  for (Statement query = database.prepare("SELECT * FROM processes ORDER BY id"); query.next();) {
+    Process& process = append(query, processes);
+    int attempt = 0;
+    query.into(attempt, process.pid, process.parent, process.rank, process.name, process.forked,
+               process.probed, process.limits, process.python_version, process.sampling_interval,
+               process.samples_taken, process.started, process.teardown, process.ended);
+    require(process.parent.value_or(0) < processes.size() && are_sizes(process.sampling_interval) &&
+            are_times(process.started, process.teardown.value_or(0), process.ended.value_or(0)));
+  }
+}
+
+void read_stacks(const Database& database, Evidence& evidence) {
+  for (Statement query = database.prepare("SELECT * FROM frames ORDER BY id"); query.next();) {
+    Frame& frame = append(query, evidence.frames);
+    query.into(frame.language, frame.function, frame.file, frame.line, frame.library, frame.borrowed);
+  }
+  for (Statement query = database.prepare("SELECT * FROM stacks ORDER BY id"); query.next();) {
+    Stack& stack = append(query, evidence.stacks);
+    query.into(stack.caller, stack.frame);
+    require(stack.caller < evidence.stacks.size() - 1 && stack.frame < evidence.frames.size());
+  }
+}
+
+Moment& moment_of(Statement& query, std::vector<Moment>& moments) {
+  int64_t id = 0;
+  query.into(id);
+  const auto moment = std::ranges::lower_bound(moments, id, {}, &Moment::id);
+  require(moment != moments.end() && moment->id == id);
+  return *moment;
+}
+
+void read_moments(const Database& database, Evidence& evidence) {
+  for (Statement query = database.prepare("SELECT * FROM moments ORDER BY id"); query.next();) {
+    const Seconds begin = evidence.duration();
+    Moment& moment = evidence.moments.emplace_back();
+    query.into(moment.id, moment.end);
+    require(are_times(moment.end) && moment.end >= begin);
+  }
+  int device = 0;
+  for (Statement query = database.prepare("SELECT * FROM accounts WHERE device = 0"); query.next();) {
+    Account& account = moment_of(query, evidence.moments).accounts.emplace_back();
+    query.into(account.process, device, account.threads, account.descriptors);
+    require(account.process < evidence.processes.size());
+    for (Ledger* ledger : {&account.ledger, &account.lowest}) {
+      for (Bytes& part : ledger->parts) {
+        query.into(part);
+        require(are_sizes(part));
+      }
+    }
+  }
+  for (Statement query = database.prepare("SELECT * FROM usage WHERE device = 0"); query.next();) {
+    Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
+    query.into(usage.process, device, usage.stack, usage.kind, usage.low, usage.high, usage.last,
+               usage.reserved, usage.blocks, usage.fresh);
+    require(usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
+            are_sizes(usage.low, usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh));
+  }
+}
+
+Search& search_of(Statement& query, std::vector<Search>& searches) {
+  size_t id = 0;
+  query.into(id);
+  require(id < searches.size());
+  return searches[id];
+}
+
+void read_searches(const Database& database, Evidence& evidence) {
+  for (Statement query = database.prepare("SELECT * FROM searches ORDER BY id"); query.next();) {
+    Search& search = append(query, evidence.searches);
+    query.into(search.process, search.time, search.pause, search.outcome, search.collector_enabled,
+               search.objects_visited);
+    require(search.process < evidence.processes.size() && are_times(search.time, search.pause));
+  }
+  for (Statement query = database.prepare("SELECT * FROM steps"); query.next();) {
+    std::vector<Step>& steps = search_of(query, evidence.searches).steps;
+    Step& step = append(query, steps);
+    query.into(step.parent, step.link, step.label, step.type, step.length);
+    require((!step.parent || *step.parent < steps.size() - 1) && are_sizes(step.length.value_or(0)));
+  }
+  for (Statement query = database.prepare("SELECT * FROM targets"); query.next();) {
+    Search& search = search_of(query, evidence.searches);
+    Target& target = search.targets.emplace_back();
+    query.into(target.stack, target.step, target.size, target.weight, target.viewed);
+    require(target.stack < evidence.stacks.size() && (!target.step || *target.step < search.steps.size()) &&
+            are_sizes(target.size, target.weight, target.viewed));
+  }
+}
+
+void check_file(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0 || access(path.c_str(), R_OK) != 0) {
+    throw RecordingError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+  }
+  if (!S_ISREG(file.st_mode)) throw RecordingError(fmt::format("cannot read {}: it is not a regular file", path));
+  if (file.st_size == 0) throw RecordingError(fmt::format("{} is empty", path));
+}
+
+void check_format(const Database& database, const std::string& path) {
+  if (database.number("PRAGMA application_id") != kApplicationId) {
+    throw DatabaseError(SQLITE_NOTADB, "foreign");
+  }
+  // SQLite reads the missing end of a last page as zeros.
+  struct stat file {};
+  require(stat(path.c_str(), &file) == 0 &&
+          file.st_size >= database.number("PRAGMA page_count") * database.number("PRAGMA page_size"));
+  if (const int64_t version = database.number("PRAGMA user_version"); version > kFormatVersion) {
+    throw RecordingError(fmt::format(
+        "{} is from a newer memwhy (format {}, and this one reads up to {}); upgrade memwhy to open it",
+        path, version, kFormatVersion));
+  }
+}
+
+}  // namespace
+
+Evidence read_recording(const std::string& path) {
+  check_file(path);
+  try {
+    Database database(path);
+    database.execute("BEGIN");
+    check_format(database, path);
+    Evidence evidence;
+    read_run(database, evidence.run);
+    read_processes(database, evidence.processes);
+    read_stacks(database, evidence);
+    read_moments(database, evidence);
+    read_searches(database, evidence);
+    return evidence;
+  } catch (const DatabaseError& error) {
+    if (error.code == SQLITE_NOTADB) throw RecordingError(fmt::format("{} is not a memwhy recording", path));
+    if (error.code == SQLITE_CORRUPT || error.code == SQLITE_ERROR) {
+      throw RecordingError(fmt::format("{} is truncated or damaged", path));
+    }
+    throw RecordingError(fmt::format("cannot read {}: {}", path, error.what()));
+  }
+}
+
+}  // namespace memwhy

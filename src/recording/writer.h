@@ -1,0 +1,48 @@
+// Writes evidence to its file as it accumulates.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "evidence/evidence.h"
+#include "recording/database.h"
+
+namespace memwhy {
+
+// Makes a recording with no readings yet, private to the user. Throws RecordingError.
+void create_recording(const std::string& path, const Run& run, bool overwrite);
+
+// Throws DatabaseError.
+void record_exit(const std::string& path, const Exit& exit);
+
+class RecordingWriter {
+ public:
+  // It gives way at once to a reader that holds the file, until `be_patient`.
+  explicit RecordingWriter(const std::string& path);
+  void be_patient();
+
+  // Writes what changed, in one transaction. If it throws DatabaseError, as when a reader holds
+  // the file or the disk is full, the file is as it was, and the next call catches up.
+  void write(const Evidence& evidence);
+
+ private:
+  struct Written {
+    std::vector<Process> processes;
+    size_t frames = 0;
+    size_t stacks = 1;
+    size_t searches = 0;
+    std::map<int64_t, Seconds> moment_ends;
+  };
+
+  void write_processes(const Evidence& evidence);
+  void write_stacks(const Evidence& evidence);
+  void write_moments(const Evidence& evidence);
+  void write_searches(const Evidence& evidence);
+
+  Database database_;
+  Written written_;
+};
+
+}  // namespace memwhy

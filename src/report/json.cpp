@@ -1,0 +1,85 @@
+#include "report/json.h"
+
+#include <array>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+namespace memwhy {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormat = 1;
+constexpr std::array kVerdicts = {"growing", "retained", "steady", "too-short"};
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json to_json(const Frame& frame) {
+  Json json{{"function", frame.function},
+            {"file", frame.file.empty() ? Json() : Json(frame.file)},
+            {"line", frame.line == 0 ? Json() : Json(frame.line)}};
+  if (!frame.library.empty()) json["library"] = frame.library;
+  if (frame.borrowed) json["inferred"] = true;
+  return json;
+}
+
+Json to_json(const Finding& finding) {
+  Json stack = Json::array();
+  for (const Frame& frame : finding.stack) stack.push_back(to_json(frame));
+  const std::optional<Steps>& steps = finding.steps;
+  return {{"cause", finding.explanation.cause},
+          {"bytes", finding.bytes},
+          {"bytes_per_second", std::llround(std::ceil(finding.per_second))},
+          {"steps", steps ? Json{{"bytes", steps->size}, {"seconds", steps->period}} : Json()},
+          {"pids", finding.pids},
+          {"site", finding.site ? to_json(*finding.site) : Json()},
+          {"holder", or_null(finding.holder)},
+          {"holder_detail", finding.holder ? Json(finding.holder_detail) : Json()},
+          {"evidence", finding.explanation.evidence},
+          {"advice", finding.explanation.advice},
+          {"stack", stack}};
+}
+
+Json to_json(const Exit& exit) {
+  return {{"code", or_null(exit.code)}, {"signal", or_null(exit.signal)}, {"out_of_memory", exit.out_of_memory}};
+}
+
+Json to_json(const Ledger& ledger) {
+  Json parts;
+  for (size_t part = 0; part < kPartNames.size(); ++part) parts[std::string(kPartNames[part])] = ledger.parts[part];
+  return {{"total", ledger.total()}, {"parts", parts}};
+}
+
+Json to_json(const BlindSpot& spot) { return {{"pid", spot.pid}, {"name", spot.name}, {"reason", spot.reason}}; }
+
+template <typename Item>
+Json to_json(const std::vector<Item>& items) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(to_json(item));
+  return array;
+}
+
+}  // namespace
+
+std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
+  const Run& run = evidence.run;
+  const Json report{
+      {"format", kFormat},
+      {"verdict", kVerdicts[static_cast<size_t>(diagnosis.verdict)]},
+      {"exit", run.exit ? to_json(*run.exit) : Json()},
+      {"command", run.command},
+      {"seconds", evidence.duration()},
+      {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
+      {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
+      {"processes", {{"count", diagnosis.processes}, {"not_fully_seen", to_json(diagnosis.blind_spots)}}},
+      {"ledger", to_json(diagnosis.ledger)},
+      {"findings", to_json(diagnosis.findings)},
+      {"notes", to_json(diagnosis.notes)}};
+  // A file's name need not be valid UTF-8.
+  return report.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace memwhy

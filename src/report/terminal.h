@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "diagnosis/finding.h"
+
+namespace memwhy {
+
+struct TerminalStyle {
+  bool colour = false;
+  size_t width = 100;
+};
+
+// Colour only on a terminal, and never with NO_COLOR.
+TerminalStyle style_for(int descriptor);
+
+// One screen, with the conclusion first.
+std::string terminal_report(const Evidence& evidence, const Diagnosis& diagnosis, TerminalStyle style);
+
+}  // namespace memwhy

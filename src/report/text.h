@@ -1,0 +1,21 @@
+// Prepares text for a terminal.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace memwhy {
+
+// Replaces control characters, direction overrides and invalid UTF-8, so that a name from the job
+// cannot command the terminal.
+std::string printable(std::string_view text);
+
+// Breaks at spaces. The first line is taken to start at column `indent`, and the rest are indented to it.
+std::string wrap(std::string_view text, size_t indent, size_t width);
+
+// One line of a source file without its indentation. Empty if the file has changed since `unix_time`.
+std::string source_line(const std::string& file, int line, int64_t unix_time);
+
+}  // namespace memwhy

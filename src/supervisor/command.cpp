@@ -1,0 +1,101 @@
+#include "supervisor/command.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <optional>
+#include <sstream>
+
+#include "protocol/preload.h"
+#include "supervisor/failure.h"
+
+namespace memwhy {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+bool is_program(const fs::path& path) { return is_file(path) && access(path.c_str(), X_OK) == 0; }
+
+std::optional<std::string> search_path(const std::string& name) {
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    const fs::path candidate = fs::path(folder.empty() ? "." : folder) / name;
+    if (is_program(candidate)) return candidate;
+  }
+  return std::nullopt;
+}
+
+std::string active_python(const std::string& own_name) {
+  if (const char* venv = std::getenv("VIRTUAL_ENV"); venv != nullptr && is_program(fs::path(venv) / "bin/python")) {
+    return fs::path(venv) / "bin/python";
+  }
+  // `.venv/bin/memwhy` means that environment, as `.venv/bin/pip` does.
+  const fs::path beside = fs::path(own_name).parent_path() / "python";
+  if (own_name.find('/') != std::string::npos && is_program(beside)) return beside;
+  for (const char* name : {"python", "python3"}) {
+    if (const auto found = search_path(name)) return *found;
+  }
+  throw Failure(kNotFound, "found no python or python3 on PATH; name the interpreter in the command");
+}
+
+std::string find_program(const std::string& name) {
+  const bool is_path = name.find('/') != std::string::npos;
+  if (const auto found = is_path ? std::nullopt : search_path(name)) return *found;
+  if (!is_path || access(name.c_str(), F_OK) != 0) throw Failure(kNotFound, name + ": command not found");
+  if (!is_program(name)) throw Failure(kCannotExecute, name + " is not an executable file");
+  return name;
+}
+
+std::string quoted(const std::string& word) {
+  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view("_-+=/.,:@%").find(static_cast<char>(letter)) != std::string_view::npos; };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return text + "'";
+}
+
+}  // namespace
+
+std::string Command::text() const {
+  std::vector<std::string> words(arguments.size());
+  std::ranges::transform(arguments, words.begin(), [](const std::string& word) { return quoted(word); });
+  return fmt::format("{}", fmt::join(words, " "));
+}
+
+std::string Command::nickname() const {
+  const auto script = std::ranges::find_if(arguments, [](const std::string& word) { return word.ends_with(".py"); });
+  const bool is_module = arguments.size() > 2 && arguments[1] == "-m";
+  std::string name = is_module ? arguments[2] : fs::path(script != arguments.end() ? *script : program).stem().string();
+  std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; });
+  return name.empty() ? "job" : name.substr(0, 40);
+}
+
+Command resolve_command(std::vector<std::string> words, const std::string& own_name) {
+  if (words.empty()) throw Failure(kBadInput, "no command was given; try: memwhy run train.py");
+  const std::string first = words.front();
+  const bool is_script = first.ends_with(".py") && (is_file(first) || !search_path(first));
+  if (is_script && !is_file(first)) throw Failure(kNotFound, first + ": no such file");
+  if (is_script || first == "-m") words.insert(words.begin(), active_python(own_name));
+  return {find_program(words.front()), words};
+}
+
+std::string library_folder() {
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy/";
+  if (!is_file(folder / protocol::kProbeLibrary)) {
+    throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again", (folder / protocol::kProbeLibrary).string()));
+  }
+  if (folder.string().find_first_of(" :") != std::string::npos) {
+    throw Failure(kBadInput, fmt::format("LD_PRELOAD cannot name {}, as it has a space or colon; install memwhy elsewhere", folder.string()));
+  }
+  return folder;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,95 @@
+// The command line.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "diagnosis/diagnose.h"
+#include "recording/reader.h"
+#include "report/json.h"
+#include "report/terminal.h"
+#include "supervisor/failure.h"
+#include "supervisor/run.h"
+
+namespace memwhy {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// Removes and returns the job's command. It starts at the first word that is not one of the
+// subcommand's options, and CLI11 must not see it: the job's own options may look like ours.
+Words take_job(Words& words, const CLI::App& subcommand) {
+  auto word = words.begin() + 1;
+  while (word != words.end() && word->starts_with('-') && *word != "-m" && *word != "--") {
+    const CLI::Option* option = subcommand.get_option_no_throw(*word++);
+    if (option != nullptr && option->get_items_expected_min() > 0 && word != words.end()) ++word;
+  }
+  Words job(word != words.end() && *word == "--" ? word + 1 : word, words.end());
+  words.erase(word, words.end());
+  return job;
+}
+
+int report(const std::string& path, bool as_json) {
+  const Evidence evidence = read_recording(path);
+  const Diagnosis diagnosis = diagnose(evidence);
+  const std::string text = as_json ? json_report(evidence, diagnosis)
+                                   : terminal_report(evidence, diagnosis, style_for(STDOUT_FILENO));
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+    throw Failure(kBadInput, "cannot write the report to standard output");
+  }
+  return 0;
+}
+
+int dispatch(const std::string& own_name, Words words) {
+  CLI::App app("Tells why a job's memory grows.", "memwhy");
+  app.set_version_flag("--version", "memwhy " MEMWHY_VERSION);
+  app.require_subcommand(0, 1);
+
+  RunOptions run_options;
+  std::string heap = "system";
+  CLI::App* run_command = app.add_subcommand("run", "Run a job unchanged, and diagnose its memory");
+  run_command->add_option("-o,--output", run_options.output, "The recording (default: JOB-DATE-TIME-PID.memwhy)")->type_name("REC");
+  run_command->add_flag("--force", run_options.force, "Replace the recording if it exists");
+  run_command->add_option("--heap", heap, "The allocator that the job runs on")->check(CLI::IsMember({"system"}));
+  run_command->footer(
+      "The job's command follows the options:\n"
+      "  memwhy run train.py --epochs 3\n"
+      "  memwhy run --output job.memwhy -- torchrun --nproc-per-node 2 train.py");
+
+  std::string recording;
+  bool as_json = false;
+  CLI::App* report_command = app.add_subcommand("report", "Diagnose a finished, killed or running job from its recording");
+  report_command->add_option("REC", recording, "The recording")->required();
+  report_command->add_flag("--json", as_json, "Print JSON");
+  report_command->footer("Example:\n  memwhy report job.memwhy --json");
+
+  const Words job = !words.empty() && words.front() == "run" ? take_job(words, *run_command) : Words();
+  try {
+    std::ranges::reverse(words);
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Failure(kBadInput, fmt::format("{} (see memwhy --help)", error.what()));
+  }
+  if (run_command->parsed()) run(resolve_command(job, own_name), run_options);
+  if (report_command->parsed()) return report(recording, as_json);
+  std::fputs(app.help().c_str(), stderr);
+  return kBadInput;
+}
+
+}  // namespace
+}  // namespace memwhy
+
+int main(int count, char** arguments) {
+  try {
+    return memwhy::dispatch(arguments[0], {arguments + 1, arguments + count});
+  } catch (const memwhy::Failure& failure) {
+    memwhy::say(failure.what());
+    return failure.status;
+  } catch (const std::exception& error) {
+    memwhy::say(error.what());
+    return memwhy::kBadInput;
+  }
+}

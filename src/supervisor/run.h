@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "supervisor/command.h"
+
+namespace memwhy {
+
+struct RunOptions {
+  std::optional<std::string> output;
+  bool force = false;
+};
+
+// `memwhy run`. It throws only before the job has started.
+[[noreturn]] void run(const Command& command, const RunOptions& options);
+
+}  // namespace memwhy

@@ -18,3 +18,6 @@ job_library(memwhy_probe ${probe_sources})
 target_compile_options(memwhy_probe PRIVATE -ftls-model=initial-exec -fno-builtin-malloc)
 
 job_library(memwhy_new src/probe/new_through_malloc.cpp)
+
+layer_sources(agent_sources agent)
+job_library(memwhy_agent ${agent_sources})

@@ -34,7 +34,8 @@ require_header(nlohmann/json.hpp nlohmann-json3-dev)
 
 layer_sources(core_sources evidence recorder recording diagnosis report supervisor)
 list(FILTER core_sources EXCLUDE REGEX supervisor/main.cpp)
-add_library(memwhy_core STATIC ${core_sources})
+# Not an archive: the linker would drop the cause rules, which nothing names.
+add_library(memwhy_core OBJECT ${core_sources})
 target_compile_definitions(memwhy_core PUBLIC FMT_HEADER_ONLY)
 target_link_libraries(memwhy_core PUBLIC ${archives})
 

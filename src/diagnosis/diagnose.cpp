@@ -14,15 +14,21 @@ constexpr Seconds kShortestActivity = 2.5;
 
 std::optional<std::string> blindness_of(const Process& process) {
   if (!process.probed) {
-    return "the probe could not enter it (static, setuid, or a cleared environment), so only /proc was read";
+    return "the probe could not enter it (static, setuid, or a cleared environment), so only /proc "
+           "was read";
   }
-  if ((process.limits & protocol::kMallocBypassesProbe) != 0) return "it has a malloc of its own, which the probe cannot see";
-  if ((process.limits & protocol::kNewBypassesProbe) != 0) return "its operator new bypasses malloc, so the probe cannot see C++ objects";
+  if ((process.limits & protocol::kMallocBypassesProbe) != 0)
+    return "it has a malloc of its own, which the probe cannot see";
+  if ((process.limits & protocol::kNewBypassesProbe) != 0)
+    return "its operator new bypasses malloc, so the probe cannot see C++ objects";
   if ((process.limits & protocol::kUnknownInterpreter) != 0) {
-    return fmt::format("memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks are native only",
-                       process.python_version >> 24, process.python_version >> 16 & 0xff);
+    return fmt::format(
+        "memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks "
+        "are native only",
+        process.python_version >> 24, process.python_version >> 16 & 0xff);
   }
-  if ((process.limits & protocol::kStackTableFull) != 0) return "it has too many distinct stacks, so the later ones are cut short";
+  if ((process.limits & protocol::kStackTableFull) != 0)
+    return "it has too many distinct stacks, so the later ones are cut short";
   return std::nullopt;
 }
 
@@ -41,7 +47,9 @@ void count_processes(const History& history, Diagnosis& diagnosis) {
 }
 
 Verdict verdict_of(const History& history, const Findings& problems) {
-  const auto is_retention = [](const Finding& finding) { return finding.explanation.cause == kRetention; };
+  const auto is_retention = [](const Finding& finding) {
+    return finding.explanation.cause == kRetention;
+  };
   if (!std::ranges::all_of(problems, is_retention)) return Verdict::kGrowing;
   if (!problems.empty()) return Verdict::kRetained;
   return history.activity() < kShortestActivity ? Verdict::kTooShort : Verdict::kSteady;
@@ -50,7 +58,8 @@ Verdict verdict_of(const History& history, const Findings& problems) {
 std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& diagnosis) {
   const Bytes used = diagnosis.ledger.total() - diagnosis.ledger[Part::kFiles];
   if (diagnosis.per_second <= 0 || evidence.run.memory_limit == 0) return std::nullopt;
-  return static_cast<double>(std::max<Bytes>(0, evidence.run.memory_limit - used)) / diagnosis.per_second;
+  return static_cast<double>(std::max<Bytes>(0, evidence.run.memory_limit - used)) /
+         diagnosis.per_second;
 }
 
 }  // namespace

@@ -15,7 +15,9 @@ constexpr double kLeastInSecondHalfAfterWarmUp = 0.4;
 constexpr double kIdleTail = 0.25;
 constexpr double kBusyTail = 0.1;
 
-double ratio(Bytes part, Bytes whole) { return static_cast<double>(part) / static_cast<double>(whole); }
+double ratio(Bytes part, Bytes whole) {
+  return static_cast<double>(part) / static_cast<double>(whole);
+}
 
 struct Rise {
   Seconds begin;
@@ -29,7 +31,8 @@ class Floor {
  public:
   explicit Floor(std::span<const Window> series) : series_(series), level_(series.size()) {
     for (size_t at = series.size(); at-- > 0;) {
-      level_[at] = at + 1 < series.size() ? std::min(series[at].low, level_[at + 1]) : series[at].low;
+      level_[at] =
+          at + 1 < series.size() ? std::min(series[at].low, level_[at + 1]) : series[at].low;
     }
   }
 
@@ -41,7 +44,8 @@ class Floor {
   // Rises less than `gap` apart are joined.
   [[nodiscard]] std::vector<Rise> rises(Seconds begin, Seconds end, Seconds gap = 0) const {
     std::vector<Rise> found;
-    for (size_t at = std::max<size_t>(index_after(begin), 1), stop = index_after(end); at < stop; ++at) {
+    for (size_t at = std::max<size_t>(index_after(begin), 1), stop = index_after(end); at < stop;
+         ++at) {
       const Rise rise{series_[at].end, series_[at].end, level_[at] - level_[at - 1]};
       if (rise.bytes == 0) continue;
       if (found.empty() || rise.begin - found.back().end >= gap) {
@@ -70,12 +74,14 @@ class Floor {
 
   [[nodiscard]] Bytes fresh(Seconds begin, Seconds end) const {
     Bytes sum = 0;
-    for (size_t at = index_after(begin), stop = index_after(end); at < stop; ++at) sum += series_[at].fresh;
+    for (size_t at = index_after(begin), stop = index_after(end); at < stop; ++at)
+      sum += series_[at].fresh;
     return sum;
   }
 
   [[nodiscard]] Seconds resolution(Seconds begin, Seconds end) const {
-    return (end - begin) / static_cast<double>(std::max<size_t>(1, index_after(end) - index_after(begin)));
+    return (end - begin) /
+           static_cast<double>(std::max<size_t>(1, index_after(end) - index_after(begin)));
   }
 
  private:
@@ -101,12 +107,14 @@ std::span<const Rise> body_of(std::span<const Rise> rises, Bytes total) {
 
 Seconds longest_gap(std::span<const Rise> rises) {
   Seconds longest = 0;
-  for (size_t at = 1; at < rises.size(); ++at) longest = std::max(longest, rises[at].begin - rises[at - 1].end);
+  for (size_t at = 1; at < rises.size(); ++at)
+    longest = std::max(longest, rises[at].begin - rises[at - 1].end);
   return longest;
 }
 
 std::optional<Steps> find_steps(const Floor& floor, Seconds begin, Seconds end) {
-  const std::vector<Rise> bursts = floor.rises(begin, end, std::max(0.3, 2.5 * floor.resolution(begin, end)));
+  const std::vector<Rise> bursts =
+      floor.rises(begin, end, std::max(0.3, 2.5 * floor.resolution(begin, end)));
   if (bursts.size() < 3) return std::nullopt;
   Bytes bytes = 0;
   Seconds rising = 0;
@@ -118,7 +126,8 @@ std::optional<Steps> find_steps(const Floor& floor, Seconds begin, Seconds end) 
   const Seconds span = bursts.back().begin - bursts.front().begin;
   const Steps steps{bytes / count, span / static_cast<double>(count - 1)};
   // Smaller jumps may be single samples of a smooth climb.
-  const bool regular = steps.size >= kMiB && rising < span / 2 && longest_gap(bursts) < 2 * steps.period;
+  const bool regular =
+      steps.size >= kMiB && rising < span / 2 && longest_gap(bursts) < 2 * steps.period;
   return regular ? std::optional(steps) : std::nullopt;
 }
 
@@ -126,7 +135,8 @@ class Trial {
  public:
   Trial(std::span<const Window> series, const GrowthCriteria& criteria)
       : floor_(series), criteria_(criteria), last_(series.back().end) {
-    const auto first = std::ranges::find_if(series, [](const Window& window) { return window.high > 0; });
+    const auto first =
+        std::ranges::find_if(series, [](const Window& window) { return window.high > 0; });
     appeared_ = first == series.end() ? last_ : first->end;
   }
 
@@ -151,14 +161,16 @@ class Trial {
     // The same climb, hidden by the warm-up before `begin` and by the doubt after `end`.
     const Bytes before = std::min(floor_.at(begin), static_cast<Bytes>(rate * (begin - appeared_)));
     const Bytes after = std::min(apparent - total, static_cast<Bytes>(rate * (last_ - end)));
-    return Growth{before + total + after, rate, rises.front().end, last_, find_steps(floor_, begin, end)};
+    return Growth{before + total + after, rate, rises.front().end, last_,
+                  find_steps(floor_, begin, end)};
   }
 
  private:
   [[nodiscard]] bool lasts(Seconds span, Bytes total) const {
     const bool urgent = criteria_.urgent && total >= *criteria_.urgent;
     const Seconds share = kLeastShareOfLife * (last_ - criteria_.born);
-    return span >= std::max(criteria_.shortest, urgent ? std::min(share, 5 * criteria_.shortest) : share);
+    return span >=
+           std::max(criteria_.shortest, urgent ? std::min(share, 5 * criteria_.shortest) : share);
   }
 
   // A warm-up is a few bursts, and a bounded cache fills ever more slowly.
@@ -183,7 +195,8 @@ class Trial {
     const Seconds stopped = body.back().end;
     const Seconds span = stopped - body.front().end;
     const bool busy = floor_.fresh(stopped, end) > total / 10;
-    const Seconds allowed = busy ? kBusyTail * span : std::max(kIdleTail * span, criteria_.shortest / 2);
+    const Seconds allowed =
+        busy ? kBusyTail * span : std::max(kIdleTail * span, criteria_.shortest / 2);
     return end - stopped > std::max(allowed, 1.25 * longest_gap(body));
   }
 
@@ -195,14 +208,16 @@ class Trial {
 
 }  // namespace
 
-std::span<const Window> before_teardown(std::span<const Window> series, const GrowthCriteria& criteria,
-                                        double share_of_life) {
+std::span<const Window> before_teardown(std::span<const Window> series,
+                                        const GrowthCriteria& criteria, double share_of_life) {
   if (criteria.teardown) {
-    series = series.first(std::ranges::upper_bound(series, *criteria.teardown, {}, &Window::end) - series.begin());
+    series = series.first(std::ranges::upper_bound(series, *criteria.teardown, {}, &Window::end) -
+                          series.begin());
   }
   if (series.empty() || (!criteria.ended && !criteria.teardown)) return series;
   const Seconds life = series.back().end - criteria.born;
-  const Seconds closing = series.back().end - std::max(std::min(2.0, life / 3), share_of_life * life);
+  const Seconds closing =
+      series.back().end - std::max(std::min(2.0, life / 3), share_of_life * life);
   Bytes highest = 0;
   for (const Window& window : series) {
     if (window.end >= closing) highest = std::max(highest, window.low);

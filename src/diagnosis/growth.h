@@ -21,7 +21,7 @@ using Series = std::vector<Window>;
 struct GrowthCriteria {
   Seconds shortest = 2;
   Bytes smallest = 2 * kMiB;
-  Seconds born = 0;  // When the process that the series belongs to began.
+  Seconds born = 0;    // When the process that the series belongs to began.
   bool ended = false;  // If so, a collapse at the very end is its teardown.
   std::optional<Seconds> teardown;
   std::optional<Bytes> urgent;  // So much that it counts even as a small part of a long run.
@@ -43,7 +43,7 @@ struct Growth {
 std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria);
 
 // The series up to where its process began to shut down, or let go of everything to do so.
-std::span<const Window> before_teardown(std::span<const Window> series, const GrowthCriteria& criteria,
-                                        double share_of_life);
+std::span<const Window> before_teardown(std::span<const Window> series,
+                                        const GrowthCriteria& criteria, double share_of_life);
 
 }  // namespace memwhy

@@ -14,15 +14,20 @@ Usage Track::after(size_t moment) const {
 
 Bytes Track::high_in(size_t moment) const {
   const auto change = std::ranges::lower_bound(changes, moment, {}, &Change::moment);
-  return change != changes.end() && change->moment == moment ? change->usage->high : after(moment).last;
+  return change != changes.end() && change->moment == moment ? change->usage->high
+                                                             : after(moment).last;
 }
 
 History::History(const Evidence& evidence)
-    : evidence(evidence), sites(evidence), readings_(evidence.processes.size()), importing_(evidence.processes.size()) {
+    : evidence(evidence),
+      sites(evidence),
+      readings_(evidence.processes.size()),
+      importing_(evidence.processes.size()) {
   std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
   for (size_t at = 0; at < evidence.moments.size(); ++at) {
     const Moment& moment = evidence.moments[at];
-    for (const Account& account : moment.accounts) readings_[account.process].push_back({at, &account});
+    for (const Account& account : moment.accounts)
+      readings_[account.process].push_back({at, &account});
     for (const Usage& usage : moment.usage) {
       const uint64_t key = uint64_t{usage.stack} << 8 | static_cast<uint8_t>(usage.kind);
       const auto [entry, added] = track_of[usage.process].try_emplace(key, tracks_.size());
@@ -30,7 +35,8 @@ History::History(const Evidence& evidence)
       tracks_[entry->second].changes.push_back({at, &usage});
       if (usage.fresh > 0 && sites.is_import(usage.stack)) importing_[usage.process].insert(at);
     }
-    if (const Ledger ledger = ledger_of(moment); ledger.total() > highest_.total()) highest_ = ledger;
+    if (const Ledger ledger = ledger_of(moment); ledger.total() > highest_.total())
+      highest_ = ledger;
   }
   for (ProcessId process = 0; process < readings_.size(); ++process) {
     if (!readings_[process].empty()) measured_.push_back(process);
@@ -58,13 +64,15 @@ Series History::series_of(const Tracks& tracks) const {
   }
   Bytes level = 0;
   for (size_t at = 0; at < series.size(); ++at) {
-    series[at] = {evidence.moments[first + at].end, level + series[at].low, level + series[at].high, series[at].fresh};
+    series[at] = {evidence.moments[first + at].end, level + series[at].low, level + series[at].high,
+                  series[at].fresh};
     level += net_change[at];
   }
   return series;
 }
 
-Series History::series_of(ProcessId process, const std::function<Bytes(const Account&)>& value) const {
+Series History::series_of(ProcessId process,
+                          const std::function<Bytes(const Account&)>& value) const {
   Series series;
   for (const auto& [moment, account] : readings_[process]) {
     Account at_lowest = *account;

@@ -45,7 +45,8 @@ class History {
 
   // Over the life of the process that the tracks belong to.
   [[nodiscard]] Series series_of(const Tracks& tracks) const;
-  [[nodiscard]] Series series_of(ProcessId process, const std::function<Bytes(const Account&)>& value) const;
+  [[nodiscard]] Series series_of(ProcessId process,
+                                 const std::function<Bytes(const Account&)>& value) const;
 
   [[nodiscard]] GrowthCriteria criteria_for(ProcessId process) const;
 

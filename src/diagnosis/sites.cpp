@@ -10,7 +10,8 @@ namespace memwhy {
 namespace {
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
 bool is_installed(std::string_view path) {
@@ -27,7 +28,8 @@ bool is_users_python(std::string_view file) {
 
 bool is_users_native(const Frame& frame) {
   const std::string_view library = frame.library;
-  const bool system = library.empty() || library.starts_with("/lib") || library.starts_with("/usr/lib") ||
+  const bool system = library.empty() || library.starts_with("/lib") ||
+                      library.starts_with("/usr/lib") ||
                       has_any(library, {"/libstdc++", "/libpython", "/bin/python", "/libmemwhy_"});
   const bool from_header = frame.file.starts_with("/usr/") || frame.function.starts_with("std::") ||
                            frame.function.starts_with("__gnu_cxx::");
@@ -49,10 +51,13 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
   std::vector<Summary> alone(evidence.frames.size());
   for (uint32_t id = 0; id < alone.size(); ++id) {
     const Frame& frame = evidence.frames[id];
-    const uint32_t line = lines.try_emplace({frame.function, frame.file, frame.line}, id).first->second;
+    const uint32_t line =
+        lines.try_emplace({frame.function, frame.file, frame.line}, id).first->second;
     const uint32_t if_users = is_users_code(frame) ? line : kNone;
     if (frame.language == Language::kPython) {
-      alone[id] = {.users_python = if_users, .python = line, .importing = frame.file.starts_with("<frozen importlib")};
+      alone[id] = {.users_python = if_users,
+                   .python = line,
+                   .importing = frame.file.starts_with("<frozen importlib")};
     } else {
       alone[id] = {.users_native = if_users, .native = only_passes_on(frame) ? kNone : line};
     }
@@ -60,7 +65,8 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
   for (StackId id = 1; id < summaries_.size(); ++id) {
     const Summary& own = alone[evidence.stacks[id].frame];
     Summary& summary = summaries_[id] = summaries_[evidence.stacks[id].caller];
-    for (const auto field : {&Summary::users_python, &Summary::python, &Summary::users_native, &Summary::native}) {
+    for (const auto field :
+         {&Summary::users_python, &Summary::python, &Summary::users_native, &Summary::native}) {
       if (own.*field != kNone) summary.*field = own.*field;
     }
     summary.importing = own.importing || (summary.importing && own.users_python == kNone);

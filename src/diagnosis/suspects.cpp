@@ -17,10 +17,12 @@ class Finder {
   void examine_site(const Tracks& tracks) {
     if (examine(tracks)) return;
     std::map<uint32_t, Tracks> parts;
-    for (const Track* track : tracks) parts[history_.sites.innermost_python(track->stack)].push_back(track);
+    for (const Track* track : tracks)
+      parts[history_.sites.innermost_python(track->stack)].push_back(track);
     for (const auto& [frame, part] : parts) {
       if (parts.size() > 1 && examine(part)) continue;
-      if (ceiling_of(part) < kTooSmallToJudgeAlone && !history_.sites.is_import(part.front()->stack)) {
+      if (ceiling_of(part) < kTooSmallToJudgeAlone &&
+          !history_.sites.is_import(part.front()->stack)) {
         Tracks& pool = scattered_[part.front()->process];
         pool.insert(pool.end(), part.begin(), part.end());
       }
@@ -37,7 +39,9 @@ class Finder {
   static Bytes ceiling_of(const Tracks& tracks) {
     Bytes sum = 0;
     for (const Track* track : tracks) {
-      sum += std::ranges::max(track->changes, {}, [](const auto& change) { return change.usage->high; }).usage->high;
+      sum += std::ranges::max(track->changes, {}, [](const auto& change) {
+               return change.usage->high;
+             }).usage->high;
     }
     return sum;
   }
@@ -46,7 +50,8 @@ class Finder {
     GrowthCriteria criteria = history_.criteria_for(tracks.front()->process);
     criteria.shortest = shortest_;
     if (ceiling_of(tracks) < criteria.smallest) return false;
-    const bool imports = std::ranges::all_of(tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
+    const bool imports = std::ranges::all_of(
+        tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
     if (imports) criteria.shortest = kLongestImport;
     const auto growth = find_growth(history_.series_of(tracks), criteria);
     if (!growth) return false;
@@ -58,7 +63,8 @@ class Finder {
   }
 
   // By each track's lowest in the last few moments, which leaves out what is only passing through.
-  [[nodiscard]] std::vector<Suspect::Share> shares_in(const Tracks& tracks, const Growth& growth) const {
+  [[nodiscard]] std::vector<Suspect::Share> shares_in(const Tracks& tracks,
+                                                      const Growth& growth) const {
     const size_t begin = history_.moment_at(growth.begin);
     const size_t end = history_.moment_at(growth.end);
     std::vector<Suspect::Share> shares;
@@ -83,7 +89,9 @@ class Finder {
       early += track->after(history_.moment_at(suspect.growth.begin)).reserved;
       late += track->after(history_.moment_at(suspect.growth.end)).reserved;
     }
-    return late - early < suspect.growth.bytes / 4 && early >= suspect.growth.bytes ? std::optional(late) : std::nullopt;
+    return late - early < suspect.growth.bytes / 4 && early >= suspect.growth.bytes
+               ? std::optional(late)
+               : std::nullopt;
   }
 
   const History& history_;

@@ -29,6 +29,7 @@ struct Suspect {
 };
 
 // `shortest` is how long growth must have lasted. The supervisor looks earlier than a verdict may.
-std::vector<Suspect> find_suspects(const History& history, Seconds shortest = GrowthCriteria{}.shortest);
+std::vector<Suspect> find_suspects(const History& history,
+                                   Seconds shortest = GrowthCriteria{}.shortest);
 
 }  // namespace memwhy

@@ -22,9 +22,9 @@ enum class Language : uint8_t { kNative, kPython };
 struct Frame {
   Language language = Language::kNative;
   std::string function;
-  std::string file;     // Empty if unknown.
-  int line = 0;         // 0 if unknown.
-  std::string library;  // Of a native frame.
+  std::string file;       // Empty if unknown.
+  int line = 0;           // 0 if unknown.
+  std::string library;    // Of a native frame.
   bool borrowed = false;  // Taken from the Python thread for which a pool thread seemed to work.
 
   auto operator<=>(const Frame&) const = default;

@@ -33,7 +33,9 @@ struct Ledger {
 
   Bytes& operator[](Part part) { return parts[static_cast<size_t>(part)]; }
   Bytes operator[](Part part) const { return parts[static_cast<size_t>(part)]; }
-  [[nodiscard]] Bytes total() const { return std::accumulate(parts.begin(), parts.end(), Bytes{0}); }
+  [[nodiscard]] Bytes total() const {
+    return std::accumulate(parts.begin(), parts.end(), Bytes{0});
+  }
 
   Ledger& operator+=(const Ledger& other) {
     for (size_t part = 0; part < parts.size(); ++part) parts[part] += other.parts[part];

@@ -31,11 +31,14 @@ std::vector<Account> merge_accounts(const Moment& first, const Moment& second) {
 }
 
 std::vector<Usage> merge_usage(const std::vector<Usage>& first, const std::vector<Usage>& second) {
-  const auto key = [](const Usage& usage) { return std::tie(usage.process, usage.stack, usage.kind); };
+  const auto key = [](const Usage& usage) {
+    return std::tie(usage.process, usage.stack, usage.kind);
+  };
   std::vector<Usage> merged;
   auto earlier = first.begin();
   for (Usage later : second) {
-    for (; earlier != first.end() && key(*earlier) < key(later); ++earlier) merged.push_back(*earlier);
+    for (; earlier != first.end() && key(*earlier) < key(later); ++earlier)
+      merged.push_back(*earlier);
     if (earlier != first.end() && key(*earlier) == key(later)) {
       later.low = std::min(later.low, earlier->low);
       later.high = std::max(later.high, earlier->high);
@@ -57,7 +60,8 @@ Ledger ledger_of(const Moment& moment) {
 }
 
 Moment merge(const Moment& first, const Moment& second) {
-  return {first.id, second.end, merge_accounts(first, second), merge_usage(first.usage, second.usage)};
+  return {first.id, second.end, merge_accounts(first, second),
+          merge_usage(first.usage, second.usage)};
 }
 
 void thin(std::vector<Moment>& moments) {

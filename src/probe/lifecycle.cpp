@@ -63,8 +63,8 @@ Tables* map_tables(int descriptor) {
       fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return nullptr;
   }
-  const long address =
-      syscall(SYS_mmap, nullptr, sizeof(Tables), PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0L);
+  const long address = syscall(SYS_mmap, nullptr, sizeof(Tables), PROT_READ | PROT_WRITE,
+                               MAP_SHARED, descriptor, 0L);
   if (address == -1) return nullptr;
   madvise(reinterpret_cast<void*>(address), sizeof(Tables), MADV_DONTDUMP);
   return reinterpret_cast<Tables*>(address);

@@ -29,7 +29,8 @@ int with_probe_first(char* const* environment, Start start) {
   for (; environment != nullptr && environment[count] != nullptr; ++count) {
     const std::string_view entry = environment[count];
     if (entry.starts_with(kPreload)) preload_at = count;
-    same_recorder |= entry.starts_with(protocol::kSocketVariable) && entry.ends_with(g_program.socket_name);
+    same_recorder |=
+        entry.starts_with(protocol::kSocketVariable) && entry.ends_with(g_program.socket_name);
   }
   if (!g_program.watched || !same_recorder || preload_at == SIZE_MAX) return start(environment);
 
@@ -49,12 +50,16 @@ int with_probe_first(char* const* environment, Start start) {
 
 }  // namespace
 
-MEMWHY_HOOK int execve(const char* path, char* const* arguments, char* const* environment) noexcept {
-  return with_probe_first(environment, [&](char* const* changed) { return g_next.execve(path, arguments, changed); });
+MEMWHY_HOOK int execve(const char* path, char* const* arguments,
+                       char* const* environment) noexcept {
+  return with_probe_first(
+      environment, [&](char* const* changed) { return g_next.execve(path, arguments, changed); });
 }
 
-MEMWHY_HOOK int execvpe(const char* file, char* const* arguments, char* const* environment) noexcept {
-  return with_probe_first(environment, [&](char* const* changed) { return g_next.execvpe(file, arguments, changed); });
+MEMWHY_HOOK int execvpe(const char* file, char* const* arguments,
+                        char* const* environment) noexcept {
+  return with_probe_first(
+      environment, [&](char* const* changed) { return g_next.execvpe(file, arguments, changed); });
 }
 
 MEMWHY_HOOK int execv(const char* path, char* const* arguments) noexcept {
@@ -73,7 +78,8 @@ MEMWHY_HOOK int posix_spawn(pid_t* pid, const char* path, const posix_spawn_file
   });
 }
 
-MEMWHY_HOOK int posix_spawnp(pid_t* pid, const char* file, const posix_spawn_file_actions_t* actions,
+MEMWHY_HOOK int posix_spawnp(pid_t* pid, const char* file,
+                             const posix_spawn_file_actions_t* actions,
                              const posix_spawnattr_t* attributes, char* const* arguments,
                              char* const* environment) {
   return with_probe_first(environment, [&](char* const* changed) {

@@ -45,7 +45,8 @@ template <auto Entry, typename... Arguments>
   g_next.free(block);
 }
 
-[[gnu::noinline]] void* reallocate_slowly(void* old, size_t size, bool skipped, const void* caller) {
+[[gnu::noinline]] void* reallocate_slowly(void* old, size_t size, bool skipped,
+                                          const void* caller) {
   void* block = nullptr;
   uint64_t born_ns = 0;
   {

@@ -92,7 +92,8 @@ MEMWHY_HOOK int munmap(void* address, size_t size) noexcept {
 MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
   va_list rest;
   va_start(rest, flags);
-  void* destination = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  void* destination =
+      (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
 
   Block block = forget(old, old_size);

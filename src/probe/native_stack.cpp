@@ -66,7 +66,8 @@ bool NativeStack::next() {
   if (rule.base == Base::kUnknown) rule = {16, -16, Base::kFramePointer};
   if (rule.base == Base::kStop) return false;
 
-  uintptr_t cfa = (rule.base == Base::kStackPointer ? stack_pointer_ : frame_pointer_) + rule.offset;
+  uintptr_t cfa =
+      (rule.base == Base::kStackPointer ? stack_pointer_ : frame_pointer_) + rule.offset;
   if (rule.base == Base::kRealigned) {
     if (!read(cfa, cfa) || !read(frame_pointer_, frame_pointer_)) return false;
   } else if (rule.saved_frame_pointer != 0) {

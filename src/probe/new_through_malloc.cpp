@@ -28,7 +28,8 @@ void* plain(size_t size) { return std::malloc(size != 0 ? size : 1); }
 void* aligned(size_t size, std::align_val_t alignment) {
   void* block = nullptr;
   const auto bytes = static_cast<size_t>(alignment);
-  const int error = posix_memalign(&block, bytes < sizeof block ? sizeof block : bytes, size != 0 ? size : 1);
+  const int error =
+      posix_memalign(&block, bytes < sizeof block ? sizeof block : bytes, size != 0 ? size : 1);
   return error == 0 ? block : nullptr;
 }
 
@@ -48,7 +49,8 @@ void* operator new(size_t size, align_val_t alignment) {
 }
 void* operator new[](size_t size, align_val_t alignment) { return operator new(size, alignment); }
 void* operator new(size_t size, align_val_t alignment, const nothrow_t& tag) noexcept {
-  return or_next(aligned(size, alignment), "_ZnwmSt11align_val_tRKSt9nothrow_t", size, alignment, &tag);
+  return or_next(aligned(size, alignment), "_ZnwmSt11align_val_tRKSt9nothrow_t", size, alignment,
+                 &tag);
 }
 void* operator new[](size_t size, align_val_t alignment, const nothrow_t& tag) noexcept {
   return operator new(size, alignment, tag);

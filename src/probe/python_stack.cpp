@@ -61,7 +61,8 @@ bool PythonStack::next(PythonFrame& out) {
   const size_t size = layout_.minor == 10 ? layout_.frame_instruction + 8 : layout_.frame_locals;
   constexpr uintptr_t kTagBits = 3;  // 3.14 keeps flags in a reference's lowest bits.
   if (!memory_.read(frame_, frame.bytes, size) ||
-      !describe(frame.at(layout_.frame_code) & ~kTagBits, frame.at(layout_.frame_instruction), out)) {
+      !describe(frame.at(layout_.frame_code) & ~kTagBits, frame.at(layout_.frame_instruction),
+                out)) {
     frame_ = 0;
     return false;
   }

@@ -2,6 +2,7 @@
 
 #include "probe/capture.h"
 #include "probe/lifecycle.h"
+#include "probe/search_thread.h"
 #include "probe/state.h"
 
 namespace memwhy::probe {
@@ -11,12 +12,12 @@ double choose(Sampler& sampler, size_t size) {
   const InProbe in_probe;
   const protocol::Tables* tables = current_tables();
   if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
-  const double probability =
-      sampler.decide(size, tables != nullptr ? tables->header.interval.load() : protocol::kFirstInterval);
+  const double probability = sampler.decide(
+      size, tables != nullptr ? tables->header.interval.load() : protocol::kFirstInterval);
   return tables != nullptr ? probability : 0;
 }
 
-void record(protocol::Block block, double probability, const void* /*caller*/) {
+void record(protocol::Block block, double probability, const void* caller) {
   const InProbe in_probe;
   protocol::Tables* tables = g_image.tables;
   if (tables == nullptr) return;
@@ -24,6 +25,7 @@ void record(protocol::Block block, double probability, const void* /*caller*/) {
   if (block.stack == 0) block.stack = capture_stack(*tables);
   g_image.samples.add(*tables, block, probability);
   tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed);
+  follow_search_request(*tables, caller);
 }
 
 Freeing::Freeing(const void* block) {

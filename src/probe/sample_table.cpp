@@ -21,7 +21,8 @@ uint64_t scaled(uint64_t bytes, double factor) {
 }
 
 Block part_of(Block block, uintptr_t begin, uintptr_t end) {
-  block.weight = scaled(block.weight, static_cast<double>(end - begin) / static_cast<double>(block.size));
+  block.weight =
+      scaled(block.weight, static_cast<double>(end - begin) / static_cast<double>(block.size));
   block.address = begin;
   block.size = end - begin;
   return block;

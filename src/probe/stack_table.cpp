@@ -12,7 +12,8 @@ constexpr int kValueBits = 24;
 constexpr size_t kLongestText = 1024;
 
 uint64_t mix(uint64_t hash, uint64_t value) {
-  const auto product = static_cast<__uint128_t>(hash ^ value ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
+  const auto product =
+      static_cast<__uint128_t>(hash ^ value ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
   return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
 }
 
@@ -60,9 +61,10 @@ uint32_t StackTable::intern_stack(protocol::Tables& tables, std::span<const uint
 uint32_t StackTable::intern_line(protocol::Tables& tables, const cpython::Layout& layout,
                                  const PythonFrame& frame, SafeMemory& memory) {
   // A freed code object's address is soon reused, so the key is what the code object points at.
-  const uint64_t position = static_cast<uint64_t>(frame.first_line) << 32 ^
-                            static_cast<uint32_t>(frame.instruction);
-  const uint64_t key = mix(mix(mix(mix(0, frame.function), frame.file), frame.line_table), position);
+  const uint64_t position =
+      static_cast<uint64_t>(frame.first_line) << 32 ^ static_cast<uint32_t>(frame.instruction);
+  const uint64_t key =
+      mix(mix(mix(mix(0, frame.function), frame.file), frame.line_table), position);
   if (const uint32_t known = lines_.find(key)) return known;
 
   const Locked locked(lock_);

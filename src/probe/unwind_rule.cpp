@@ -110,35 +110,35 @@ class Machine {
       default: break;
     }
     switch (opcode) {
-      case 0x00: return;                                 // nop
-      case 0x02: return advance(in.fixed<uint8_t>());    // advance_loc1
-      case 0x03: return advance(in.fixed<uint16_t>());   // advance_loc2
-      case 0x04: return advance(in.fixed<uint32_t>());   // advance_loc4
-      case 0x0a: return remember();                      // remember_state
-      case 0x0b: return restore();                       // restore_state
-      case 0x0d: return set_base(in.uleb());             // def_cfa_register
-      case 0x0e: return set_offset(in.uleb());           // def_cfa_offset
-      case 0x0f: return set_expression(in);              // def_cfa_expression
-      case 0x13: return set_offset(factored(in.sleb())); // def_cfa_offset_sf
-      case 0x2e: return static_cast<void>(in.uleb());    // GNU_args_size
+      case 0x00: return;                                  // nop
+      case 0x02: return advance(in.fixed<uint8_t>());     // advance_loc1
+      case 0x03: return advance(in.fixed<uint16_t>());    // advance_loc2
+      case 0x04: return advance(in.fixed<uint32_t>());    // advance_loc4
+      case 0x0a: return remember();                       // remember_state
+      case 0x0b: return restore();                        // restore_state
+      case 0x0d: return set_base(in.uleb());              // def_cfa_register
+      case 0x0e: return set_offset(in.uleb());            // def_cfa_offset
+      case 0x0f: return set_expression(in);               // def_cfa_expression
+      case 0x13: return set_offset(factored(in.sleb()));  // def_cfa_offset_sf
+      case 0x2e: return static_cast<void>(in.uleb());     // GNU_args_size
       default: return step_with_register(opcode, in.uleb(), in);
     }
   }
 
   void step_with_register(uint8_t opcode, uint64_t reg, Cursor& in) {
     switch (opcode) {
-      case 0x05: return save(reg, static_cast<int64_t>(in.uleb()));     // offset_extended
-      case 0x06:                                                        // restore_extended
-      case 0x08: return save(reg, 0);                                   // same_value
-      case 0x07: stopped_ = reg == kReturnAddress; return;              // undefined
-      case 0x09:                                                        // register
-      case 0x14:                                                        // val_offset
-      case 0x15: return static_cast<void>(in.uleb());                   // val_offset_sf
-      case 0x0c: return set_base(reg), set_offset(in.uleb());           // def_cfa
-      case 0x12: return set_base(reg), set_offset(factored(in.sleb())); // def_cfa_sf
-      case 0x10:                                                        // expression
-      case 0x16: return in.skip_block();                                // val_expression
-      case 0x11: return save(reg, in.sleb());                           // offset_extended_sf
+      case 0x05: return save(reg, static_cast<int64_t>(in.uleb()));      // offset_extended
+      case 0x06:                                                         // restore_extended
+      case 0x08: return save(reg, 0);                                    // same_value
+      case 0x07: stopped_ = reg == kReturnAddress; return;               // undefined
+      case 0x09:                                                         // register
+      case 0x14:                                                         // val_offset
+      case 0x15: return static_cast<void>(in.uleb());                    // val_offset_sf
+      case 0x0c: return set_base(reg), set_offset(in.uleb());            // def_cfa
+      case 0x12: return set_base(reg), set_offset(factored(in.sleb()));  // def_cfa_sf
+      case 0x10:                                                         // expression
+      case 0x16: return in.skip_block();                                 // val_expression
+      case 0x11: return save(reg, in.sleb());                            // offset_extended_sf
       default: stopped_ = true;
     }
   }
@@ -152,7 +152,9 @@ class Machine {
   }
 
   void set_base(uint64_t reg) {
-    rule_.base = reg == kRsp ? Base::kStackPointer : reg == kRbp ? Base::kFramePointer : Base::kStop;
+    rule_.base = reg == kRsp   ? Base::kStackPointer
+                 : reg == kRbp ? Base::kFramePointer
+                               : Base::kStop;
   }
 
   // Only the form that GCC emits when it realigns the stack: breg6 offset, deref.

@@ -33,6 +33,7 @@ enum class Link : uint8_t {
   kIndex,      // label: the position
   kKey,        // label: the key as Python source, or empty where it would be the job's data
   kUnnamed,
+  kChain,   // Many references, left out.
   kNative,  // A run of C or C++ objects. type: their classes, separated by spaces.
 };
 inline constexpr auto kLastLink = Link::kNative;
@@ -61,6 +62,7 @@ enum class SearchOutcome : uint8_t { kComplete, kOutOfTime, kOutOfMemory, kFaile
 
 struct SearchResult {
   std::atomic<uint32_t> serial;
+  std::atomic<uint64_t> bytes_held;  // By a search in progress.
   SearchOutcome outcome;
   uint8_t collector_enabled;
   uint64_t pause_ns;

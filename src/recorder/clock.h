@@ -20,7 +20,9 @@ inline Seconds work_done() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 class RunClock {
  public:
   [[nodiscard]] Seconds now() const { return read_clock(CLOCK_MONOTONIC) - start_; }
-  [[nodiscard]] Seconds at(uint64_t probe_ns) const { return static_cast<Seconds>(probe_ns) * 1e-9 - start_; }
+  [[nodiscard]] Seconds at(uint64_t probe_ns) const {
+    return static_cast<Seconds>(probe_ns) * 1e-9 - start_;
+  }
 
  private:
   Seconds start_ = read_clock(CLOCK_MONOTONIC);

@@ -49,7 +49,8 @@ std::string shorten_function(std::string_view demangled) {
   return name;
 }
 
-ElfFile::ElfFile(Descriptor file, std::string path) : file_(std::move(file)), path_(std::move(path)) {
+ElfFile::ElfFile(Descriptor file, std::string path)
+    : file_(std::move(file)), path_(std::move(path)) {
   elf_version(EV_CURRENT);
   if (file_) elf_ = elf_begin(file_.get(), ELF_C_READ_MMAP, nullptr);
   if (elf_kind(elf_) != ELF_K_ELF) return;

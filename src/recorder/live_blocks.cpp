@@ -39,7 +39,8 @@ std::vector<LiveBlock> LiveBlocks::peek() {
   std::vector<LiveBlock> blocks;
   for (size_t slot = 1; slot < known_.size(); ++slot) {
     protocol::Block block{};
-    if (!tables_.samples[slot].read(block) || std::max(block.size, block.weight) > kLargestBlock) continue;
+    if (!tables_.samples[slot].read(block) || std::max(block.size, block.weight) > kLargestBlock)
+      continue;
     Known& known = known_[slot];
     const bool is_new = known.born_ns != block.born_ns;
     if (is_new || known.address != block.address || known.size != block.size) {
@@ -55,7 +56,8 @@ std::vector<LiveBlock> LiveBlocks::peek() {
 
 void LiveBlocks::refresh(Known& known, BlockKind kind) const {
   // A heap block's pages stay while it lives. A mapping's can be dropped.
-  const bool stays = kind == BlockKind::kMalloc || kind == BlockKind::kArena || kind == BlockKind::kUnsampledArena;
+  const bool stays =
+      kind == BlockKind::kMalloc || kind == BlockKind::kArena || kind == BlockKind::kUnsampledArena;
   if (kind == BlockKind::kSmallObject || (stays && known.size < kPage)) known.resident_share = 1;
   if (kind == BlockKind::kAllocatorMapping) return;  // Only its bounds matter.
   if (kind == BlockKind::kSmallObject || (stays && known.resident_share == 1)) return;
@@ -66,11 +68,13 @@ void LiveBlocks::refresh(Known& known, BlockKind kind) const {
   known.resident_share = share;
 }
 
-// A larger block is judged by evenly spread windows. Where pagemap is closed to us, all is resident.
+// A larger block is judged by evenly spread windows. Where pagemap is closed to us, all is
+// resident.
 double LiveBlocks::resident_share(uint64_t address, uint64_t size) const {
   const uint64_t first = address / kPage;
   const uint64_t pages = (address + std::max<uint64_t>(size, 1) - 1) / kPage - first + 1;
-  const uint64_t windows = pages <= kWholeBlockPages ? 1 : std::clamp<uint64_t>(pages / 512, 16, 1024);
+  const uint64_t windows =
+      pages <= kWholeBlockPages ? 1 : std::clamp<uint64_t>(pages / 512, 16, 1024);
   const uint64_t width = windows == 1 ? pages : 4;
 
   std::array<uint64_t, kWholeBlockPages> entries;
@@ -78,7 +82,8 @@ double LiveBlocks::resident_share(uint64_t address, uint64_t size) const {
   for (uint64_t window = 0; window < windows; ++window) {
     const uint64_t start = first + (pages - width) * (2 * window + 1) / (2 * windows);
     const auto bytes = static_cast<ssize_t>(width * sizeof entries[0]);
-    if (pread(pagemap_.get(), entries.data(), bytes, static_cast<off_t>(start * sizeof entries[0])) != bytes) {
+    if (pread(pagemap_.get(), entries.data(), bytes,
+              static_cast<off_t>(start * sizeof entries[0])) != bytes) {
       return 1;
     }
     constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;

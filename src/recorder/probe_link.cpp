@@ -53,7 +53,8 @@ void ProbeLink::add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>&
     const auto& [before, now] = tally;
     if (now.last == before.last && now.reserved == before.reserved && now.fresh == 0) continue;
     rows.push_back({id_, key.first, key.second, std::min(before.last, now.last),
-                    std::max(before.last, now.last), now.last, now.reserved, now.blocks, now.fresh});
+                    std::max(before.last, now.last), now.last, now.reserved, now.blocks,
+                    now.fresh});
   }
   std::erase_if(tallies_, [](const auto& entry) { return entry.second.now.blocks == 0; });
 }
@@ -64,10 +65,13 @@ void ProbeLink::request_search(const std::set<StackId>& stacks, SearchBudget bud
   request.budget_ms = static_cast<uint32_t>(budget.time * 1000);
   request.budget_bytes = budget.memory;
   request.stack_count = std::min<uint32_t>(nodes.size(), protocol::kMaxSearchStacks);
-  std::copy_n(nodes.begin(), std::min<size_t>(nodes.size(), protocol::kMaxSearchStacks), request.stacks);
+  std::copy_n(nodes.begin(), std::min<size_t>(nodes.size(), protocol::kMaxSearchStacks),
+              request.stacks);
   awaited_serial_ = ++searches_requested_;
   request.serial.store(searches_requested_, std::memory_order_release);
 }
+
+Bytes ProbeLink::held_by_search() const { return bounded(tables_->search.bytes_held); }
 
 std::optional<Search> ProbeLink::take_search() {
   const protocol::SearchResult& result = tables_->search;
@@ -80,14 +84,18 @@ std::optional<Search> ProbeLink::take_search() {
                 .outcome = std::min(SearchOutcome{result.outcome}, SearchOutcome::kFailed),
                 .collector_enabled = result.collector_enabled != 0,
                 .objects_visited = bounded(result.objects_visited)};
-  for (const protocol::Step& step : std::span(result.steps, std::min(result.step_count, protocol::kMaxSearchSteps))) {
+  for (const protocol::Step& step :
+       std::span(result.steps, std::min(result.step_count, protocol::kMaxSearchSteps))) {
     search.steps.push_back({index_below(step.parent, search.steps.size()),
-                            std::min(Link{step.link}, protocol::kLastLink), text_of(step.label), text_of(step.type),
+                            std::min(Link{step.link}, protocol::kLastLink), text_of(step.label),
+                            text_of(step.type),
                             step.length >= 0 ? std::optional(step.length) : std::nullopt});
   }
-  for (const protocol::Target& target : std::span(result.targets, std::min(result.target_count, protocol::kMaxSearchTargets))) {
-    search.targets.push_back({stacks_.translate(target.stack), index_below(target.step, search.steps.size()),
-                              bounded(target.size), bounded(target.weight), bounded(target.viewed)});
+  for (const protocol::Target& target :
+       std::span(result.targets, std::min(result.target_count, protocol::kMaxSearchTargets))) {
+    search.targets.push_back({stacks_.translate(target.stack),
+                              index_below(target.step, search.steps.size()), bounded(target.size),
+                              bounded(target.weight), bounded(target.viewed)});
   }
   return search;
 }

@@ -39,6 +39,7 @@ class ProbeLink {
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
   void request_search(const std::set<StackId>& stacks, SearchBudget budget);
   [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }
+  [[nodiscard]] Bytes held_by_search() const;
   std::optional<Search> take_search();
 
  private:

@@ -118,7 +118,8 @@ std::vector<int> numbered_entries(const std::string& folder) {
   std::vector<int> numbers;
   if (DIR* listing = opendir(folder.c_str())) {
     while (const dirent* entry = readdir(listing)) {
-      if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') numbers.push_back(number<int>(entry->d_name));
+      if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+        numbers.push_back(number<int>(entry->d_name));
     }
     closedir(listing);
   }

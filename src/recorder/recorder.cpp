@@ -103,7 +103,8 @@ void Recorder::count_pages_left_to_children(Moment& moment) {
     left[parent.id()] = std::max(left[parent.id()], bytes);
   }
   for (Account& account : moment.accounts) {
-    account.lowest[Part::kCopyOnWrite] = account.ledger[Part::kCopyOnWrite] += left[account.process];
+    account.lowest[Part::kCopyOnWrite] = account.ledger[Part::kCopyOnWrite] +=
+        left[account.process];
   }
 }
 
@@ -134,17 +135,20 @@ Seconds Recorder::take_reading() {
   }
   count_pages_left_to_children(moment);
   std::ranges::sort(moment.accounts, {}, &Account::process);
-  std::ranges::sort(moment.usage, {}, [](const Usage& row) { return std::tuple(row.process, row.stack, row.kind); });
+  std::ranges::sort(moment.usage, {},
+                    [](const Usage& row) { return std::tuple(row.process, row.stack, row.kind); });
   evidence_.moments.push_back(std::move(moment));
   thin(evidence_.moments);
 
   // Uneven pauses keep the readings from falling in step with the job.
-  return now + pause_after_reading(now, work + work_done()) * std::uniform_real_distribution(0.75, 1.25)(jitter_);
+  return now + pause_after_reading(now, work + work_done()) *
+                   std::uniform_real_distribution(0.75, 1.25)(jitter_);
 }
 
 ProbeLink* Recorder::link_to(ProcessId process) const {
   const auto watched = watched_.find(evidence_.processes[process].pid);
-  return watched != watched_.end() && watched->second.id() == process ? watched->second.link() : nullptr;
+  return watched != watched_.end() && watched->second.id() == process ? watched->second.link()
+                                                                      : nullptr;
 }
 
 }  // namespace memwhy

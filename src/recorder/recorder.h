@@ -41,9 +41,9 @@ class Recorder {
   ProcessTree tree_;
   RunClock clock_;
   StackStore stacks_{evidence_};
-  Watched watched_;                    // By pid.
+  Watched watched_;                     // By pid.
   std::map<int, Seconds> unannounced_;  // When each was first seen without tables.
-  std::vector<Usage> endings_;         // Rows that bring ended processes' stacks to zero.
+  std::vector<Usage> endings_;          // Rows that bring ended processes' stacks to zero.
   Seconds next_survey_ = 0;
   int64_t readings_ = 0;
   std::minstd_rand jitter_;

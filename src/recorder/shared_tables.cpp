@@ -34,7 +34,9 @@ Descriptor receive_descriptor(int connection) {
 
 }  // namespace
 
-void SharedTables::Unmap::operator()(protocol::Tables* tables) const { munmap(tables, sizeof *tables); }
+void SharedTables::Unmap::operator()(protocol::Tables* tables) const {
+  munmap(tables, sizeof *tables);
+}
 
 std::optional<SharedTables> SharedTables::map(Descriptor file) {
   // If it could shrink, a read of ours could fault.
@@ -44,7 +46,8 @@ std::optional<SharedTables> SharedTables::map(Descriptor file) {
       info.st_size != sizeof(protocol::Tables)) {
     return std::nullopt;
   }
-  void* address = mmap(nullptr, sizeof(protocol::Tables), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  void* address =
+      mmap(nullptr, sizeof(protocol::Tables), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
   if (address == MAP_FAILED) return std::nullopt;
   SharedTables tables(static_cast<protocol::Tables*>(address));
   if (tables->header.magic != protocol::kMagic || tables->header.version != protocol::kVersion) {

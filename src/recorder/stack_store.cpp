@@ -14,8 +14,8 @@ constexpr std::string_view kDeleted = " (deleted)";
 
 // map_files reaches a deleted file, but needs privilege. The path is as the process sees it.
 Descriptor open_mapped_file(int pid, const proc::Mapping& mapping) {
-  for (const std::string& file : {fmt::format("map_files/{:x}-{:x}", mapping.begin, mapping.end),
-                                  "root" + mapping.path}) {
+  for (const std::string& file :
+       {fmt::format("map_files/{:x}-{:x}", mapping.begin, mapping.end), "root" + mapping.path}) {
     Descriptor opened(open(proc::path(pid, file).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     struct stat info {};
     if (opened && fstat(opened.get(), &info) == 0 && S_ISREG(info.st_mode)) return opened;
@@ -43,7 +43,8 @@ uint32_t StackStore::native_frame(int pid, const proc::Mapping& mapping, uint64_
 }
 
 StackId StackStore::stack(StackId caller, uint32_t frame) {
-  const auto [entry, added] = stacks_.try_emplace(uint64_t{caller} << 32 | frame, evidence_.stacks.size());
+  const auto [entry, added] =
+      stacks_.try_emplace(uint64_t{caller} << 32 | frame, evidence_.stacks.size());
   if (added) evidence_.stacks.push_back({caller, frame});
   return entry->second;
 }

@@ -47,13 +47,16 @@ std::vector<Use> uses_of(std::span<const Mapping> mappings) {
 std::vector<Bytes> claims_on(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks) {
   std::vector<Bytes> claims(mappings.size());
   for (const auto& [block, resident, is_new] : blocks) {
-    if (block.kind == BlockKind::kSmallObject || block.kind > BlockKind::kAnonymousMapping) continue;
+    if (block.kind == BlockKind::kSmallObject || block.kind > BlockKind::kAnonymousMapping)
+      continue;
     const uint64_t end = block.address + block.size;
     for (auto mapping = std::ranges::upper_bound(mappings, block.address, {}, &Mapping::end);
          mapping != mappings.end() && mapping->begin < end; ++mapping) {
-      const auto overlap = static_cast<double>(std::min(end, mapping->end) - std::max(block.address, mapping->begin));
+      const auto overlap = static_cast<double>(std::min(end, mapping->end) -
+                                               std::max(block.address, mapping->begin));
       const double share = overlap / static_cast<double>(std::max<uint64_t>(block.size, 1));
-      const auto claim = block.kind == BlockKind::kAllocatorMapping ? static_cast<Bytes>(block.weight) : resident;
+      const auto claim =
+          block.kind == BlockKind::kAllocatorMapping ? static_cast<Bytes>(block.weight) : resident;
       claims[mapping - mappings.begin()] += static_cast<Bytes>(share * static_cast<double>(claim));
     }
   }
@@ -90,7 +93,8 @@ Survey survey(std::span<const Mapping> mappings, std::span<const LiveBlock> bloc
       Share& share = is_shared_memory(mapping) ? shared : files;
       const auto pages = static_cast<double>(mapping.resident - mapping.anonymous);
       share.resident += pages;
-      share.proportional += pages * static_cast<double>(mapping.proportional) / static_cast<double>(mapping.resident);
+      share.proportional +=
+          pages * static_cast<double>(mapping.proportional) / static_cast<double>(mapping.resident);
     }
     const Bytes swapped = mapping.permissions.ends_with('p') ? mapping.swapped : 0;
     const Bytes anonymous = mapping.anonymous + swapped;

@@ -25,11 +25,12 @@ WatchedProcess::WatchedProcess(ProcessId id, const Process& process, const proc:
       survey_due_(process.started) {}
 
 bool WatchedProcess::is(const proc::Identity& identity) const {
-  return identity.start_ticks == identity_.start_ticks && identity.has_execed == identity_.has_execed &&
-         (!link_ || link_->is_current());
+  return identity.start_ticks == identity_.start_ticks &&
+         identity.has_execed == identity_.has_execed && (!link_ || link_->is_current());
 }
 
-std::optional<Account> WatchedProcess::read(const Process& process, std::vector<LiveBlock>& blocks) {
+std::optional<Account> WatchedProcess::read(const Process& process,
+                                            std::vector<LiveBlock>& blocks) {
   const auto before = proc::status(pid_);
   if (link_) blocks = link_->read_blocks();
   auto status = proc::status(pid_);
@@ -38,7 +39,10 @@ std::optional<Account> WatchedProcess::read(const Process& process, std::vector<
   status->anonymous = std::min(status->anonymous, before->anonymous);
 
   constexpr uint32_t kBlind = protocol::kMallocBypassesProbe | protocol::kNewBypassesProbe;
-  const Ledger ledger = books_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);
+  Ledger ledger = books_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);
+  const Bytes searching = link_ ? std::min(link_->held_by_search(), ledger[Part::kRetained]) : 0;
+  ledger[Part::kRetained] -= searching;
+  ledger[Part::kMemwhy] += searching;
   return Account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
 }
 
@@ -48,8 +52,11 @@ void WatchedProcess::take_survey(Seconds now) {
   const auto mappings = proc::parse_mappings(proc::read_file(proc::path(pid_, "smaps")));
   if (link_) std::ranges::copy(link_->peek_blocks(), std::back_inserter(blocks));
   // Of two readings of a block, keep the one in which more was resident.
-  const auto key = [](const LiveBlock& live) { return std::pair(live.block.address, live.block.born_ns); };
-  std::ranges::sort(blocks, {}, [&](const LiveBlock& live) { return std::pair(key(live), -live.resident); });
+  const auto key = [](const LiveBlock& live) {
+    return std::pair(live.block.address, live.block.born_ns);
+  };
+  std::ranges::sort(blocks, {},
+                    [&](const LiveBlock& live) { return std::pair(key(live), -live.resident); });
   blocks.erase(std::ranges::unique(blocks, {}, key).begin(), blocks.end());
   if (!mappings.empty()) books_.add(survey(mappings, blocks));
 

@@ -11,7 +11,8 @@ namespace {
 
 Statement::Statement(sqlite3* database, const std::string& sql) {
   sqlite3_stmt* statement = nullptr;
-  if (sqlite3_prepare_v2(database, sql.c_str(), -1, &statement, nullptr) != SQLITE_OK) fail(database);
+  if (sqlite3_prepare_v2(database, sql.c_str(), -1, &statement, nullptr) != SQLITE_OK)
+    fail(database);
   statement_.reset(statement);
 }
 
@@ -24,18 +25,21 @@ bool Statement::next() {
 }
 
 void Statement::bind(const std::string& text) {
-  sqlite3_bind_text(statement_.get(), ++parameter_, text.data(), static_cast<int>(text.size()), SQLITE_TRANSIENT);
+  sqlite3_bind_text(statement_.get(), ++parameter_, text.data(), static_cast<int>(text.size()),
+                    SQLITE_TRANSIENT);
 }
 
 void Statement::read(std::string& text) {
-  const auto* bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column_++));
+  const auto* bytes =
+      reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column_++));
   text = bytes != nullptr ? bytes : "";
 }
 
 Database::Database(const std::string& path) {
   // A relative name such as ":memory:" or "file:x" would mean something else to SQLite.
   const std::string literal = path.starts_with('/') ? path : "./" + path;
-  // Readers open for writing too, to undo a write that a kill cut short. A protected file still opens.
+  // Readers open for writing too, to undo a write that a kill cut short. A protected file still
+  // opens.
   sqlite3* database = nullptr;
   const int result = sqlite3_open_v2(literal.c_str(), &database, SQLITE_OPEN_READWRITE, nullptr);
   database_.reset(database);
@@ -47,7 +51,8 @@ Database::Database(const std::string& path) {
 }
 
 void Database::execute(const std::string& sql) {
-  if (sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) fail(database_.get());
+  if (sqlite3_exec(database_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK)
+    fail(database_.get());
 }
 
 int64_t Database::number(const std::string& sql) const {
@@ -57,6 +62,8 @@ int64_t Database::number(const std::string& sql) const {
   return value;
 }
 
-void Database::roll_back() noexcept { sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
+void Database::roll_back() noexcept {
+  sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
+}
 
 }  // namespace memwhy

@@ -65,7 +65,8 @@ void read_processes(const Database& database, std::vector<Process>& processes) {
 void read_stacks(const Database& database, Evidence& evidence) {
   for (Statement query = database.prepare("SELECT * FROM frames ORDER BY id"); query.next();) {
     Frame& frame = append(query, evidence.frames);
-    query.into(frame.language, frame.function, frame.file, frame.line, frame.library, frame.borrowed);
+    query.into(frame.language, frame.function, frame.file, frame.line, frame.library,
+               frame.borrowed);
   }
   for (Statement query = database.prepare("SELECT * FROM stacks ORDER BY id"); query.next();) {
     Stack& stack = append(query, evidence.stacks);
@@ -90,7 +91,8 @@ void read_moments(const Database& database, Evidence& evidence) {
     require(are_times(moment.end) && moment.end >= begin);
   }
   int device = 0;
-  for (Statement query = database.prepare("SELECT * FROM accounts WHERE device = 0"); query.next();) {
+  for (Statement query = database.prepare("SELECT * FROM accounts WHERE device = 0");
+       query.next();) {
     Account& account = moment_of(query, evidence.moments).accounts.emplace_back();
     query.into(account.process, device, account.threads, account.descriptors);
     require(account.process < evidence.processes.size());
@@ -105,8 +107,9 @@ void read_moments(const Database& database, Evidence& evidence) {
     Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
     query.into(usage.process, device, usage.stack, usage.kind, usage.low, usage.high, usage.last,
                usage.reserved, usage.blocks, usage.fresh);
-    require(usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
-            are_sizes(usage.low, usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh));
+    require(
+        usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
+        are_sizes(usage.low, usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh));
   }
 }
 
@@ -128,13 +131,15 @@ void read_searches(const Database& database, Evidence& evidence) {
     std::vector<Step>& steps = search_of(query, evidence.searches).steps;
     Step& step = append(query, steps);
     query.into(step.parent, step.link, step.label, step.type, step.length);
-    require((!step.parent || *step.parent < steps.size() - 1) && are_sizes(step.length.value_or(0)));
+    require((!step.parent || *step.parent < steps.size() - 1) &&
+            are_sizes(step.length.value_or(0)));
   }
   for (Statement query = database.prepare("SELECT * FROM targets"); query.next();) {
     Search& search = search_of(query, evidence.searches);
     Target& target = search.targets.emplace_back();
     query.into(target.stack, target.step, target.size, target.weight, target.viewed);
-    require(target.stack < evidence.stacks.size() && (!target.step || *target.step < search.steps.size()) &&
+    require(target.stack < evidence.stacks.size() &&
+            (!target.step || *target.step < search.steps.size()) &&
             are_sizes(target.size, target.weight, target.viewed));
   }
 }
@@ -144,7 +149,8 @@ void check_file(const std::string& path) {
   if (stat(path.c_str(), &file) != 0 || access(path.c_str(), R_OK) != 0) {
     throw RecordingError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
   }
-  if (!S_ISREG(file.st_mode)) throw RecordingError(fmt::format("cannot read {}: it is not a regular file", path));
+  if (!S_ISREG(file.st_mode))
+    throw RecordingError(fmt::format("cannot read {}: it is not a regular file", path));
   if (file.st_size == 0) throw RecordingError(fmt::format("{} is empty", path));
 }
 
@@ -155,11 +161,13 @@ void check_format(const Database& database, const std::string& path) {
   // SQLite reads the missing end of a last page as zeros.
   struct stat file {};
   require(stat(path.c_str(), &file) == 0 &&
-          file.st_size >= database.number("PRAGMA page_count") * database.number("PRAGMA page_size"));
+          file.st_size >=
+              database.number("PRAGMA page_count") * database.number("PRAGMA page_size"));
   if (const int64_t version = database.number("PRAGMA user_version"); version > kFormatVersion) {
-    throw RecordingError(fmt::format(
-        "{} is from a newer memwhy (format {}, and this one reads up to {}); upgrade memwhy to open it",
-        path, version, kFormatVersion));
+    throw RecordingError(
+        fmt::format("{} is from a newer memwhy (format {}, and this one reads up to {}); upgrade "
+                    "memwhy to open it",
+                    path, version, kFormatVersion));
   }
 }
 
@@ -179,7 +187,8 @@ Evidence read_recording(const std::string& path) {
     read_searches(database, evidence);
     return evidence;
   } catch (const DatabaseError& error) {
-    if (error.code == SQLITE_NOTADB) throw RecordingError(fmt::format("{} is not a memwhy recording", path));
+    if (error.code == SQLITE_NOTADB)
+      throw RecordingError(fmt::format("{} is not a memwhy recording", path));
     if (error.code == SQLITE_CORRUPT || error.code == SQLITE_ERROR) {
       throw RecordingError(fmt::format("{} is truncated or damaged", path));
     }

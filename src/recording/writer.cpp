@@ -33,12 +33,15 @@ Database open_for_writing(const std::string& path) {
 void create_file(const std::string& path, bool overwrite) {
   struct stat existing {};
   if (stat(path.c_str(), &existing) == 0) {
-    if (!S_ISREG(existing.st_mode)) throw RecordingError(fmt::format("cannot write {}: it is not a regular file", path));
-    if (!overwrite) throw RecordingError(fmt::format("{} already exists; add --force to replace it", path));
+    if (!S_ISREG(existing.st_mode))
+      throw RecordingError(fmt::format("cannot write {}: it is not a regular file", path));
+    if (!overwrite)
+      throw RecordingError(fmt::format("{} already exists; add --force to replace it", path));
     unlink(path.c_str());
   }
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (file < 0) throw RecordingError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  if (file < 0)
+    throw RecordingError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
   close(file);
 }
 
@@ -61,7 +64,8 @@ void create_recording(const std::string& path, const Run& run, bool overwrite) {
 
 void record_exit(const std::string& path, const Exit& exit) {
   open_for_writing(path)
-      .prepare("UPDATE attempts SET finished = 1, exit_code = ?, exit_signal = ?, out_of_memory = ?")
+      .prepare(
+          "UPDATE attempts SET finished = 1, exit_code = ?, exit_signal = ?, out_of_memory = ?")
       .run(exit.code, exit.signal, exit.out_of_memory);
 }
 
@@ -83,7 +87,8 @@ void RecordingWriter::write(const Evidence& evidence) {
     database_.roll_back();
     throw;
   }
-  written_ = {evidence.processes, evidence.frames.size(), evidence.stacks.size(), evidence.searches.size()};
+  written_ = {evidence.processes, evidence.frames.size(), evidence.stacks.size(),
+              evidence.searches.size()};
   for (const Moment& moment : evidence.moments) written_.moment_ends[moment.id] = moment.end;
 }
 
@@ -103,7 +108,8 @@ void RecordingWriter::write_stacks(const Evidence& evidence) {
   Statement insert_frame = inserter(database_, "frames", 7);
   for (size_t id = written_.frames; id < evidence.frames.size(); ++id) {
     const Frame& frame = evidence.frames[id];
-    insert_frame.run(id, frame.language, frame.function, frame.file, frame.line, frame.library, frame.borrowed);
+    insert_frame.run(id, frame.language, frame.function, frame.file, frame.line, frame.library,
+                     frame.borrowed);
   }
   Statement insert_stack = inserter(database_, "stacks", 3);
   for (size_t id = written_.stacks; id < evidence.stacks.size(); ++id) {
@@ -134,7 +140,8 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
   for (const Moment* moment : unwritten) {
     insert_moment.run(moment->id, moment->end);
     for (const Account& account : moment->accounts) {
-      insert_account.with(moment->id, account.process, kHostMemory, account.threads, account.descriptors);
+      insert_account.with(moment->id, account.process, kHostMemory, account.threads,
+                          account.descriptors);
       for (const Bytes part : account.ledger.parts) insert_account.with(part);
       for (const Bytes part : account.lowest.parts) insert_account.with(part);
       insert_account.run();

@@ -44,16 +44,21 @@ Json to_json(const Finding& finding) {
 }
 
 Json to_json(const Exit& exit) {
-  return {{"code", or_null(exit.code)}, {"signal", or_null(exit.signal)}, {"out_of_memory", exit.out_of_memory}};
+  return {{"code", or_null(exit.code)},
+          {"signal", or_null(exit.signal)},
+          {"out_of_memory", exit.out_of_memory}};
 }
 
 Json to_json(const Ledger& ledger) {
   Json parts;
-  for (size_t part = 0; part < kPartNames.size(); ++part) parts[std::string(kPartNames[part])] = ledger.parts[part];
+  for (size_t part = 0; part < kPartNames.size(); ++part)
+    parts[std::string(kPartNames[part])] = ledger.parts[part];
   return {{"total", ledger.total()}, {"parts", parts}};
 }
 
-Json to_json(const BlindSpot& spot) { return {{"pid", spot.pid}, {"name", spot.name}, {"reason", spot.reason}}; }
+Json to_json(const BlindSpot& spot) {
+  return {{"pid", spot.pid}, {"name", spot.name}, {"reason", spot.reason}};
+}
 
 template <typename Item>
 Json to_json(const std::vector<Item>& items) {
@@ -74,7 +79,8 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
       {"seconds", evidence.duration()},
       {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
       {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
-      {"processes", {{"count", diagnosis.processes}, {"not_fully_seen", to_json(diagnosis.blind_spots)}}},
+      {"processes",
+       {{"count", diagnosis.processes}, {"not_fully_seen", to_json(diagnosis.blind_spots)}}},
       {"ledger", to_json(diagnosis.ledger)},
       {"findings", to_json(diagnosis.findings)},
       {"notes", to_json(diagnosis.notes)}};

@@ -27,14 +27,16 @@ constexpr std::string_view kYellow = "1;33";
 
 std::string place_of(const Frame& frame) {
   if (frame.file.empty()) return frame.function;
-  const std::string place = fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
+  const std::string place =
+      fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
   return frame.function == "<module>" ? place : fmt::format("{} in {}", place, frame.function);
 }
 
 std::string heading_of(const Finding& finding) {
   std::string text = fmt::format("{} {}", size_text(finding.bytes), finding.explanation.title);
   if (finding.steps) {
-    return text + fmt::format(", about {} at a time, every {}", size_text(finding.steps->size), duration_text(finding.steps->period));
+    return text + fmt::format(", about {} at a time, every {}", size_text(finding.steps->size),
+                              duration_text(finding.steps->period));
   }
   return finding.per_second > 0 ? text + ", growing by " + rate_text(finding.per_second) : text;
 }
@@ -45,8 +47,10 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
   const Seconds duration = std::max(evidence.duration(), 1e-3);
   size_t column = 0;
   for (const Moment& moment : evidence.moments) {
-    const size_t last = std::min(static_cast<size_t>(moment.end / duration * columns.size()), columns.size() - 1);
-    for (size_t at = column; at <= last; ++at) columns[at] = std::max(columns[at], ledger_of(moment).total());
+    const size_t last =
+        std::min(static_cast<size_t>(moment.end / duration * columns.size()), columns.size() - 1);
+    for (size_t at = column; at <= last; ++at)
+      columns[at] = std::max(columns[at], ledger_of(moment).total());
     column = last;
   }
   std::string line;
@@ -56,8 +60,11 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
 
 std::string ledger_text(const Ledger& ledger) {
   constexpr std::array<std::string_view, kPartNames.size()> kLabels = {
-      "live",  "freed but kept by malloc", "Python objects", "copied by workers", "shared",
-      "files", "stacks",                   "other mappings", "memwhy",            "unexplained"};
+      "live",           "freed but kept by malloc",
+      "Python objects", "copied by workers",
+      "shared",         "files",
+      "stacks",         "other mappings",
+      "memwhy",         "unexplained"};
   const auto mebibytes = [](Bytes bytes) { return count_text((bytes + kMiB / 2) / kMiB); };
   std::vector<std::string> parts;
   Bytes rest = 0;
@@ -81,7 +88,8 @@ class Page {
     conclusion();
     ending();
     const std::vector<Finding>& findings = diagnosis_.findings;
-    for (size_t at = 0; at < std::min(findings.size(), kFullFindings); ++at) finding(at + 1, findings[at]);
+    for (size_t at = 0; at < std::min(findings.size(), kFullFindings); ++at)
+      finding(at + 1, findings[at]);
     brief_entries();
     footer();
     return std::move(text_);
@@ -99,11 +107,13 @@ class Page {
   [[nodiscard]] std::string forecast() const {
     const bool already = evidence_.run.exit && evidence_.run.exit->out_of_memory;
     if (!diagnosis_.time_to_limit || already) return "";
-    return fmt::format(" At this rate the {} limit is reached in about {}.", size_text(evidence_.run.memory_limit),
+    return fmt::format(" At this rate the {} limit is reached in about {}.",
+                       size_text(evidence_.run.memory_limit),
                        duration_text(*diagnosis_.time_to_limit));
   }
 
-  void headline(std::string_view before, std::string_view colour, const std::string& word, const std::string& after) {
+  void headline(std::string_view before, std::string_view colour, const std::string& word,
+                const std::string& after) {
     std::string line = fit(fmt::format("memwhy: {}{}{}", before, word, after), 0);
     text_ += line.replace(line.find(word), word.size(), paint(colour, word)) + '\n';
   }
@@ -116,12 +126,15 @@ class Page {
         return headline("memory is ", kRed, "GROWING", fmt::format(" by {}.{}", rate, forecast()));
       case Verdict::kRetained:
         return headline("the job does not leak, but freed memory is ", kYellow, "RETAINED",
-                        diagnosis_.per_second > 0 ? fmt::format(", and climbs by {}.{}", rate, forecast()) : ".");
+                        diagnosis_.per_second > 0
+                            ? fmt::format(", and climbs by {}.{}", rate, forecast())
+                            : ".");
       case Verdict::kSteady:
         return headline("memory is ", kGreen, "STEADY", fmt::format(" over {}.", duration));
       case Verdict::kTooShort:
-        return headline("the run was ", kBold, "TOO SHORT",
-                        fmt::format(" to judge ({}). It takes about 3 s of work after the imports.", duration));
+        return headline(
+            "the run was ", kBold, "TOO SHORT",
+            fmt::format(" to judge ({}). It takes about 3 s of work after the imports.", duration));
     }
   }
 
@@ -132,14 +145,16 @@ class Page {
     } else if (exit->out_of_memory) {
       text_ += "The job ended after the kernel killed a process for lack of memory.\n";
     } else if (exit->signal) {
-      text_ += fmt::format("The job was ended by signal {} ({}).\n", *exit->signal, strsignal(*exit->signal));
+      text_ += fmt::format("The job was ended by signal {} ({}).\n", *exit->signal,
+                           strsignal(*exit->signal));
     } else if (exit->code.value_or(0) != 0) {
       text_ += fmt::format("The job exited with status {}.\n", *exit->code);
     }
   }
 
   void row(std::string_view label, std::string_view value) {
-    text_ += paint(kDim, fmt::format("   {:<{}}", label, kLabelWidth - 3)) + fit(value, kLabelWidth) + '\n';
+    text_ += paint(kDim, fmt::format("   {:<{}}", label, kLabelWidth - 3)) +
+             fit(value, kLabelWidth) + '\n';
   }
 
   void finding(size_t number, const Finding& finding) {
@@ -149,10 +164,11 @@ class Page {
       const Frame& site = *finding.site;
       const std::string source = source_line(site.file, site.line, evidence_.run.started_unix);
       row(finding.explanation.cause == kRetention ? "pinned by" : "allocated at",
-          fmt::format("{}{}{}{}", place_of(site), site.borrowed ? " (inferred)" : "", source.empty() ? "" : "    ",
-                      source.substr(0, kLongestSource)));
+          fmt::format("{}{}{}{}", place_of(site), site.borrowed ? " (inferred)" : "",
+                      source.empty() ? "" : "    ", source.substr(0, kLongestSource)));
     }
-    if (finding.holder) row("held by", fmt::format("{}    {}", *finding.holder, finding.holder_detail));
+    if (finding.holder)
+      row("held by", fmt::format("{}    {}", *finding.holder, finding.holder_detail));
     if (diagnosis_.processes > 1) row("in", processes_text(finding.pids));
     row("why", finding.explanation.evidence);
     row("fix", finding.explanation.advice);
@@ -171,31 +187,40 @@ class Page {
       if (entry.holder) line += ", held by " + *entry.holder;
       if (entry.explanation.cause == "file-pages") line += ". The kernel can drop them";
       if (entry.explanation.cause == "peak") line = entry.explanation.evidence;
-      lines.push_back(paint(kDim, label) + fit(line.ends_with('.') ? line : line + '.', label.size()) + '\n');
+      lines.push_back(paint(kDim, label) +
+                      fit(line.ends_with('.') ? line : line + '.', label.size()) + '\n');
     };
     for (size_t at = kFullFindings; at < diagnosis_.findings.size(); ++at) {
       add(fmt::format("{}. ", at + 1), diagnosis_.findings[at]);
     }
     for (const Finding& note : diagnosis_.notes) {
       // Where memory grows, the peak is only the end of the growth.
-      if (note.explanation.cause != "peak" || diagnosis_.verdict != Verdict::kGrowing) add("note: ", note);
+      if (note.explanation.cause != "peak" || diagnosis_.verdict != Verdict::kGrowing)
+        add("note: ", note);
     }
     if (!lines.empty()) text_ += '\n';
     for (size_t at = 0; at < std::min(lines.size(), kBriefEntries); ++at) text_ += lines[at];
-    if (lines.size() > kBriefEntries) text_ += fmt::format("{} more in `memwhy report --json`.\n", lines.size() - kBriefEntries);
+    if (lines.size() > kBriefEntries)
+      text_ += fmt::format("{} more in `memwhy report --json`.\n", lines.size() - kBriefEntries);
   }
 
   void footer() {
     if (diagnosis_.processes == 0) return;
     const std::vector<BlindSpot>& spots = diagnosis_.blind_spots;
-    const std::string line = fmt::format("{} {} of {} processes seen.", ledger_text(diagnosis_.ledger),
-                                         diagnosis_.processes - static_cast<int>(spots.size()), diagnosis_.processes);
+    const std::string line =
+        fmt::format("{} {} of {} processes seen.", ledger_text(diagnosis_.ledger),
+                    diagnosis_.processes - static_cast<int>(spots.size()), diagnosis_.processes);
     constexpr size_t kSparklineWidth = 14;
-    text_ += fmt::format("\n{}  {}\n", sparkline(evidence_, diagnosis_.ledger.total()), fit(line, kSparklineWidth));
+    text_ += fmt::format("\n{}  {}\n", sparkline(evidence_, diagnosis_.ledger.total()),
+                         fit(line, kSparklineWidth));
     if (spots.empty()) return;
     const BlindSpot& first = spots.front();
-    const std::string others = spots.size() > 1 ? fmt::format(" And {} more.", spots.size() - 1) : "";
-    text_ += fit(fmt::format("Not fully seen: {} (pid {}): {}.{}", first.name, first.pid, first.reason, others), 0) + '\n';
+    const std::string others =
+        spots.size() > 1 ? fmt::format(" And {} more.", spots.size() - 1) : "";
+    text_ += fit(fmt::format("Not fully seen: {} (pid {}): {}.{}", first.name, first.pid,
+                             first.reason, others),
+                 0) +
+             '\n';
   }
 
   const Evidence& evidence_;
@@ -212,11 +237,14 @@ TerminalStyle style_for(int descriptor) {
   const char* terminal = std::getenv("TERM");
   winsize size{};
   ioctl(descriptor, TIOCGWINSZ, &size);
-  return {.colour = (no_colour == nullptr || *no_colour == '\0') && (terminal == nullptr || std::strcmp(terminal, "dumb") != 0),
-          .width = size.ws_col == 0 ? TerminalStyle{}.width : std::clamp<size_t>(size.ws_col, 60, 120)};
+  return {
+      .colour = (no_colour == nullptr || *no_colour == '\0') &&
+                (terminal == nullptr || std::strcmp(terminal, "dumb") != 0),
+      .width = size.ws_col == 0 ? TerminalStyle{}.width : std::clamp<size_t>(size.ws_col, 60, 120)};
 }
 
-std::string terminal_report(const Evidence& evidence, const Diagnosis& diagnosis, TerminalStyle style) {
+std::string terminal_report(const Evidence& evidence, const Diagnosis& diagnosis,
+                            TerminalStyle style) {
   return Page(evidence, diagnosis, style).write();
 }
 

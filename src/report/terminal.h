@@ -16,6 +16,7 @@ struct TerminalStyle {
 TerminalStyle style_for(int descriptor);
 
 // One screen, with the conclusion first.
-std::string terminal_report(const Evidence& evidence, const Diagnosis& diagnosis, TerminalStyle style);
+std::string terminal_report(const Evidence& evidence, const Diagnosis& diagnosis,
+                            TerminalStyle style);
 
 }  // namespace memwhy

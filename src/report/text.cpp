@@ -12,7 +12,9 @@ namespace {
 
 bool is_continuation(char byte) { return (byte & 0xc0) == 0x80; }
 
-size_t columns(std::string_view text) { return text.size() - std::ranges::count_if(text, is_continuation); }
+size_t columns(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, is_continuation);
+}
 
 // The length of the first character if it is safe to print, or else 0.
 size_t printable_length(std::string_view text) {

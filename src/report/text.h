@@ -12,10 +12,12 @@ namespace memwhy {
 // cannot command the terminal.
 std::string printable(std::string_view text);
 
-// Breaks at spaces. The first line is taken to start at column `indent`, and the rest are indented to it.
+// Breaks at spaces. The first line is taken to start at column `indent`, and the rest are indented
+// to it.
 std::string wrap(std::string_view text, size_t indent, size_t width);
 
-// One line of a source file without its indentation. Empty if the file has changed since `unix_time`.
+// One line of a source file without its indentation. Empty if the file has changed since
+// `unix_time`.
 std::string source_line(const std::string& file, int line, int64_t unix_time);
 
 }  // namespace memwhy

@@ -34,7 +34,8 @@ std::optional<std::string> search_path(const std::string& name) {
 }
 
 std::string active_python(const std::string& own_name) {
-  if (const char* venv = std::getenv("VIRTUAL_ENV"); venv != nullptr && is_program(fs::path(venv) / "bin/python")) {
+  if (const char* venv = std::getenv("VIRTUAL_ENV");
+      venv != nullptr && is_program(fs::path(venv) / "bin/python")) {
     return fs::path(venv) / "bin/python";
   }
   // `.venv/bin/memwhy` means that environment, as `.venv/bin/pip` does.
@@ -43,22 +44,28 @@ std::string active_python(const std::string& own_name) {
   for (const char* name : {"python", "python3"}) {
     if (const auto found = search_path(name)) return *found;
   }
-  throw Failure(kNotFound, "found no python or python3 on PATH; name the interpreter in the command");
+  throw Failure(kNotFound,
+                "found no python or python3 on PATH; name the interpreter in the command");
 }
 
 std::string find_program(const std::string& name) {
   const bool is_path = name.find('/') != std::string::npos;
   if (const auto found = is_path ? std::nullopt : search_path(name)) return *found;
-  if (!is_path || access(name.c_str(), F_OK) != 0) throw Failure(kNotFound, name + ": command not found");
+  if (!is_path || access(name.c_str(), F_OK) != 0)
+    throw Failure(kNotFound, name + ": command not found");
   if (!is_program(name)) throw Failure(kCannotExecute, name + " is not an executable file");
   return name;
 }
 
 std::string quoted(const std::string& word) {
-  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view("_-+=/.,:@%").find(static_cast<char>(letter)) != std::string_view::npos; };
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("_-+=/.,:@%").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
   if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
   std::string text = "'";
-  for (const char letter : word) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  for (const char letter : word)
+    text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
   return text + "'";
 }
 
@@ -66,15 +73,20 @@ std::string quoted(const std::string& word) {
 
 std::string Command::text() const {
   std::vector<std::string> words(arguments.size());
-  std::ranges::transform(arguments, words.begin(), [](const std::string& word) { return quoted(word); });
+  std::ranges::transform(arguments, words.begin(),
+                         [](const std::string& word) { return quoted(word); });
   return fmt::format("{}", fmt::join(words, " "));
 }
 
 std::string Command::nickname() const {
-  const auto script = std::ranges::find_if(arguments, [](const std::string& word) { return word.ends_with(".py"); });
+  const auto script = std::ranges::find_if(
+      arguments, [](const std::string& word) { return word.ends_with(".py"); });
   const bool is_module = arguments.size() > 2 && arguments[1] == "-m";
-  std::string name = is_module ? arguments[2] : fs::path(script != arguments.end() ? *script : program).stem().string();
-  std::erase_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; });
+  std::string name = is_module
+                         ? arguments[2]
+                         : fs::path(script != arguments.end() ? *script : program).stem().string();
+  std::erase_if(name,
+                [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '_'; });
   return name.empty() ? "job" : name.substr(0, 40);
 }
 
@@ -88,12 +100,18 @@ Command resolve_command(std::vector<std::string> words, const std::string& own_n
 }
 
 std::string library_folder() {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy/";
+  const fs::path folder =
+      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy/";
   if (!is_file(folder / protocol::kProbeLibrary)) {
-    throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again", (folder / protocol::kProbeLibrary).string()));
+    throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again",
+                                         (folder / protocol::kProbeLibrary).string()));
   }
   if (folder.string().find_first_of(" :") != std::string::npos) {
-    throw Failure(kBadInput, fmt::format("LD_PRELOAD cannot name {}, as it has a space or colon; install memwhy elsewhere", folder.string()));
+    throw Failure(
+        kBadInput,
+        fmt::format(
+            "LD_PRELOAD cannot name {}, as it has a space or colon; install memwhy elsewhere",
+            folder.string()));
   }
   return folder;
 }

@@ -52,7 +52,8 @@ Job::Job() : held_(signals_to_hold()) {
 }
 
 // The job shares our process group, so Ctrl-C and killpg reach it directly, and passing them on
-// would deliver them twice. A signal does not say whom it was sent to. A bystander in the group can.
+// would deliver them twice. A signal does not say whom it was sent to. A bystander in the group
+// can.
 void Job::start_witness() {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
@@ -70,12 +71,14 @@ void Job::start_witness() {
 
 bool Job::reached_whole_group(int signal) const {
   char byte = static_cast<char>(signal);
-  return send(to_witness_.get(), &byte, 1, MSG_NOSIGNAL) == 1 && read(to_witness_.get(), &byte, 1) == 1 && byte == 1;
+  return send(to_witness_.get(), &byte, 1, MSG_NOSIGNAL) == 1 &&
+         read(to_witness_.get(), &byte, 1) == 1 && byte == 1;
 }
 
 void Job::start(const Command& command, const std::map<std::string, std::string>& variables) {
   std::vector<char*> arguments;
-  for (const std::string& argument : command.arguments) arguments.push_back(const_cast<char*>(argument.c_str()));
+  for (const std::string& argument : command.arguments)
+    arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
 
   std::array<int, 2> ends{};  // Carries errno if exec fails.
@@ -95,7 +98,8 @@ void Job::start(const Command& command, const std::map<std::string, std::string>
   const Descriptor errors(ends[0]);
   if (read(errors.get(), &error, sizeof error) > 0) {
     throw Failure(kCannotExecute, fmt::format("cannot run {}: {}", command.program,
-                                              error == ENOENT ? "its interpreter is missing" : std::strerror(error)));
+                                              error == ENOENT ? "its interpreter is missing"
+                                                              : std::strerror(error)));
   }
 }
 

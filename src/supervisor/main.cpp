@@ -49,9 +49,13 @@ int dispatch(const std::string& own_name, Words words) {
   RunOptions run_options;
   std::string heap = "system";
   CLI::App* run_command = app.add_subcommand("run", "Run a job unchanged, and diagnose its memory");
-  run_command->add_option("-o,--output", run_options.output, "The recording (default: JOB-DATE-TIME-PID.memwhy)")->type_name("REC");
+  run_command
+      ->add_option("-o,--output", run_options.output,
+                   "The recording (default: JOB-DATE-TIME-PID.memwhy)")
+      ->type_name("REC");
   run_command->add_flag("--force", run_options.force, "Replace the recording if it exists");
-  run_command->add_option("--heap", heap, "The allocator that the job runs on")->check(CLI::IsMember({"system"}));
+  run_command->add_option("--heap", heap, "The allocator that the job runs on")
+      ->check(CLI::IsMember({"system"}));
   run_command->footer(
       "The job's command follows the options:\n"
       "  memwhy run train.py --epochs 3\n"
@@ -59,12 +63,14 @@ int dispatch(const std::string& own_name, Words words) {
 
   std::string recording;
   bool as_json = false;
-  CLI::App* report_command = app.add_subcommand("report", "Diagnose a finished, killed or running job from its recording");
+  CLI::App* report_command =
+      app.add_subcommand("report", "Diagnose a finished, killed or running job from its recording");
   report_command->add_option("REC", recording, "The recording")->required();
   report_command->add_flag("--json", as_json, "Print JSON");
   report_command->footer("Example:\n  memwhy report job.memwhy --json");
 
-  const Words job = !words.empty() && words.front() == "run" ? take_job(words, *run_command) : Words();
+  const Words job =
+      !words.empty() && words.front() == "run" ? take_job(words, *run_command) : Words();
   try {
     std::ranges::reverse(words);
     app.parse(words);

@@ -27,7 +27,8 @@ class Paced {
     if (now < due_) return;
     const Seconds before = work_done();
     task();
-    due_ = now + std::clamp((work_done() - before) * 200, shortest_rest_, 10 * shortest_rest_ + now / 1000);
+    due_ = now + std::clamp((work_done() - before) * 200, shortest_rest_,
+                            10 * shortest_rest_ + now / 1000);
   }
 
  private:
@@ -40,16 +41,22 @@ void act_on_evidence(Recorder& recorder) {
   for (const ProcessId process : requests.sample_small_objects) {
     if (ProbeLink* link = recorder.link_to(process)) link->sample_small_objects();
   }
+  for (const auto& [process, stacks] : requests.searches) {
+    ProbeLink* link = recorder.link_to(process);
+    if (link != nullptr && !link->is_searching()) link->request_search(stacks, requests.budget);
+  }
 }
 
 // Records until the supervisor says that the job has ended, or itself dies.
-void record(Listener& listener, Recorder& recorder, const RunClock& clock, const std::string& path, int supervisor) {
+void record(Listener& listener, Recorder& recorder, const RunClock& clock, const std::string& path,
+            int supervisor) {
   RecordingWriter writer(path);
   Paced writing(0.3);
   Paced steering(0.2);
   for (Seconds reading_due = 0.02;;) {
     std::array<pollfd, 2> sources{{{supervisor, POLLIN, 0}, {listener.descriptor(), POLLIN, 0}}};
-    poll(sources.data(), sources.size(), static_cast<int>(std::max(0.0, reading_due - clock.now()) * 1000) + 1);
+    poll(sources.data(), sources.size(),
+         static_cast<int>(std::max(0.0, reading_due - clock.now()) * 1000) + 1);
     if (sources[0].revents != 0) break;
     for (Listener::Arrival& arrival : listener.accept_all()) recorder.welcome(std::move(arrival));
     if (clock.now() < reading_due) continue;
@@ -84,7 +91,8 @@ void detach(int connection) {
 
 }  // namespace
 
-RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::string& recording, int helper) {
+RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::string& recording,
+                                 int helper) {
   const int supervisor = getpid();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
@@ -107,7 +115,8 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
 
 bool RecorderProcess::finish() {
   pollfd answer{connection_.get(), POLLIN, 0};
-  if (pid_ <= 0 || poll(&answer, 1, 0) != 0) return false;  // It is gone, and its pid may be reused.
+  if (pid_ <= 0 || poll(&answer, 1, 0) != 0)
+    return false;  // It is gone, and its pid may be reused.
   shutdown(connection_.get(), SHUT_WR);
   kill(pid_, SIGCONT);
   constexpr int kPatienceMs = 30'000;

@@ -26,7 +26,8 @@ Run describe(const Command& command) {
 }
 
 std::string default_output(const Command& command, const Run& run) {
-  return fmt::format("{}-{:%Y%m%d-%H%M%S}-{}.memwhy", command.nickname(), fmt::localtime(run.started_unix), getpid());
+  return fmt::format("{}-{:%Y%m%d-%H%M%S}-{}.memwhy", command.nickname(),
+                     fmt::localtime(run.started_unix), getpid());
 }
 
 std::string preload_for(const std::string& folder) {
@@ -52,9 +53,12 @@ void conclude(const std::string& path, const Exit& exit, bool is_whole) {
   }
   Evidence evidence = read_recording(path);
   evidence.run.exit = exit;
-  const std::string report = terminal_report(evidence, diagnose(evidence), style_for(STDERR_FILENO));
+  const std::string report =
+      terminal_report(evidence, diagnose(evidence), style_for(STDERR_FILENO));
   std::fputs(fmt::format("\n{}Recorded in {}\n", report, printable(path)).c_str(), stderr);
-  if (!is_whole) say(fmt::format("the recorder ended early, so this covers only the first {}", duration_text(evidence.duration())));
+  if (!is_whole)
+    say(fmt::format("the recorder ended early, so this covers only the first {}",
+                    duration_text(evidence.duration())));
 }
 
 }  // namespace

@@ -1,15 +1,19 @@
 // Decides, from the evidence so far, what more to ask of the job. No I/O.
 #pragma once
 
+#include <map>
 #include <set>
 #include <vector>
 
 #include "evidence/evidence.h"
+#include "recorder/probe_link.h"
 
 namespace memwhy {
 
 struct Requests {
   std::vector<ProcessId> sample_small_objects;
+  std::map<ProcessId, std::set<StackId>> searches;
+  SearchBudget budget;
 };
 
 Requests steer(const Evidence& evidence);

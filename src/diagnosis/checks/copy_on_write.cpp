@@ -24,8 +24,10 @@ void check_copy_on_write(const History& history, Findings& findings) {
     if (!facts.forked) continue;
     finding.pids.insert(facts.pid);
     is_python |= facts.python_version != 0;
-    const Series copies = history.series_of(process, [](const Account& account) { return account.ledger[Part::kCopyOnWrite]; });
-    if (const auto growth = find_growth(copies, history.criteria_for(process))) climbs.push_back(*growth);
+    const Series copies = history.series_of(
+        process, [](const Account& account) { return account.ledger[Part::kCopyOnWrite]; });
+    if (const auto growth = find_growth(copies, history.criteria_for(process)))
+      climbs.push_back(*growth);
   }
   Bytes grew = 0;
   for (const Growth& climb : climbs) {
@@ -38,11 +40,13 @@ void check_copy_on_write(const History& history, Findings& findings) {
 
   finding.explanation = {
       "copy-on-write", "in pages that forked workers copied",
-      fmt::format("Forked workers wrote to pages that they shared with their parent{}.",
-                  is_python ? ". In Python, merely reading an object writes its reference count" : ""),
-      is_python ? "Keep the dataset in NumPy arrays, tensors or Arrow tables rather than in lists, dicts "
-                  "and strings, or use fewer workers."
-                : "Keep what the workers write apart from what they only read, or fork earlier."};
+      fmt::format(
+          "Forked workers wrote to pages that they shared with their parent{}.",
+          is_python ? ". In Python, merely reading an object writes its reference count" : ""),
+      is_python
+          ? "Keep the dataset in NumPy arrays, tensors or Arrow tables rather than in lists, dicts "
+            "and strings, or use fewer workers."
+          : "Keep what the workers write apart from what they only read, or fork earlier."};
   findings.push_back(finding);
 }
 

@@ -19,15 +19,17 @@ void check_file_pages(const History& history, Findings& findings) {
     }
     // Several processes may map the same pages, which the ledger counts once.
     Bytes in_ledger = 0;
-    for (const Account& account : history.evidence.moments[moment].accounts) in_ledger += account.ledger[Part::kFiles];
+    for (const Account& account : history.evidence.moments[moment].accounts)
+      in_ledger += account.ledger[Part::kFiles];
     if (std::min(resident, in_ledger) <= finding.bytes) continue;
     finding = {.bytes = std::min(resident, in_ledger)};
     locate(finding, history, *largest);
   }
   if (finding.bytes < 2 * kMaterial) return;
-  finding.explanation = {"file-pages", "in mapped files",
-                         "These pages count towards RSS, but the kernel drops them when memory is short.",
-                         "Nothing to fix."};
+  finding.explanation = {
+      "file-pages", "in mapped files",
+      "These pages count towards RSS, but the kernel drops them when memory is short.",
+      "Nothing to fix."};
   findings.push_back(finding);
 }
 

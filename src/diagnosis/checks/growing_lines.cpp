@@ -1,50 +1,71 @@
-// Lines whose live memory keeps growing.
+// Lines whose live memory keeps growing, with their holders and causes.
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <map>
+#include <cmath>
 
+#include "diagnosis/causes/rule.h"
 #include "diagnosis/checks/checks.h"
-#include "diagnosis/suspects.h"
+#include "diagnosis/faults.h"
 
 namespace memwhy {
 namespace {
 
-Explanation explain(const Suspect& suspect) {
-  if (suspect.fills_up_to) {
-    return {"preallocated", "in a buffer that is filling",
-            fmt::format("It was allocated at once, and stops at {}.", size_text(*suspect.fills_up_to)),
-            "Nothing to fix, if that much fits."};
+// "list, 60 items after 6 s, one more every 0.2 s"
+std::string detail_of(const Holder& holder) {
+  if (holder.root().link == Link::kGarbage) return "a cycle";
+  std::string detail = short_type(holder.object());
+  if (const auto length = holder.object().length) {
+    detail += fmt::format(", {} {} after {}", count_text(*length), *length == 1 ? "item" : "items",
+                          duration_text(holder.paths->search.time));
   }
-  if (suspect.largest().kind == BlockKind::kSharedMapping) {
-    return {"shared-memory", "in shared memory", "Segments mapped on this line stay mapped.",
-            "Keep a copy of what you need from each, and let the segment go."};
+  if (const double rate = holder.paths->growth_of(holder.step).value_or(0); rate > 0) {
+    detail += rate > 10 ? fmt::format(", {} more a second", count_text(std::llround(rate)))
+                        : ", one more every " + duration_text(1 / rate);
   }
-  return {"unknown", "in live blocks", "Blocks from this line are born all through the run, and stay.",
-          "Look for what keeps this line's results."};
+  return detail;
+}
+
+bool is_bounded(const Fault& fault) {
+  const Bytes limit = fault.evidence->run.memory_limit;
+  return fault.passes ||
+         (fault.suspect.fills_up_to && (limit == 0 || *fault.suspect.fills_up_to < limit));
+}
+
+Finding finding_for(const Fault& fault, const History& history) {
+  Finding finding{Rule::explain(fault), fault.bytes, fault.per_second, fault.suspect.growth.steps};
+  if (finding.steps)
+    finding.steps->size = static_cast<Bytes>(fault.per_second * finding.steps->period);
+  locate(finding, history, fault.suspect.largest());
+  for (const ProcessId process : fault.processes)
+    finding.pids.insert(history.evidence.processes[process].pid);
+  if (fault.holder) {
+    finding.holder = fault.holder->text();
+    finding.holder_detail = detail_of(*fault.holder);
+  }
+  if (fault.passes)
+    finding.explanation.evidence += " It is given back when this short-lived process ends.";
+  return finding;
 }
 
 }  // namespace
 
 void check_growing_lines(const History& history, Findings& findings) {
-  std::vector<Suspect> suspects = find_suspects(history);
-  std::ranges::stable_sort(suspects, std::greater(), [](const Suspect& suspect) { return suspect.growth.bytes; });
-  std::map<uint32_t, Finding> by_site;
-  for (const Suspect& suspect : suspects) {
-    if (history.is_passing(suspect.process)) continue;
-    const auto [entry, added] = by_site.try_emplace(history.sites.site(suspect.largest().stack));
-    Finding& finding = entry->second;
-    if (added) {
-      finding = {.explanation = explain(suspect), .steps = suspect.growth.steps};
-      locate(finding, history, suspect.largest());
-    }
-    finding.bytes += suspect.growth.bytes;
-    finding.per_second += suspect.growth.per_second;
-    finding.pids.insert(history.evidence.processes[suspect.process].pid);
-    finding.is_problem = finding.bytes >= kMaterial && !suspect.fills_up_to;
+  const Faults faults(history);
+  Bytes unbounded = 0;
+  Bytes largest = 0;
+  for (const Fault& fault : faults.all()) {
+    if (is_bounded(fault)) continue;
+    unbounded += fault.bytes;
+    largest = std::max(largest, fault.bytes);
   }
-  for (const auto& [site, finding] : by_site) findings.push_back(finding);
+  // Many small leaks can kill a job as well as one large one.
+  const Bytes material =
+      largest < kMaterial && unbounded >= 2 * kMaterial ? largest / 2 : kMaterial;
+  for (const Fault& fault : faults.all()) {
+    findings.push_back(finding_for(fault, history));
+    findings.back().is_problem = !is_bounded(fault) && fault.bytes >= material;
+  }
 }
 
 }  // namespace memwhy

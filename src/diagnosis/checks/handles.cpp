@@ -29,7 +29,8 @@ Finding describe(const Growth& count, const Series& memory, std::string_view wha
   finding.per_second = static_cast<double>(finding.bytes) / (count.end - count.begin);
   finding.is_problem = finding.bytes >= kMaterial;
   finding.explanation.title = fmt::format("in {} more {}", count_text(count.bytes), what);
-  finding.explanation.evidence = fmt::format("The number of {} keeps rising, by one every {}.", what, duration_text(1 / count.per_second));
+  finding.explanation.evidence = fmt::format("The number of {} keeps rising, by one every {}.",
+                                             what, duration_text(1 / count.per_second));
   return finding;
 }
 
@@ -42,13 +43,16 @@ void check_process(const History& history, ProcessId process, Findings& findings
     findings.push_back(finding);
   };
   if (const auto threads = count_growth(history.series_of(process, &Account::threads), criteria)) {
-    const Series stacks = history.series_of(process, [](const Account& account) { return account.ledger[Part::kStacks]; });
+    const Series stacks = history.series_of(
+        process, [](const Account& account) { return account.ledger[Part::kStacks]; });
     add(describe(*threads, stacks, "threads"), "threads",
-        "Make one pool and reuse it, or shut each down (a with block does) so that its threads end.");
+        "Make one pool and reuse it, or shut each down (a with block does) so that its threads "
+        "end.");
   }
   if (const auto open = count_growth(history.series_of(process, &Account::descriptors), criteria)) {
     add(describe(*open, {}, "open descriptors"), "descriptors",
-        "Close each file, socket or pipe after use. A kept tensor from a loader worker holds one too. "
+        "Close each file, socket or pipe after use. A kept tensor from a loader worker holds one "
+        "too. "
         "At `ulimit -n` the job fails with \"Too many open files\".");
   }
 }
@@ -73,10 +77,13 @@ void check_children(const History& history, Findings& findings) {
   if (!growth) return;
   Finding finding = describe(*growth, memory, "child processes");
   finding.explanation.cause = "processes";
-  finding.explanation.advice = "Make one pool or loader and reuse it, or close and join each before starting the next.";
+  finding.explanation.advice =
+      "Make one pool or loader and reuse it, or close and join each before starting the next.";
   finding.pids = pids;
   // Each new child copies some pages as it starts, and those are counted here.
-  std::erase_if(findings, [](const Finding& other) { return other.explanation.cause == "copy-on-write" && !other.is_problem; });
+  std::erase_if(findings, [](const Finding& other) {
+    return other.explanation.cause == "copy-on-write" && !other.is_problem;
+  });
   findings.push_back(finding);
 }
 

@@ -7,12 +7,14 @@ namespace memwhy {
 void locate(Finding& finding, const History& history, const Track& track) {
   finding.pids.insert(history.evidence.processes[track.process].pid);
   finding.stack.clear();
-  for (const Frame* frame : history.evidence.frames_of(track.stack)) finding.stack.push_back(*frame);
+  for (const Frame* frame : history.evidence.frames_of(track.stack))
+    finding.stack.push_back(*frame);
   const uint32_t site = history.sites.site(track.stack);
   if (site == Sites::kNone) return;
   const Frame& line = history.evidence.frames[site];
   for (const Frame& frame : finding.stack) {
-    if (frame.function == line.function && frame.file == line.file && frame.line == line.line) finding.site = frame;
+    if (frame.function == line.function && frame.file == line.file && frame.line == line.line)
+      finding.site = frame;
   }
 }
 

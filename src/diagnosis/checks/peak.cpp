@@ -18,7 +18,8 @@ struct Portion {
 
 Bytes in_use(const Moment& moment) {
   const Ledger ledger = ledger_of(moment);
-  return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] + ledger[Part::kShared];
+  return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
+         ledger[Part::kShared];
 }
 
 }  // namespace
@@ -29,7 +30,9 @@ void check_peak(const History& history, Findings& findings) {
   if (peak == moments.size()) return;
   // A single reading's range includes the reading before it. A merged moment's peak is inside it.
   const bool merged = peak + 1 < moments.size() && moments[peak + 1].id != moments[peak].id + 1;
-  const auto bytes_of = [&](const Track& track) { return merged ? track.high_in(peak) : track.after(peak).last; };
+  const auto bytes_of = [&](const Track& track) {
+    return merged ? track.high_in(peak) : track.after(peak).last;
+  };
 
   std::map<uint32_t, Portion> by_site;
   Bytes imports = 0;
@@ -41,25 +44,30 @@ void check_peak(const History& history, Findings& findings) {
     }
     Portion& portion = by_site[history.sites.site(track.stack)];
     portion.bytes += bytes_of(track);
-    if (portion.largest == nullptr || bytes_of(track) > bytes_of(*portion.largest)) portion.largest = &track;
+    if (portion.largest == nullptr || bytes_of(track) > bytes_of(*portion.largest))
+      portion.largest = &track;
   }
   std::vector<std::pair<uint32_t, Portion>> ranked(by_site.begin(), by_site.end());
-  std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second.bytes; });
+  std::ranges::stable_sort(ranked, std::greater(),
+                           [](const auto& entry) { return entry.second.bytes; });
   if (ranked.empty() || ranked.front().second.bytes < kMaterial) return;
 
   std::vector<std::string> parts;
   for (const auto& [site, portion] : ranked) {
     if (parts.size() == 3 || portion.bytes < ranked.front().second.bytes / 20) break;
-    parts.push_back(fmt::format("{} from {}", size_text(portion.bytes),
-                                site == Sites::kNone ? "unknown code" : place_text(history.evidence.frames[site])));
+    parts.push_back(fmt::format(
+        "{} from {}", size_text(portion.bytes),
+        site == Sites::kNone ? "unknown code" : place_text(history.evidence.frames[site])));
   }
   if (imports >= kMaterial) parts.push_back(size_text(imports) + " from imports");
 
   Finding finding{.bytes = ranked.front().second.bytes};
   locate(finding, history, *ranked.front().second.largest);
-  finding.explanation = {"peak", "at the peak",
-                         fmt::format("Memory in use was highest after {}: {}.", duration_text(moments[peak].end), fmt::join(parts, ", ")),
-                         "To lower the peak, make this line work on less at a time, such as a smaller batch."};
+  finding.explanation = {
+      "peak", "at the peak",
+      fmt::format("Memory in use was highest after {}: {}.", duration_text(moments[peak].end),
+                  fmt::join(parts, ", ")),
+      "To lower the peak, make this line work on less at a time, such as a smaller batch."};
   findings.push_back(finding);
 }
 

@@ -18,14 +18,17 @@ const std::array<Remainder, 3>& remainders() {
       {Part::kUnexplained,
        {"unknown", "in memory that the probe did not see",
         "Anonymous memory keeps growing outside malloc and libc's mmap.",
-        "If the program is static or setuid, or was started with a cleared environment, run a dynamically "
-        "linked one and keep LD_PRELOAD. Otherwise look for a library that makes its own system calls."}},
+        "If the program is static or setuid, or was started with a cleared environment, run a "
+        "dynamically "
+        "linked one and keep LD_PRELOAD. Otherwise look for a library that makes its own system "
+        "calls."}},
       {Part::kShared,
        {"shared-memory", "in shared memory", "Mapped shared memory keeps growing.",
         "Close and unlink each segment after use."}},
       {Part::kPythonArenas,
        {"unknown", "in Python's arenas",
-        "The arenas for small objects keep growing, and no line's live objects account for it. A few "
+        "The arenas for small objects keep growing, and no line's live objects account for it. A "
+        "few "
         "survivors can keep a whole arena.",
         "Run again with PYTHONMALLOC=malloc, which shows every object's line and any retention."}},
   }};
@@ -41,13 +44,17 @@ void check_remainder(const History& history, Findings& findings) {
       const int pid = history.evidence.processes[process].pid;
       GrowthCriteria criteria = history.criteria_for(process);
       criteria.smallest = kMaterial;
-      Series series = history.series_of(process, [part = part](const Account& account) { return account.ledger[part]; });
+      Series series = history.series_of(
+          process, [part = part](const Account& account) { return account.ledger[part]; });
       const Seconds imported = history.imports_end(process);
       std::erase_if(series, [&](const Window& window) { return window.end < imported; });
-      const auto growth = history.is_passing(process) ? std::nullopt : find_growth(series, criteria);
+      const auto growth =
+          history.is_passing(process) ? std::nullopt : find_growth(series, criteria);
       Bytes explained = 0;
       for (const Finding& other : findings) {
-        if (other.per_second > 0 && other.pids.contains(pid) && other.explanation.cause != kRetention) explained += other.bytes;
+        if (other.per_second > 0 && other.pids.contains(pid) &&
+            other.explanation.cause != kRetention)
+          explained += other.bytes;
       }
       if (!growth || explained > growth->bytes / 3) continue;
       finding.bytes += growth->bytes;

@@ -21,7 +21,8 @@ Bytes in_use(const Account& account) {
 // Retention that lasted from one reading to the next, before the process began to shut down.
 Series lasting_retention(const History& history, ProcessId process) {
   const Series used = history.series_of(process, in_use);
-  Series retained = history.series_of(process, [](const Account& account) { return account.ledger[Part::kRetained]; });
+  Series retained = history.series_of(
+      process, [](const Account& account) { return account.ledger[Part::kRetained]; });
   retained.resize(before_teardown(used, history.criteria_for(process), kTeardownShare).size());
   for (size_t at = retained.size(); at-- > 0;) {
     retained[at].high = at == 0 ? 0 : std::min(retained[at].high, retained[at - 1].high);
@@ -32,12 +33,17 @@ Series lasting_retention(const History& history, ProcessId process) {
 // Retention swings against live memory, so its trend shows best as the heap's less live memory's.
 double climb_of(const History& history, ProcessId process) {
   GrowthCriteria criteria = history.criteria_for(process);
-  const auto live = find_growth(
-      history.series_of(process, [](const Account& account) { return account.ledger[Part::kLive]; }), criteria);
+  const auto live =
+      find_growth(history.series_of(
+                      process, [](const Account& account) { return account.ledger[Part::kLive]; }),
+                  criteria);
   criteria.smallest = kMaterial;
-  const auto heap = find_growth(history.series_of(process, [](const Account& account) {
-    return account.ledger[Part::kLive] + account.ledger[Part::kRetained];
-  }), criteria);
+  const auto heap = find_growth(history.series_of(process,
+                                                  [](const Account& account) {
+                                                    return account.ledger[Part::kLive] +
+                                                           account.ledger[Part::kRetained];
+                                                  }),
+                                criteria);
   if (!heap || history.is_passing(process)) return 0;
   const double climb = heap->per_second - (live ? live->per_second : 0);
   return climb > heap->per_second / 4 ? climb : 0;
@@ -52,7 +58,9 @@ const Track* find_pin(const History& history, ProcessId process, size_t moment) 
   };
   std::map<uint32_t, Tally> by_site;
   for (const Track& track : history.tracks()) {
-    if (track.process != process || track.kind != BlockKind::kMalloc || history.sites.is_import(track.stack)) continue;
+    if (track.process != process || track.kind != BlockKind::kMalloc ||
+        history.sites.is_import(track.stack))
+      continue;
     const Usage kept = track.after(moment);
     if (kept.blocks == 0 || kept.reserved / kept.blocks > 2 * kLargestPin) continue;
     Tally& tally = by_site[history.sites.site(track.stack)];
@@ -63,7 +71,8 @@ const Track* find_pin(const History& history, ProcessId process, size_t moment) 
       if (change->moment > moment / 2 && change->moment + 2 < moment) ++tally.additions;
     }
     tally.bytes += kept.last;
-    if (tally.largest == nullptr || kept.last > tally.largest->after(moment).last) tally.largest = &track;
+    if (tally.largest == nullptr || kept.last > tally.largest->after(moment).last)
+      tally.largest = &track;
   }
   const Tally* best = nullptr;
   for (const auto& [site, tally] : by_site) {
@@ -87,17 +96,21 @@ void check_retention(const History& history, Findings& findings) {
   for (const auto& [time, bytes] : tree) finding.bytes = std::max(finding.bytes, bytes);
   if (finding.bytes < 2 * kMaterial) return;
 
-  const auto& [worst, worst_window] = *std::ranges::max_element(highest, {}, [](const auto& entry) { return entry.second.high; });
+  const auto& [worst, worst_window] =
+      *std::ranges::max_element(highest, {}, [](const auto& entry) { return entry.second.high; });
   for (const auto& [process, window] : highest) {
     if (window.high < worst_window.high / 10) continue;
     finding.pids.insert(history.evidence.processes[process].pid);
     finding.per_second += climb_of(history, process);
   }
-  finding.is_problem = finding.bytes >= kMaterialRetention &&
-                       (finding.per_second > 0 || finding.bytes >= history.highest_ledger().total() / 10);
+  finding.is_problem =
+      finding.bytes >= kMaterialRetention &&
+      (finding.per_second > 0 || finding.bytes >= history.highest_ledger().total() / 10);
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
-  std::string advice = "Run with MALLOC_MMAP_THRESHOLD_=65536, so that glibc returns large blocks at once. It costs some speed.";
+  std::string advice =
+      "Run with MALLOC_MMAP_THRESHOLD_=65536, so that glibc returns large blocks at once. It costs "
+      "some speed.";
   if (const Track* pin = find_pin(history, worst, history.moment_at(worst_window.end))) {
     locate(finding, history, *pin);
     evidence += " Small, long-lived blocks from this line lie between the freed ones.";

@@ -1,0 +1,90 @@
+// The agent's entry point. The probe calls it on a short-lived thread with all signals blocked.
+
+#include "agent/answer.h"
+#include "agent/roots.h"
+#include "agent/sandbox.h"
+#include "agent/unreached.h"
+#include "agent/walk.h"
+#include "protocol/tables.h"
+
+namespace memwhy::agent {
+namespace {
+
+using protocol::SearchOutcome;
+
+constexpr uint64_t kMillisecond = 1'000'000;
+constexpr uint64_t kTimeToAnswer = 30 * kMillisecond;
+
+struct Task {
+  protocol::Tables& tables;
+  const cpython::Layout& layout;
+  const Api& api;
+  const Allocator& allocator;
+  Budget& budget;
+  uintptr_t youngest;
+};
+
+void search(void* argument) {
+  const auto& [tables, layout, api, allocator, budget, youngest] = *static_cast<Task*>(argument);
+  // The walk watches the clock itself. The alarm is for a tp_traverse that never returns.
+  set_alarm((tables.control.search.budget_ms + 10) * kMillisecond);
+  NativeMemory memory(budget, allocator);
+  Python python(layout, api, memory, budget);
+  Targets targets(tables);
+  Walk walk(python, memory, targets, budget);
+  Roots roots(python, walk, budget);
+  Unreached unreached(python, walk, budget);
+
+  roots.walk_users();
+  walk.follow_native();
+  walk.follow_large(0.4);
+  roots.walk_libraries();
+  walk.follow_rest();
+  if (!walk.is_over()) unreached.walk_from(youngest);
+
+  SearchOutcome outcome = budget.outcome();
+  set_alarm(kTimeToAnswer);
+  if (!Answer(python, walk, roots, unreached, budget, tables.search).write(targets))
+    outcome = SearchOutcome::kOutOfTime;
+  tables.search.objects_visited = walk.nodes().size();
+  tables.search.outcome = outcome;
+}
+
+// A new list goes to the end of the youngest generation, so its link leads to that list's head.
+uintptr_t find_youngest(const Api& api) {
+  const Object list = api.new_list(0);
+  if (list == 0) {
+    api.clear_error();
+    return 0;
+  }
+  const uintptr_t head = load(list - 16) & ~uintptr_t{3};
+  api.release(list);
+  return head;
+}
+
+}  // namespace
+
+// It holds the GIL throughout, so no reference is kept across a switch, and none is needed.
+extern "C" __attribute__((visibility("default"))) void memwhy_search(
+    protocol::Tables& tables, const cpython::Interpreter& interpreter) {
+  Api api{};
+  const Allocator allocator = Allocator::find();
+  if (!api.bind() || !interpreter.is_running()) return;
+  const int gil = api.take_gil();
+  const uint64_t start = now_ns();
+  const bool collector_enabled =
+      api.disable_collector() != 0;  // Or our one allocation might run it.
+  const uintptr_t youngest = find_youngest(api);
+  if (collector_enabled) api.enable_collector();
+  {
+    const protocol::SearchRequest& request = tables.control.search;
+    Budget budget(request.budget_ms * kMillisecond, request.budget_bytes, tables.search.bytes_held);
+    Task task{tables, *interpreter.layout, api, allocator, budget, youngest};
+    run_in_sandbox(search, &task);
+  }
+  tables.search.collector_enabled = collector_enabled ? 1 : 0;
+  tables.search.pause_ns = now_ns() - start;
+  api.release_gil(gil);
+}
+
+}  // namespace memwhy::agent

@@ -1,0 +1,28 @@
+// How much of their buffers NumPy arrays and PyTorch tensors show.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "agent/python.h"
+
+namespace memwhy::agent {
+
+struct View {
+  uintptr_t data = 0;
+  uint64_t bytes = 0;  // Times the number of views that share the buffer. 0 if unknown.
+};
+
+View view_of_array(Object array);
+Object base_of_array(Object array);
+
+// Empty unless the array owns a buffer of Python objects.
+std::span<const Object> objects_in_array(Object array);
+
+// `tensor` is a c10::TensorImpl, and `data` is its c10::StorageImpl.
+View view_of_tensor(uintptr_t tensor, NativeMemory& memory);
+
+bool is_tensor_class(const char* mangled);
+bool is_storage_class(const char* mangled);
+
+}  // namespace memwhy::agent

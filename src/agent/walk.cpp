@@ -1,0 +1,269 @@
+#include "agent/walk.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "agent/frames.h"
+#include "agent/sandbox.h"
+#include "agent/views.h"
+
+namespace memwhy::agent {
+namespace {
+
+constexpr int64_t kSliceItems = 4096;
+constexpr uintptr_t kDeepestPath = 40;
+constexpr uint32_t kLongestTrail = 4;
+
+bool is_leaf(Kind kind) {
+  return kind == Kind::kAtom || kind == Kind::kInteger || kind == Kind::kFloat ||
+         kind == Kind::kString;
+}
+
+bool is_sliced(Kind kind) {
+  return kind == Kind::kList || kind == Kind::kTuple || kind == Kind::kDict;
+}
+
+}  // namespace
+
+Walk::Walk(Python& python, NativeMemory& memory, Targets& targets, Budget& budget)
+    : python_(python),
+      memory_(memory),
+      targets_(targets),
+      budget_(budget),
+      visited_(budget),
+      nodes_(budget),
+      native_(budget),
+      doubtful_(budget),
+      large_(budget),
+      trails_(budget),
+      known_trails_(budget) {
+  trails_.push({});
+}
+
+// A fault abandons one item, and the rest go on.
+template <typename Item, typename Work>
+void Walk::drain(const Array<Item>& queue, uint32_t& next, Work work) {
+  const auto more = [&] { return next < queue.size() && !is_over(); };
+  while (more()) {
+    attempt([&] {
+      while (more()) work(next++);
+    });
+    if (alarm_has_rung()) budget_.run_out_of_time();
+  }
+}
+
+void Walk::from_root(uintptr_t address, Node::Role role, uint32_t detail) {
+  const uint32_t node = add_node(address, role, kNoNode, detail);
+  if (role != Node::kFrame) claim(address, node);
+  follow_python();
+}
+
+void Walk::follow_python() {
+  drain(nodes_, next_node_, [this](uint32_t node) { expand(node); });
+}
+
+void Walk::follow_native() {
+  drain(native_, next_native_, [this](uint32_t edge) { scan_block(edge); });
+}
+
+void Walk::follow_large(double time_share) {
+  for (bool progressed = true; progressed;) {
+    progressed = false;
+    for (uint32_t at = 0; at < large_.size() && !is_over() && budget_.used() < time_share; ++at) {
+      if (large_[at].position < 0) continue;
+      if (!attempt([&] { expand_slice(large_[at]); })) large_[at].position = -1;
+      follow_python();
+      follow_native();
+      progressed = true;
+    }
+  }
+}
+
+void Walk::follow_rest() {
+  do {
+    drain(doubtful_, next_doubtful_, [this](uint32_t at) {
+      const Edge edge = doubtful_[at];
+      if (visited_.insert(edge.address))
+        claim(edge.address, add_node(edge.address, Node::kObject, edge.parent, edge.detail));
+    });
+    follow_python();
+    follow_native();
+    follow_large(2);
+  } while (next_doubtful_ < doubtful_.size() && !is_over());
+}
+
+uint32_t Walk::add_node(uintptr_t address, Node::Role role, uint32_t parent, uint32_t detail) {
+  uintptr_t depth = parent == kNoNode ? 0 : nodes_[parent].depth + 1;
+  if (depth > kDeepestPath) {
+    depth = kDeepestPath;
+    parent = nodes_[parent].parent;
+    if (role == Node::kObject) role = Node::kElided;
+  }
+  return nodes_.push({address, depth, role, parent, detail}) ? nodes_.size() - 1 : kNoNode;
+}
+
+void Walk::claim(uintptr_t address, uint32_t node, uint64_t viewed) {
+  Targets::Target* target = targets_.wanted_at(address);
+  if (target != nullptr && node != kNoNode) targets_.mark_found(*target, node, viewed);
+}
+
+void Walk::reach(Object object, uint32_t parent, uint32_t detail) {
+  if (object == 0) return;
+  const Kind kind = python_.kind_of(object);
+  if (is_leaf(kind) && targets_.wanted_at(object) == nullptr) return;
+  // A class's attributes are better named through its module than through some instance.
+  const Node from = nodes_[parent];
+  if (kind == Kind::kType &&
+      (from.role == Node::kFrame || python_.kind_of(from.address) != Kind::kDict)) {
+    if (!visited_.contains(object)) doubtful_.push({object, parent, detail});
+  } else if (visited_.insert(object)) {
+    claim(object, add_node(object, Node::kObject, parent, detail));
+  }
+}
+
+void Walk::expand(uint32_t node) {
+  const Object object = nodes_[node].address;
+  if (nodes_[node].role == Node::kNative) return;
+  if (nodes_[node].role == Node::kFrame) {
+    const Frame frame(python_, object);
+    for (uint32_t at = 0; at < frame.variable_count(); ++at) reach(frame.slot(at), node, at);
+    return;
+  }
+  const Kind kind = python_.kind_of(object);
+  if (is_leaf(kind)) return;
+  if (kind == Kind::kArray) {
+    expand_array(node, object);
+  } else if (is_sliced(kind)) {
+    Cursor cursor{node, 0};
+    expand_slice(cursor);
+    if (cursor.position >= 0) large_.push(cursor);
+  }
+  // A subclass has attributes besides its items.
+  const bool is_exact = (flags_of(type_of(object)) & type_flag::kHeapType) == 0;
+  if (!is_sliced(kind) || (!is_exact && python_.length_of(object) <= kSliceItems)) {
+    uint32_t position = 0;
+    Python::traverse(object, [&](Object referent) {
+      reach(referent, node, position++);
+      return !budget_.is_spent();
+    });
+  }
+  if (kind == Kind::kOther || kind == Kind::kSet || is_sliced(kind))
+    scan_object(node, object, kind == Kind::kOther);
+}
+
+void Walk::expand_slice(Cursor& cursor) {
+  const Object container = nodes_[cursor.node].address;
+  const int64_t stop = cursor.position + kSliceItems;
+  const Kind kind = python_.kind_of(container);
+  if (kind == Kind::kDict) {
+    Object key = 0;
+    Object value = 0;
+    while (cursor.position < stop &&
+           python_.api.dict_next(container, &cursor.position, &key, &value) != 0) {
+      reach(value, cursor.node, static_cast<uint32_t>(cursor.position - 1));
+      reach(key, cursor.node, static_cast<uint32_t>(cursor.position - 1));
+    }
+  } else {
+    constexpr int kListItems = 24;
+    const std::span items =
+        kind == Kind::kTuple
+            ? python_.items_of_tuple(container)
+            : std::span(load<const Object*>(container + kListItems), size_of(container));
+    for (; cursor.position < std::min<int64_t>(stop, std::ssize(items)); ++cursor.position) {
+      reach(items[cursor.position], cursor.node, static_cast<uint32_t>(cursor.position));
+    }
+  }
+  if (cursor.position < stop) cursor.position = -1;
+}
+
+// Arrays are not tracked by the collector, so their edges are ours to add.
+void Walk::expand_array(uint32_t node, Object array) {
+  const View view = view_of_array(array);
+  claim(view.data, node, view.bytes);
+  scan_object(node, array, false);
+  reach(base_of_array(array), node, 0);
+  uint32_t position = 0;
+  for (const Object item : objects_in_array(array)) {
+    if (budget_.is_spent()) break;
+    reach(item, node, position++);
+  }
+}
+
+// An object's own words point to its tables and buffers, and to whatever C object it wraps.
+void Walk::scan_object(uint32_t node, Object object, bool follow) {
+  const Object type = type_of(object);
+  if ((flags_of(type) & type_flag::kManagedDict) != 0) {
+    for (const int before : {24, 32}) claim(load(object - before), node);  // The attributes' array.
+  }
+  const uintptr_t weak_list = load(type + type_field::kWeakListOffset);
+  for (uintptr_t offset = 16; offset + 8 <= load(type + type_field::kBasicSize); offset += 8) {
+    const uintptr_t word = load(object + offset);
+    if (offset == weak_list) continue;
+    if (follow && memory_.is_heap(word) && python_.is_object(word)) {
+      reach(word, node, 0);
+      continue;
+    }
+    claim(word, node);
+    if (follow && memory_.is_heap(word) && !visited_.contains(word)) native_.push({word, node, 0});
+  }
+}
+
+void Walk::scan_block(uint32_t edge) {
+  const auto [block, owner, trail_before] = native_[edge];
+  const size_t size = memory_.block_size(block);
+  if (size == 0 || !visited_.insert(block)) return;
+  const uint32_t trail = extend(trail_before, block);
+  uint32_t node = kNoNode;
+  const auto own_node = [&, block = block, owner = owner] {
+    if (node == kNoNode) node = add_node(block, Node::kNative, owner, trail);
+    return node;
+  };
+  const auto claim_words = [&](uintptr_t begin, uintptr_t end, uint64_t viewed) {
+    for (uintptr_t at = begin; at < end; at += 8) {
+      if (targets_.wanted_at(load(at)) != nullptr) claim(load(at), own_node(), viewed);
+    }
+  };
+
+  // A storage's buffer holds numbers. Where it is not yet written, it holds stale pointers.
+  constexpr size_t kStorageStart = 48;
+  const char* const mangled = memory_.class_of(block);
+  if (is_storage_class(mangled)) return claim_words(block, block + kStorageStart, 0);
+  if (const View view = is_tensor_class(mangled) ? view_of_tensor(block, memory_) : View{};
+      view.data != 0) {
+    claim_words(view.data, view.data + kStorageStart, view.bytes);
+  }
+
+  constexpr int kDataWords =
+      48;  // So many in a row that are not pointers, and the rest is data too.
+  int since_pointer = 0;
+  for (uintptr_t at = block; at < block + size && since_pointer < kDataWords; at += 8) {
+    const uintptr_t word = load(at);
+    if (word == 0) continue;
+    claim_words(at, at + 8, 0);
+    since_pointer = memory_.is_heap(word) ? 0 : since_pointer + 1;
+    if (since_pointer != 0 || visited_.contains(word)) continue;
+    if (!python_.is_object(word)) {
+      native_.push({word, owner, trail});
+    } else if (own_node() != kNoNode) {
+      doubtful_.push({word, node, 0});
+    }
+  }
+}
+
+uint32_t Walk::extend(uint32_t trail, uintptr_t block) {
+  if (trails_[trail].length == kLongestTrail) return trail;
+  const auto is_standard = [](const char* name) {
+    return name != nullptr && (name[0] == 'S' || name[1] == 'S');
+  };
+  const char* mangled = memory_.class_of(block);
+  // make_shared puts the object after its control block.
+  if (is_standard(mangled)) mangled = memory_.class_of(block + 16);
+  if (mangled == nullptr || is_standard(mangled) || mangled == trails_[trail].mangled) return trail;
+  return known_trails_.get(
+      reinterpret_cast<uintptr_t>(mangled) ^ uintptr_t{trail} << 44, [&](uintptr_t) {
+        return trails_.push({mangled, trail, trails_[trail].length + 1}) ? trails_.size() - 1
+                                                                         : trail;
+      });
+}
+
+}  // namespace memwhy::agent

@@ -1,0 +1,34 @@
+#include "diagnosis/causes/rule.h"
+
+namespace memwhy {
+namespace {
+
+// A node of the graph. AutogradMeta alone is not one: any tensor with a gradient has it.
+bool is_graph_node(const Step& step) {
+  if (step.link != Link::kNative)
+    return is_a(step, "torch._C._FunctionBase") || mentions(step, "BackwardCFunction");
+  return mentions(step, "torch::autograd::generated::") ||
+         mentions(step, "torch::autograd::PyNode") || mentions(step, "torch::autograd::CppNode") ||
+         mentions(step, "torch::autograd::CopySlices");
+}
+
+std::optional<Explanation> explain(const Fault& fault) {
+  if (!fault.holder || fault.holder->share_through(is_graph_node) < kMost) return std::nullopt;
+  if (mentions(fault.holder->object(), "torch.Tensor")) {
+    return Explanation{"autograd-graph", "in an autograd graph",
+                       "This one tensor is computed from its previous value, so its graph reaches "
+                       "back through every step.",
+                       "For a running total, add .item() or .detach() of each term. For a "
+                       "recurrent state, .detach() it between steps."};
+  }
+  return Explanation{
+      "autograd-graph", "in autograd graphs",
+      "Each kept tensor has a graph, and that keeps the activations that it was computed from.",
+      "Keep .detach() or .item() of each. Run inference under torch.no_grad(): model.eval() does "
+      "not turn autograd off."};
+}
+
+const Rule kRule(Rule::Rank::kContents, explain);
+
+}  // namespace
+}  // namespace memwhy

@@ -1,0 +1,23 @@
+#include "diagnosis/causes/rule.h"
+
+namespace memwhy {
+namespace {
+
+// pyplot keeps a manager for each open figure, and lets go of it at close().
+bool is_manager(const Step& step) {
+  return step.link != Link::kNative && mentions(step, "matplotlib.") &&
+         mentions(step, ".FigureManager");
+}
+
+std::optional<Explanation> explain(const Fault& fault) {
+  if (!fault.holder || fault.holder->share_through(is_manager) < kMost) return std::nullopt;
+  return Explanation{"open-figures", "in figures that were never closed",
+                     "pyplot keeps every figure, with its pixels, until it is closed.",
+                     "Call plt.close(figure) when done with each, and gc.collect() to free it at "
+                     "once. Or draw on one figure, and clear it."};
+}
+
+const Rule kRule(Rule::Rank::kContents, explain);
+
+}  // namespace
+}  // namespace memwhy

@@ -1,0 +1,26 @@
+#include "diagnosis/causes/rule.h"
+
+namespace memwhy {
+namespace {
+
+std::optional<Explanation> explain(const Fault& fault) {
+  if (fault.suspect.largest().kind != BlockKind::kSharedMapping) return std::nullopt;
+  const bool tensors = fault.share_under([](const Frame& frame) {
+    return frame.function.starts_with("at::MapAllocator");
+  }) >= kMost;
+  if (tensors) {
+    return Explanation{"shared-memory", "in shared memory",
+                       "Each tensor from another process is a segment in /dev/shm, with an open "
+                       "descriptor, and these are kept.",
+                       "Keep only what you need, such as .item() or a .clone() of a small part, so "
+                       "that the batch itself is freed."};
+  }
+  return Explanation{"shared-memory", "in shared memory",
+                     "Segments that are mapped on this line stay mapped.",
+                     "Close and unlink each segment after use, or reuse one."};
+}
+
+const Rule kRule(Rule::Rank::kContents, explain);
+
+}  // namespace
+}  // namespace memwhy

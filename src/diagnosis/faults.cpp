@@ -1,0 +1,192 @@
+#include "diagnosis/faults.h"
+
+#include <algorithm>
+#include <map>
+
+namespace memwhy {
+namespace {
+
+constexpr double kLeastShare =
+    0.25;  // Of a line's sampled bytes, for an object to be their holder.
+constexpr double kUnreachedShare = 0.8;  // A stale pointer can reach a leaked block or two.
+
+Bytes weight_of(const std::vector<const Target*>& targets) {
+  Bytes sum = 0;
+  for (const Target* target : targets) sum += target->weight;
+  return sum;
+}
+
+double share(Bytes part, Bytes whole) {
+  return static_cast<double>(part) / static_cast<double>(std::max<Bytes>(whole, 1));
+}
+
+// What one search says of one suspect's blocks.
+struct Vote {
+  const Paths* paths = nullptr;
+  std::vector<Holder> holders;  // Largest first.
+  Bytes reached = 0;
+  Bytes unreached = 0;
+
+  [[nodiscard]] bool is_complete() const {
+    return paths->search.outcome == SearchOutcome::kComplete;
+  }
+  // What a search did not reach counts only if it looked everywhere.
+  [[nodiscard]] Bytes decided() const { return reached + (is_complete() ? unreached : 0); }
+};
+
+Vote vote_on(const Suspect& suspect, const Paths& paths) {
+  std::set<StackId> stacks;
+  for (const Suspect::Share& part : suspect.shares) stacks.insert(part.track->stack);
+  Vote vote{&paths};
+  std::map<std::string, Holder> by_text;
+  for (const Target& target : paths.search.targets) {
+    if (!stacks.contains(target.stack)) continue;
+    (target.step ? vote.reached : vote.unreached) += target.weight;
+    if (!target.step) continue;
+    const uint32_t step = paths.holder_of(target);
+    by_text.try_emplace(paths.text_of(step), Holder{&paths, step})
+        .first->second.targets.push_back(&target);
+  }
+  for (auto& [text, holder] : by_text) vote.holders.push_back(std::move(holder));
+  std::ranges::stable_sort(vote.holders, std::greater(),
+                           [](const Holder& holder) { return weight_of(holder.targets); });
+  return vote;
+}
+
+void absorb(Fault& kept, const Fault& other) {
+  // Short-lived processes follow one another, so their sizes do not add up.
+  if (!kept.passes) {
+    kept.bytes += other.bytes;
+    kept.per_second += other.per_second;
+  }
+  kept.processes.insert(other.processes.begin(), other.processes.end());
+  kept.suspect.shares.insert(kept.suspect.shares.end(), other.suspect.shares.begin(),
+                             other.suspect.shares.end());
+  if (kept.holder && other.holder && kept.holder->paths == other.holder->paths) {
+    std::ranges::copy(other.holder->targets, std::back_inserter(kept.holder->targets));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Holder::keys() const {
+  std::vector<std::string> found;
+  for (const Step& child : paths->search.steps) {
+    const bool is_number =
+        child.link == Link::kKey && !child.label.empty() && !child.label.starts_with('\'');
+    if (child.parent == step && is_number && std::ranges::count(found, child.label) == 0)
+      found.push_back(child.label);
+  }
+  return found;
+}
+
+double Holder::share_through(const std::function<bool(const Step&)>& matches) const {
+  Bytes through = 0;
+  for (const Target* target : targets) {
+    const auto is_match = [&](uint32_t at) { return matches(paths->search.steps[at]); };
+    if (std::ranges::any_of(paths->path_to(target->step.value_or(0)), is_match))
+      through += target->weight;
+  }
+  return share(through, weight_of(targets));
+}
+
+double Fault::share_under(const std::function<bool(const Frame&)>& matches) const {
+  Bytes under = 0;
+  Bytes all = 0;
+  for (const auto& [track, grew] : suspect.shares) {
+    all += grew;
+    if (std::ranges::any_of(evidence->frames_of(track->stack),
+                            [&](const Frame* frame) { return matches(*frame); }))
+      under += grew;
+  }
+  return share(under, all);
+}
+
+Faults::Faults(const History& history) : history_(history) {
+  std::map<ProcessId, const Paths*> latest;
+  for (const Search& search : history.evidence.searches) {
+    const Paths& paths = searches_.emplace_back(search, latest[search.process]);
+    if (!search.steps.empty()) latest[search.process] = &paths;
+  }
+  std::vector<Fault> parts;
+  for (const Suspect& suspect : find_suspects(history))
+    std::ranges::move(attribute(suspect), std::back_inserter(parts));
+  std::ranges::stable_sort(parts, std::greater(), [](const Fault& fault) {
+    return std::pair(fault.holder.has_value(), fault.bytes);
+  });
+  for (Fault& part : parts) {
+    const auto kept =
+        std::ranges::find_if(faults_, [&](const Fault& fault) { return are_one(fault, part); });
+    if (kept != faults_.end()) {
+      absorb(*kept, part);
+    } else {
+      faults_.push_back(std::move(part));
+    }
+  }
+}
+
+std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
+  Fault whole{&history_.evidence,        suspect,           suspect.growth.bytes,
+              suspect.growth.per_second, {suspect.process}, history_.is_passing(suspect.process)};
+  Vote best;
+  for (const Paths& paths : searches_) {
+    if (paths.search.process != suspect.process) continue;
+    Vote vote = vote_on(suspect, paths);
+    if (vote.reached + vote.unreached > 0 &&
+        (best.paths == nullptr || vote.decided() >= best.decided()))
+      best = std::move(vote);
+  }
+  if (best.paths == nullptr) return {whole};
+
+  // Most of a pool's slices have no pointer to their start, so only the reached ones have a say.
+  const bool is_pool = suspect.largest().kind == BlockKind::kAnonymousMapping;
+  const Bytes voters = is_pool ? best.reached : best.decided();
+  std::erase_if(best.holders, [&](const Holder& holder) {
+    const bool on_thin_evidence =
+        !best.is_complete() && holder.targets.size() < 3 && best.unreached > best.reached;
+    return share(weight_of(holder.targets), voters) < kLeastShare || on_thin_evidence;
+  });
+  if (best.holders.empty()) {
+    whole.reach = !best.is_complete()                                        ? Reach::kCutShort
+                  : share(best.unreached, best.decided()) >= kUnreachedShare ? Reach::kUnreached
+                                                                             : Reach::kScattered;
+    return {whole};
+  }
+
+  // One line can feed several holders, but a second counts only if it is seen to grow.
+  best.holders.erase(std::remove_if(best.holders.begin() + 1, best.holders.end(),
+                                    [](const Holder& holder) {
+                                      return holder.paths->growth_of(holder.step).value_or(0) <= 0;
+                                    }),
+                     best.holders.end());
+  Bytes held = 0;
+  for (const Holder& holder : best.holders) held += weight_of(holder.targets);
+  std::vector<Fault> parts;
+  for (const Holder& holder : best.holders) {
+    Fault& part = parts.emplace_back(whole);
+    part.bytes = static_cast<Bytes>(static_cast<double>(whole.bytes) *
+                                    share(weight_of(holder.targets), held));
+    part.per_second *= share(weight_of(holder.targets), held);
+    part.reach = Reach::kHeld;
+    part.holder = holder;
+    std::ranges::stable_partition(part.suspect.shares, [&](const Suspect::Share& of_track) {
+      return std::ranges::count(holder.targets, of_track.track->stack, &Target::stack) > 0;
+    });
+  }
+  return parts;
+}
+
+bool Faults::are_one(const Fault& kept, const Fault& other) const {
+  if (kept.passes != other.passes ||
+      kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
+    return false;
+  const bool same_line = history_.sites.site(kept.suspect.largest().stack) ==
+                         history_.sites.site(other.suspect.largest().stack);
+  if (!kept.holder || !other.holder) return same_line;
+  // Two workers may reach the same attribute by different routes.
+  const bool alike = kept.holder->object().label == other.holder->object().label &&
+                     kept.suspect.process != other.suspect.process;
+  return kept.holder->text() == other.holder->text() || (same_line && alike);
+}
+
+}  // namespace memwhy

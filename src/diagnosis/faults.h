@@ -1,0 +1,73 @@
+// Joins growing lines to their holders. One fault is one finding, however many lines it has.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnosis/history.h"
+#include "diagnosis/holding.h"
+#include "diagnosis/suspects.h"
+
+namespace memwhy {
+
+enum class Reach : uint8_t {
+  kHeld,
+  kUnreached,  // A completed search found nothing that refers to the blocks.
+  kScattered,  // Many objects hold a few each.
+  kCutShort,
+  kNotSearched,
+};
+
+struct Holder {
+  const Paths* paths;
+  uint32_t step;
+  std::vector<const Target*> targets;
+
+  [[nodiscard]] const Step& object() const { return paths->search.steps[step]; }
+  [[nodiscard]] const Step& root() const {
+    return paths->search.steps[paths->path_to(step).front()];
+  }
+  [[nodiscard]] const std::string& text() const { return paths->text_of(step); }
+
+  // A few of its keys, where they are plain numbers or shapes.
+  [[nodiscard]] std::vector<std::string> keys() const;
+
+  // The share of its bytes whose path, from the root to the block, has such a step.
+  [[nodiscard]] double share_through(const std::function<bool(const Step&)>& matches) const;
+};
+
+struct Fault {
+  const Evidence* evidence = nullptr;
+  Suspect suspect;  // The largest of its lines, with the shares of all.
+  Bytes bytes = 0;
+  double per_second = 0;
+  std::set<ProcessId> processes;
+  bool passes = false;  // It ends with its short-lived process.
+  Reach reach = Reach::kNotSearched;
+  std::optional<Holder> holder;
+
+  // The share of its bytes that were allocated under such a frame.
+  [[nodiscard]] double share_under(const std::function<bool(const Frame&)>& matches) const;
+};
+
+class Faults {
+ public:
+  explicit Faults(const History& history);
+  Faults(const Faults&) = delete;
+  Faults& operator=(const Faults&) = delete;
+
+  [[nodiscard]] const std::vector<Fault>& all() const { return faults_; }
+
+ private:
+  [[nodiscard]] std::vector<Fault> attribute(const Suspect& suspect) const;
+  [[nodiscard]] bool are_one(const Fault& kept, const Fault& other) const;
+
+  const History& history_;
+  std::deque<Paths> searches_;
+  std::vector<Fault> faults_;
+};
+
+}  // namespace memwhy

@@ -145,6 +145,7 @@ const char* computed_name(Python& python, Object parent, Object child) {
   constexpr int kKeywordDefaults = 64;
   const Kind kind = python.kind_of(parent);
   const Kind child_kind = python.kind_of(child);
+  if (kind == Kind::kBuiltInFunction) return "__self__";
   if (kind == Kind::kCell) return "cell_contents";
   if (kind == Kind::kArray && base_of_array(parent) == child) return "base";
   if (kind == Kind::kFunction && load(parent + kDefaults) == child) return "__defaults__";

@@ -72,6 +72,7 @@ enum class Kind : uint8_t {
   kType,
   kModule,
   kFunction,
+  kBuiltInFunction,
   kCell,
   kFrame,
   kGenerator,

@@ -36,13 +36,16 @@ void search(void* argument) {
   Unreached unreached(python, walk, budget);
 
   roots.walk_users();
-  walk.follow_native();
+  walk.follow_native(Walk::Depth::kFar);
   walk.follow_large(0.4);
   roots.walk_libraries();
   walk.follow_rest();
   if (!walk.is_over()) unreached.walk_from(youngest);
-
+  walk.follow_native(Walk::Depth::kFar);
+  // The search is complete here. Time that is left goes on the depths of large native structures.
   SearchOutcome outcome = budget.outcome();
+  walk.follow_native(Walk::Depth::kAll);
+
   set_alarm(kTimeToAnswer);
   if (!Answer(python, walk, roots, unreached, budget, tables.search).write(targets))
     outcome = SearchOutcome::kOutOfTime;

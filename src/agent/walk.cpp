@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
 
 #include "agent/frames.h"
 #include "agent/sandbox.h"
@@ -13,6 +14,9 @@ namespace {
 constexpr int64_t kSliceItems = 4096;
 constexpr uintptr_t kDeepestPath = 40;
 constexpr uint32_t kLongestTrail = 4;
+constexpr int kBoundSelf = 24;
+constexpr uint32_t kNearBlocks = 64;
+constexpr uint32_t kFarBlocks = 2048;
 
 bool is_leaf(Kind kind) {
   return kind == Kind::kAtom || kind == Kind::kInteger || kind == Kind::kFloat ||
@@ -32,7 +36,8 @@ Walk::Walk(Python& python, NativeMemory& memory, Targets& targets, Budget& budge
       budget_(budget),
       visited_(budget),
       nodes_(budget),
-      native_(budget),
+      runs_(budget),
+      native_{Array<NativeEdge>(budget), Array<NativeEdge>(budget), Array<NativeEdge>(budget)},
       doubtful_(budget),
       large_(budget),
       trails_(budget),
@@ -59,11 +64,32 @@ void Walk::from_root(uintptr_t address, Node::Role role, uint32_t detail) {
 }
 
 void Walk::follow_python() {
-  drain(nodes_, next_node_, [this](uint32_t node) { expand(node); });
+  do {
+    drain(nodes_, next_node_, [this](uint32_t node) { expand(node); });
+    while (admitted_ != launched_) attempt([this] { admit_oldest(); });
+  } while (next_node_ < nodes_.size() && !is_over());
 }
 
-void Walk::follow_native() {
-  drain(native_, next_native_, [this](uint32_t edge) { scan_block(edge); });
+void Walk::follow_native(Depth depth) {
+  // A target found far away brings its run back to the near queue.
+  for (size_t queue = 0; queue <= static_cast<size_t>(depth) && !is_over();) {
+    const auto is_waiting = [this](size_t at) { return next_native_[at] < native_[at].size(); };
+    drain(native_[queue], next_native_[queue], [&](uint32_t at) {
+      const Array<NativeEdge>& edges = native_[queue];
+      if (at + 8 < edges.size()) {
+        for (const int offset : {-8, 56})
+          __builtin_prefetch(reinterpret_cast<const void*>(edges[at + 8].block + offset));
+      }
+      scan_block(edges[at], static_cast<Depth>(queue));
+    });
+    queue = is_waiting(0) ? 0 : queue + 1;
+  }
+}
+
+Walk::Depth Walk::depth_of(const Run& run) {
+  return run.fruitless < kNearBlocks  ? Depth::kNear
+         : run.fruitless < kFarBlocks ? Depth::kFar
+                                      : Depth::kAll;
 }
 
 void Walk::follow_large(double time_share) {
@@ -109,6 +135,14 @@ void Walk::claim(uintptr_t address, uint32_t node, uint64_t viewed) {
 
 void Walk::reach(Object object, uint32_t parent, uint32_t detail) {
   if (object == 0) return;
+  if (launched_ - admitted_ == kInFlight) admit_oldest();
+  __builtin_prefetch(reinterpret_cast<const void*>(object));
+  __builtin_prefetch(reinterpret_cast<const void*>(object + 48));
+  in_flight_[launched_++ % kInFlight] = {object, parent, detail};
+}
+
+void Walk::admit_oldest() {
+  const auto [object, parent, detail] = in_flight_[admitted_++ % kInFlight];
   const Kind kind = python_.kind_of(object);
   if (is_leaf(kind) && targets_.wanted_at(object) == nullptr) return;
   // A class's attributes are better named through its module than through some instance.
@@ -129,8 +163,17 @@ void Walk::expand(uint32_t node) {
     for (uint32_t at = 0; at < frame.variable_count(); ++at) reach(frame.slot(at), node, at);
     return;
   }
+  if (node + 8 < nodes_.size())
+    __builtin_prefetch(reinterpret_cast<const void*>(nodes_[node + 8].address));
   const Kind kind = python_.kind_of(object);
   if (is_leaf(kind)) return;
+  if (kind == Kind::kBuiltInFunction) {
+    // pybind11 puts a signature and its documentation behind each of many thousands.
+    const Object self = load(object + kBoundSelf);
+    const std::string_view type = self != 0 ? name_of(type_of(self)) : "";
+    if (type != "PyCapsule" && !type.starts_with("pybind11_")) reach(self, node, 0);
+    return;
+  }
   if (kind == Kind::kArray) {
     expand_array(node, object);
   } else if (is_sliced(kind)) {
@@ -204,23 +247,40 @@ void Walk::scan_object(uint32_t node, Object object, bool follow) {
       continue;
     }
     claim(word, node);
-    if (follow && memory_.is_heap(word) && !visited_.contains(word)) native_.push({word, node, 0});
+    if (!follow || !memory_.is_heap(word) || visited_.contains(word)) continue;
+    if ((runs_.size() != 0 && runs_[runs_.size() - 1].owner == node) || runs_.push({node, 0})) {
+      native_[0].push({word, runs_.size() - 1, 0});
+    }
   }
 }
 
-void Walk::scan_block(uint32_t edge) {
-  const auto [block, owner, trail_before] = native_[edge];
+void Walk::scan_block(NativeEdge edge, Depth depth) {
+  const uintptr_t block = edge.block;
+  Run& run = runs_[edge.run];
+  if (depth_of(run) > depth) {
+    native_[static_cast<size_t>(depth_of(run))].push(edge);
+    return;
+  }
+  if (visited_.contains(block)) return;
+  if (python_.is_object(block)) {
+    const uint32_t from = add_node(block, Node::kNative, run.owner, edge.trail);
+    if (from != kNoNode) doubtful_.push({block, from, 0});
+    return;
+  }
   const size_t size = memory_.block_size(block);
   if (size == 0 || !visited_.insert(block)) return;
-  const uint32_t trail = extend(trail_before, block);
+  ++run.fruitless;
+  const uint32_t trail = extend(edge.trail, block);
   uint32_t node = kNoNode;
-  const auto own_node = [&, block = block, owner = owner] {
-    if (node == kNoNode) node = add_node(block, Node::kNative, owner, trail);
+  const auto own_node = [&] {
+    if (node == kNoNode) node = add_node(block, Node::kNative, run.owner, trail);
     return node;
   };
   const auto claim_words = [&](uintptr_t begin, uintptr_t end, uint64_t viewed) {
     for (uintptr_t at = begin; at < end; at += 8) {
-      if (targets_.wanted_at(load(at)) != nullptr) claim(load(at), own_node(), viewed);
+      if (targets_.wanted_at(load(at)) == nullptr) continue;
+      claim(load(at), own_node(), viewed);
+      run.fruitless = 0;
     }
   };
 
@@ -241,12 +301,8 @@ void Walk::scan_block(uint32_t edge) {
     if (word == 0) continue;
     claim_words(at, at + 8, 0);
     since_pointer = memory_.is_heap(word) ? 0 : since_pointer + 1;
-    if (since_pointer != 0 || visited_.contains(word)) continue;
-    if (!python_.is_object(word)) {
-      native_.push({word, owner, trail});
-    } else if (own_node() != kNoNode) {
-      doubtful_.push({word, node, 0});
-    }
+    if (since_pointer == 0 && !visited_.contains(word))
+      native_[static_cast<size_t>(depth_of(run))].push({word, edge.run, trail});
   }
 }
 

@@ -38,6 +38,8 @@ struct Trail {
 // and the caller says which to follow when.
 class Walk {
  public:
+  enum class Depth : uint8_t { kNear, kFar, kAll };
+
   Walk(Python& python, NativeMemory& memory, Targets& targets, Budget& budget);
 
   // Keeps the walk out of an object, unless it is added as a root.
@@ -47,8 +49,9 @@ class Walk {
   // Follows Python's own references, except into large containers.
   void from_root(uintptr_t address, Node::Role role, uint32_t detail = 0);
 
-  // Follows pointers in the C and C++ objects behind those found so far.
-  void follow_native();
+  // Follows pointers in the C and C++ objects behind those found so far. A wrapper can lead into a
+  // framework's whole heap, so each gets only so many blocks beyond the last target that it led to.
+  void follow_native(Depth depth = Depth::kNear);
 
   // Takes a slice of each large container in turn, until this share of the time is used.
   // So one huge dataset cannot hide the list that grows.
@@ -68,6 +71,16 @@ class Walk {
     uint32_t parent;
     uint32_t detail;
   };
+  struct NativeEdge {
+    uintptr_t block;
+    uint32_t run;
+    uint32_t trail;
+  };
+  // The native blocks behind one Python object.
+  struct Run {
+    uint32_t owner;
+    uint32_t fruitless;
+  };
   struct Cursor {
     uint32_t node;
     int64_t position;  // Negative when finished.
@@ -79,13 +92,15 @@ class Walk {
 
   uint32_t add_node(uintptr_t address, Node::Role role, uint32_t parent, uint32_t detail);
   void reach(Object object, uint32_t parent, uint32_t detail);
+  void admit_oldest();
   void claim(uintptr_t address, uint32_t node, uint64_t viewed = 0);
 
   void expand(uint32_t node);
   void expand_slice(Cursor& cursor);
   void expand_array(uint32_t node, Object array);
   void scan_object(uint32_t node, Object object, bool follow);
-  void scan_block(uint32_t edge);
+  void scan_block(NativeEdge edge, Depth depth);
+  static Depth depth_of(const Run& run);
   uint32_t extend(uint32_t trail, uintptr_t block);
 
   Python& python_;
@@ -94,13 +109,20 @@ class Walk {
   Budget& budget_;
   AddressSet visited_;
   Array<Node> nodes_;
-  Array<Edge> native_;
+  Array<Run> runs_;
+  Array<NativeEdge> native_[3];  // By Depth.
   Array<Edge> doubtful_;
   Array<Cursor> large_;
   Array<Trail> trails_;
   Memo<uint32_t> known_trails_;
+  // References wait here while their objects are fetched, as the walk is bound by cache misses.
+  static constexpr uint32_t kInFlight = 32;
+  Edge in_flight_[kInFlight] = {};
+  uint32_t launched_ = 0;
+  uint32_t admitted_ = 0;
+
   uint32_t next_node_ = 0;
-  uint32_t next_native_ = 0;
+  uint32_t next_native_[3] = {};
   uint32_t next_doubtful_ = 0;
 };
 

@@ -40,7 +40,9 @@ Interpreter look_up() {
                      bind(python.set_allocator, "PyMem_SetAllocator") &&
                      (bind(python.is_finalizing, "Py_IsFinalizing") ||
                       bind(python.is_finalizing, "_Py_IsFinalizing"));
-  const bool objects_have_extra_fields = dlsym(RTLD_DEFAULT, "_Py_ForgetReference") != nullptr;
+  // Py_TRACE_REFS builds, up to 3.12.
+  const bool objects_have_extra_fields =
+      python.version < 0x030d0000 && dlsym(RTLD_DEFAULT, "_Py_ForgetReference") != nullptr;
   const Layout* layout = layout_for(static_cast<int>(python.version >> 16 & 0xff));
   if (bound && python.version >> 24 == 3 && layout != nullptr && !objects_have_extra_fields &&
       matches_debug_offsets(*layout, dlsym(RTLD_DEFAULT, "_PyRuntime"))) {

@@ -12,6 +12,7 @@ constexpr double kLongestGap = 0.55;
 constexpr double kLeastInFirstHalf = 0.2;
 constexpr double kLeastInSecondHalf = 0.3;
 constexpr double kLeastInSecondHalfAfterWarmUp = 0.4;
+constexpr size_t kFewestRisesUnderSwings = 10;
 constexpr double kIdleTail = 0.25;
 constexpr double kBusyTail = 0.1;
 
@@ -154,12 +155,16 @@ class Trial {
     const std::span<const Rise> body = body_of(rises, total);
     const Seconds first = body.front().end;
     const Seconds span = body.back().end - first;
+    // The lowest points of noise rise too, towards the end, but only a few times.
+    if (body.size() < kFewestRisesUnderSwings && floor_.longest_excursion(total / 2) > 0)
+      return std::nullopt;
     if (!lasts(span, total) || !is_even(body, begin, total) || has_stopped(body, end, total)) {
       return std::nullopt;
     }
     const double rate = static_cast<double>(floor_.at(first + span) - floor_.at(first)) / span;
     // The same climb, hidden by the warm-up before `begin` and by the doubt after `end`.
-    const Bytes before = std::min(floor_.at(begin), static_cast<Bytes>(rate * (begin - appeared_)));
+    const Seconds hidden = first - begin < span / 10 ? begin - appeared_ : 0;
+    const Bytes before = std::min(floor_.at(begin), static_cast<Bytes>(rate * hidden));
     const Bytes after = std::min(apparent - total, static_cast<Bytes>(rate * (last_ - end)));
     return Growth{before + total + after, rate, rises.front().end, last_,
                   find_steps(floor_, begin, end)};
@@ -179,15 +184,23 @@ class Trial {
     const Seconds span = body.back().end - first;
     if (longest_gap(body) > kLongestGap * span) return false;
     for (const Rise& rise : body) {
-      const Bytes burst = floor_.at(rise.end + span / 10) - floor_.at(rise.end) + rise.bytes;
+      const Bytes burst = floor_.at(std::min(rise.end + span / 10, first + span)) -
+                          floor_.at(rise.end) + rise.bytes;
       if (ratio(burst, total) > kLargestBurst) return false;
     }
-    // Any short piece of a curve that is levelling off looks straight.
-    const bool slower_than_before = floor_.at(begin) - floor_.at(begin - span) > total * 3 / 2;
-    if (slower_than_before && begin - span > appeared_) return false;
     const double second_half = ratio(floor_.at(begin) + total - floor_.at(first + span / 2), total);
-    return second_half <= 1 - kLeastInFirstHalf &&
-           second_half >= (slower_than_before ? kLeastInSecondHalfAfterWarmUp : kLeastInSecondHalf);
+    if (second_half > 1 - kLeastInFirstHalf) return false;
+
+    // Any short piece of a curve that is levelling off looks straight, so compare it with the
+    // pieces before it. One that reaches back to the start holds the warm-up.
+    const auto slower_than_piece = [&](int back) {
+      return floor_.at(begin - (back - 1) * span) - floor_.at(begin - back * span) > total * 4 / 3;
+    };
+    if (begin - 2 * span > appeared_)
+      return !slower_than_piece(2) && second_half >= kLeastInSecondHalf;
+    return second_half >=
+               (slower_than_piece(1) ? kLeastInSecondHalfAfterWarmUp : kLeastInSecondHalf) &&
+           (begin - span <= appeared_ || !slower_than_piece(1));
   }
 
   // A full buffer goes on allocating at a level. A leak whose loop has ended allocates nothing.

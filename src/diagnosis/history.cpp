@@ -7,6 +7,27 @@
 
 namespace memwhy {
 
+namespace {
+
+// The top is often a plateau that lasts into teardown, when all that was live has just been freed.
+// Of readings that differ by no more than their noise, the one with most in use says most.
+Ledger find_highest(const std::vector<Moment>& moments) {
+  Ledger highest;
+  for (const Moment& moment : moments)
+    highest = std::max(highest, ledger_of(moment),
+                       [](const Ledger& a, const Ledger& b) { return a.total() < b.total(); });
+  const Bytes total = highest.total();
+  for (const Moment& moment : moments) {
+    const Ledger ledger = ledger_of(moment);
+    if (ledger.total() >= total - total / 50 &&
+        ledger[Part::kRetained] < highest[Part::kRetained] - total / 50)
+      highest = ledger;
+  }
+  return highest;
+}
+
+}  // namespace
+
 Usage Track::after(size_t moment) const {
   const auto next = std::ranges::upper_bound(changes, moment, {}, &Change::moment);
   return next == changes.begin() ? Usage{} : *next[-1].usage;
@@ -22,7 +43,8 @@ History::History(const Evidence& evidence)
     : evidence(evidence),
       sites(evidence),
       readings_(evidence.processes.size()),
-      importing_(evidence.processes.size()) {
+      importing_(evidence.processes.size()),
+      highest_(find_highest(evidence.moments)) {
   std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
   for (size_t at = 0; at < evidence.moments.size(); ++at) {
     const Moment& moment = evidence.moments[at];
@@ -35,8 +57,6 @@ History::History(const Evidence& evidence)
       tracks_[entry->second].changes.push_back({at, &usage});
       if (usage.fresh > 0 && sites.is_import(usage.stack)) importing_[usage.process].insert(at);
     }
-    if (const Ledger ledger = ledger_of(moment); ledger.total() > highest_.total())
-      highest_ = ledger;
   }
   for (ProcessId process = 0; process < readings_.size(); ++process) {
     if (!readings_[process].empty()) measured_.push_back(process);

@@ -30,7 +30,8 @@ class Capture {
 
   void add_python(PythonStack& stack, SafeMemory& memory, uint64_t tag) {
     PythonFrame frame{};
-    if (!stack.next(frame)) return;
+    // From 3.13, calling a class adds a frame whose name and file are both "__init__".
+    if (!stack.next(frame) || frame.function == frame.file) return;
     frames_[count_++] =
         tag | g_image.stacks.intern_line(tables_, *g_program.python.layout, frame, memory);
     has_python_ = true;

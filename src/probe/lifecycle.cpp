@@ -22,7 +22,7 @@
 namespace memwhy::probe {
 
 constinit Program g_program;
-Image g_image;
+constinit Image g_image{};
 constinit thread_local Thread t_thread;
 
 namespace {

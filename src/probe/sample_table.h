@@ -50,14 +50,14 @@ class SampleTable {
   void remove_mapping(protocol::Tables& tables, uint32_t position);
   void thin(protocol::Tables& tables);
 
-  std::atomic<Slot> buckets_[kBuckets];
-  std::atomic<Slot> chain_[protocol::kMaxSamples];  // Of a bucket, or of the free slots.
-  float probability_[protocol::kMaxSamples];        // 0 while free, negated while detached.
-  Slot mappings_[protocol::kMaxSamples];            // In order of address.
-  uint32_t mapping_count_;
-  std::atomic<uint32_t> removals_;
-  Slot free_slots_;
-  uint64_t random_;
+  std::atomic<Slot> buckets_[kBuckets]{};
+  std::atomic<Slot> chain_[protocol::kMaxSamples]{};  // Of a bucket, or of the free slots.
+  float probability_[protocol::kMaxSamples]{};        // 0 while free, negated while detached.
+  Slot mappings_[protocol::kMaxSamples]{};            // In order of address.
+  uint32_t mapping_count_{};
+  std::atomic<uint32_t> removals_{};
+  Slot free_slots_{};
+  uint64_t random_{};
   SpinLock lock_;
 };
 

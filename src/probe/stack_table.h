@@ -33,8 +33,8 @@ class StackTable {
 
    private:
     static constexpr size_t kSlots = size_t{2} * protocol::kMaxPythonLines;
-    uint64_t slots_[kSlots];  // 40 bits of the hash, and the value.
-    uint32_t count_;
+    uint64_t slots_[kSlots]{};  // 40 bits of the hash, and the value.
+    uint32_t count_{};
   };
 
   uint32_t intern_text(protocol::Tables& tables, const cpython::Layout& layout, uintptr_t string,
@@ -43,12 +43,12 @@ class StackTable {
 
   static constexpr size_t kStackBuckets = size_t{1} << 16;
   SpinLock lock_;
-  uint32_t lines_used_;
-  uint32_t text_used_;
-  uint32_t stack_buckets_[kStackBuckets];
-  Index lines_;
-  Index texts_;
-  uint8_t line_table_[size_t{1} << 18];  // Too large for the stack of the job's thread.
+  uint32_t lines_used_{};
+  uint32_t text_used_{};
+  uint32_t stack_buckets_[kStackBuckets]{};
+  Index lines_{};
+  Index texts_{};
+  uint8_t line_table_[size_t{1} << 18]{};  // Too large for the stack of the job's thread.
 };
 
 }  // namespace memwhy::probe

@@ -53,7 +53,7 @@ struct Thread {
 };
 
 extern constinit Program g_program;
-extern Image g_image;
+extern constinit Image g_image;
 extern constinit thread_local Thread t_thread;
 
 // While it lives, this thread's allocations go unseen. It also keeps errno for the job.

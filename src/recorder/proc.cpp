@@ -99,6 +99,7 @@ std::optional<Status> status(int pid) {
   return Status{.anonymous = (field(text, "RssAnon:") + field(text, "VmSwap:")) * kKiB,
                 .files = field(text, "RssFile:") * kKiB,
                 .shared = field(text, "RssShmem:") * kKiB,
+                .libraries = field(text, "VmLib:") * kKiB,
                 .threads = static_cast<int>(field(text, "Threads:"))};
 }
 

@@ -40,9 +40,19 @@ std::optional<Account> WatchedProcess::read(const Process& process,
 
   constexpr uint32_t kBlind = protocol::kMallocBypassesProbe | protocol::kNewBypassesProbe;
   Ledger ledger = books_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);
-  const Bytes searching = link_ ? std::min(link_->held_by_search(), ledger[Part::kRetained]) : 0;
-  ledger[Part::kRetained] -= searching;
-  ledger[Part::kMemwhy] += searching;
+  const auto reassign = [&ledger](Bytes bytes, Part part) {
+    bytes = std::clamp<Bytes>(bytes, 0, ledger[Part::kRetained]);
+    ledger[Part::kRetained] -= bytes;
+    ledger[part] += bytes;
+  };
+  if (link_) reassign(link_->held_by_search(), Part::kMemwhy);
+  // A new library's variables can be 100 MiB, and until a survey they would pass for retention.
+  libraries_ = status->libraries;
+  if (libraries_ == libraries_surveyed_) {
+    retained_ = ledger[Part::kRetained];
+  } else {
+    reassign(ledger[Part::kRetained] - retained_, Part::kOtherMappings);
+  }
   return Account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
 }
 
@@ -64,6 +74,7 @@ void WatchedProcess::take_survey(Seconds now) {
   constexpr Seconds kYouth = 20;
   const double rest_per_work = forked_ && now - started_ < kYouth ? 20 : 100;
   surveyed_ = now;
+  libraries_surveyed_ = libraries_;
   survey_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);
 }
 

@@ -41,6 +41,9 @@ class WatchedProcess {
   Bookkeeper books_;
   Seconds survey_due_;
   Seconds surveyed_ = 0;
+  Bytes libraries_ = 0;
+  Bytes libraries_surveyed_ = 0;  // As of the reading before the last survey.
+  Bytes retained_ = 0;            // When those two were last equal.
 };
 
 }  // namespace memwhy

@@ -33,12 +33,14 @@ std::string place_of(const Frame& frame) {
 }
 
 std::string heading_of(const Finding& finding) {
+  if (finding.bytes == 0) return finding.explanation.evidence;
   std::string text = fmt::format("{} {}", size_text(finding.bytes), finding.explanation.title);
   if (finding.steps) {
     return text + fmt::format(", about {} at a time, every {}", size_text(finding.steps->size),
                               duration_text(finding.steps->period));
   }
-  return finding.per_second > 0 ? text + ", growing by " + rate_text(finding.per_second) : text;
+  return finding.per_second > 0 ? fmt::format("{} (+{})", text, rate_text(finding.per_second))
+                                : text;
 }
 
 std::string sparkline(const Evidence& evidence, Bytes highest) {
@@ -50,7 +52,7 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
     const size_t last =
         std::min(static_cast<size_t>(moment.end / duration * columns.size()), columns.size() - 1);
     for (size_t at = column; at <= last; ++at)
-      columns[at] = std::max(columns[at], ledger_of(moment).total());
+      columns[at] = std::clamp(ledger_of(moment).total(), columns[at], highest);
     column = last;
   }
   std::string line;

@@ -69,6 +69,11 @@ void Job::start_witness() {
   to_witness_ = std::move(ours);
 }
 
+// Not every container has an init that would reap it.
+void Job::dismiss_witness() const {
+  if (witness_ > 0 && kill(witness_, SIGKILL) == 0) waitpid(witness_, nullptr, 0);
+}
+
 bool Job::reached_whole_group(int signal) const {
   char byte = static_cast<char>(signal);
   return send(to_witness_.get(), &byte, 1, MSG_NOSIGNAL) == 1 &&
@@ -108,7 +113,9 @@ Exit Job::wait() {
   for (;;) {
     int status = 0;
     for (int ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+      if (ended == witness_) witness_ = 0;
       if (ended != pid_) continue;
+      dismiss_witness();
       const bool out_of_memory = status != 0 && out_of_memory_kills() > kills_before;
       if (WIFEXITED(status)) return {WEXITSTATUS(status), std::nullopt, out_of_memory};
       return {std::nullopt, WTERMSIG(status), out_of_memory};

@@ -26,6 +26,7 @@ class Job {
 
  private:
   void start_witness();
+  void dismiss_witness() const;
   [[nodiscard]] bool reached_whole_group(int signal) const;
 
   sigset_t held_{};

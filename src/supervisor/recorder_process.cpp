@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
@@ -41,9 +42,9 @@ void act_on_evidence(Recorder& recorder) {
   for (const ProcessId process : requests.sample_small_objects) {
     if (ProbeLink* link = recorder.link_to(process)) link->sample_small_objects();
   }
-  for (const auto& [process, stacks] : requests.searches) {
+  for (const auto& [process, order] : requests.searches) {
     ProbeLink* link = recorder.link_to(process);
-    if (link != nullptr && !link->is_searching()) link->request_search(stacks, requests.budget);
+    if (link != nullptr && !link->is_searching()) link->request_search(order.stacks, order.budget);
   }
 }
 
@@ -121,6 +122,7 @@ bool RecorderProcess::finish() {
   kill(pid_, SIGCONT);
   constexpr int kPatienceMs = 30'000;
   if (poll(&answer, 1, kPatienceMs) == 0) kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
   char done = 0;
   return recv(connection_.get(), &done, 1, MSG_DONTWAIT) == 1;
 }

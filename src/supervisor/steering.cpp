@@ -13,6 +13,7 @@ constexpr Seconds kEarlyLook = 1;
 
 // Writing the answer takes a little longer, and the whole pause stays under 0.3 s.
 constexpr Seconds kSearchTime = 0.24;
+constexpr Seconds kLongestSearchTime = 2;
 constexpr Bytes kSearchMemory = 128 * kMiB;
 constexpr Bytes kLeastSearchMemory = 4 * kMiB;
 
@@ -39,14 +40,30 @@ std::vector<ProcessId> with_growing_arenas(const History& history) {
   return growing;
 }
 
+// 0 if the process has been paused enough. Only a long run can pay for more than the usual time,
+// and it gets that only after a search that ran out of time with most of its targets missing.
+Seconds time_for_search(const Evidence& evidence, ProcessId process) {
+  const Seconds earned = kPauseShare * (evidence.duration() - evidence.processes[process].started);
+  Seconds paused = 0;
+  bool fell_short = false;
+  for (const Search& search : evidence.searches) {
+    if (search.process != process) continue;
+    paused += search.pause;
+    const auto missing =
+        std::ranges::count_if(search.targets, [](const Target& target) { return !target.step; });
+    fell_short |=
+        search.outcome == SearchOutcome::kOutOfTime && missing > std::ssize(search.targets) / 2;
+  }
+  if (paused + kSearchTime > kFirstPauses + earned) return 0;
+  return fell_short ? std::clamp(earned - paused, kSearchTime, kLongestSearchTime) : kSearchTime;
+}
+
 // Each search comes when the growth is about twice as old as at the last, so they soon grow rare.
 bool needs_search(const Evidence& evidence, const Suspect& suspect) {
   const Seconds now = evidence.duration();
-  Seconds paused = 0;
   std::optional<Seconds> last;
   for (const Search& search : evidence.searches) {
     if (search.process != suspect.process) continue;
-    paused += search.pause;
     const auto is_its = [&](const Target& target) {
       return std::ranges::any_of(suspect.shares, [&](const Suspect::Share& share) {
         return share.track->stack == target.stack;
@@ -54,12 +71,10 @@ bool needs_search(const Evidence& evidence, const Suspect& suspect) {
     };
     if (search.targets.empty() || std::ranges::any_of(search.targets, is_its)) last = search.time;
   }
-  const Seconds life = now - evidence.processes[suspect.process].started;
-  if (paused + kSearchTime > kFirstPauses + kPauseShare * life) return false;
   return !last || now - *last >= std::max(kEarlyLook, 0.8 * (*last - suspect.growth.begin));
 }
 
-std::map<ProcessId, std::set<StackId>> searches_for(const History& history) {
+std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
   std::erase_if(suspects, [&](const Suspect& suspect) {
     const Process& process = history.evidence.processes[suspect.process];
@@ -68,16 +83,18 @@ std::map<ProcessId, std::set<StackId>> searches_for(const History& history) {
   std::map<ProcessId, Bytes> largest;
   for (const Suspect& suspect : suspects)
     largest[suspect.process] = std::max(largest[suspect.process], suspect.growth.bytes);
-  std::map<ProcessId, std::set<StackId>> searches;
+  std::map<ProcessId, SearchOrder> searches;
   for (const Suspect& suspect : suspects) {
     const bool matters = suspect.growth.bytes >= std::min(8 * kMiB, largest[suspect.process] / 4);
-    if (matters && needs_search(history.evidence, suspect)) searches[suspect.process];
+    const Seconds time = time_for_search(history.evidence, suspect.process);
+    if (matters && time > 0 && needs_search(history.evidence, suspect))
+      searches[suspect.process].budget.time = time;
   }
   // A search looks for all of its process's suspects, so that their holders can be compared.
   for (const Suspect& suspect : suspects) {
     if (!searches.contains(suspect.process)) continue;
     for (const Suspect::Share& share : suspect.shares)
-      searches[suspect.process].insert(share.track->stack);
+      searches[suspect.process].stacks.insert(share.track->stack);
   }
   return searches;
 }
@@ -95,8 +112,9 @@ Bytes memory_for_each(const Evidence& evidence, size_t searches) {
 Requests steer(const Evidence& evidence) {
   const History history(evidence);
   Requests requests{with_growing_arenas(history), searches_for(history)};
-  requests.budget = {kSearchTime, memory_for_each(evidence, requests.searches.size())};
-  if (requests.budget.memory < kLeastSearchMemory) requests.searches.clear();
+  const Bytes memory = memory_for_each(evidence, requests.searches.size());
+  if (memory < kLeastSearchMemory) requests.searches.clear();
+  for (auto& [process, order] : requests.searches) order.budget.memory = memory;
   return requests;
 }
 

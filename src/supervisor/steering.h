@@ -10,10 +10,14 @@
 
 namespace memwhy {
 
+struct SearchOrder {
+  std::set<StackId> stacks;
+  SearchBudget budget;
+};
+
 struct Requests {
   std::vector<ProcessId> sample_small_objects;
-  std::map<ProcessId, std::set<StackId>> searches;
-  SearchBudget budget;
+  std::map<ProcessId, SearchOrder> searches;
 };
 
 Requests steer(const Evidence& evidence);

@@ -24,7 +24,8 @@ Explanation unknown(const Fault& fault) {
   switch (fault.reach) {
     case Reach::kCutShort:
       return say("The search for their holder ran out of its time or memory.",
-                 "Run with a smaller dataset, so that there are fewer objects to search.");
+                 "Let the job run for ten minutes, as a long run earns longer searches. Or load "
+                 "less data, so that there are fewer objects.");
     case Reach::kScattered:
     case Reach::kUnreached:
       return say("No one object holds a large part of them.",

@@ -1,0 +1,1 @@
+"""Tells why a job's memory grows. The work is done by the native `memwhy` command."""

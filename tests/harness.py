@@ -1,0 +1,88 @@
+"""Runs the built memwhy as a user would."""
+
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("MEMWHY_BUILD", ROOT / "build"))
+COMMAND = BUILD / "bin/memwhy"
+LIBRARIES = BUILD / "lib/memwhy"
+JOBS = ROOT / "tests/jobs"
+PYTHON = os.environ.get("MEMWHY_JOB_PYTHON", sys.executable)
+MIB = 1 << 20
+
+# About 100 MiB in 3 s, with the standard library alone.
+LEAK = """
+import time
+kept = []
+def leak():
+    for _ in range(100):
+        kept.append(bytearray(b"x") * (1 << 20))
+        time.sleep(0.03)
+"""
+
+
+class Memwhy:
+    def __init__(self, folder):
+        self.folder = folder
+        self.recording = folder / "run.memwhy"
+
+    def __call__(self, *arguments, env=None, **options):
+        options = {"capture_output": True, "text": True, "timeout": 180, **options}
+        environment = {**os.environ, **(env or {})}
+        return subprocess.run([COMMAND, *arguments], cwd=self.folder, env=environment, **options)
+
+    def script(self, *parts, name="job.py"):
+        path = self.folder / name
+        path.write_text("\n".join(textwrap.dedent(part) for part in parts))
+        return path
+
+    def run(self, *command, **options):
+        return self("run", "--force", "--output", self.recording, "--", *command, **options)
+
+    def start(self, *command, **options):
+        arguments = [COMMAND, "run", "--output", self.recording, "--", *command]
+        pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
+        return subprocess.Popen(arguments, cwd=self.folder, text=True, **{**pipes, **options})
+
+    def report(self):
+        done = self("report", self.recording, "--json")
+        assert done.returncode == 0, done.stderr
+        report = json.loads(done.stdout)
+        assert sum(report["ledger"]["parts"].values()) == report["ledger"]["total"]
+        return report
+
+    def diagnose(self, *command, **options):
+        done = self.run(*command, **options)
+        assert done.returncode == 0, done.stderr
+        print(done.stderr[-3000:])
+        return self.report()
+
+
+def program(name):
+    return BUILD / "programs" / name
+
+
+def leaks(report):
+    return [entry for entry in report["findings"] if entry["cause"] != "allocator-retention"]
+
+
+def source_of(entry):
+    return Path(entry["site"]["file"]).read_text().splitlines()[entry["site"]["line"] - 1]
+
+
+def functions_of(entry):
+    return [frame["function"] for frame in entry["stack"]]
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+    return result

@@ -1,0 +1,99 @@
+"""Real jobs with known faults, and healthy ones that look suspicious. See jobs/README.md."""
+
+import pytest
+from harness import JOBS, MIB, PYTHON, leaks, source_of
+
+# For each finding, largest first: cause, text on the line, holder, MiB.
+FAULTY = {
+    "producer_queue": [("held", "np.ones", "pipeline.ready.queue", 160)],
+    "cycled_loader": [("held", "np.ones", "batches", 130)],
+    "generator_history": [
+        ("held", "seen.append", "stream.gi_frame.f_locals['seen']", 130),
+        ("held", "records.append", "logger.__closure__[0].cell_contents", 65),
+    ],
+    "kept_futures": [("held", "np.ones", "main(): pending", 130)],
+    "memoised_method": [("cache", "np.ones", "Scan.mean", 130)],
+    "asyncio_tasks": [("held", "bytearray", "server.tasks", 130)],
+    "late_leak": [("view-pins-base", "np.ones", "crops", 120)],
+    "pandas_concat": [("held", "pd.concat", "results", 100)],
+    "pandas_heads": [("view-pins-base", "np.ones", "previews", 130)],
+    "arrow_tables": [("held", "pc.add", "tables", 130)],
+    "linked_states": [("held", "np.ones", "current", 130)],
+    "comprehension": [("held", "np.ones", "(an unnamed list)", 130)],
+    "small_objects": [("held", "log.rows.extend", "log.rows", 60)],
+    "custom_function": [("autograd-graph", "torch.ones(512", "total", 130)],
+    "lightning_fit": [("autograd-graph", "module.layers", "trainer.callbacks[0].logits", 180)],
+    "transformers_trainer": [("held", ".clone()", "].weights", 128)],
+    "keras_fit": [("held", "get_weights", ".history", 116)],
+}
+HEALTHY = [
+    "epoch_buffers",
+    "load_then_train",
+    "filling_cache",
+    "lightning_fit",
+    "transformers_trainer",
+    "keras_fit",
+]
+
+
+def diagnose(memwhy, name, *arguments, **options):
+    return memwhy.diagnose(PYTHON, JOBS / f"{name}.py", *arguments, **options)
+
+
+def entries(report, cause):
+    return [entry for entry in report["findings"] + report["notes"] if entry["cause"] == cause]
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_fault_is_named(memwhy, name):
+    report = diagnose(memwhy, name, "--fault")
+    assert report["verdict"] == "growing"
+    assert len(leaks(report)) == len(FAULTY[name])
+    for finding, (cause, text, holder, mib) in zip(leaks(report), FAULTY[name], strict=True):
+        assert finding["cause"] == cause
+        assert text in source_of(finding)
+        assert finding["holder"].endswith(holder)
+        assert finding["bytes"] / MIB == pytest.approx(mib, rel=0.3)
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_a_healthy_job_is_not_growing(memwhy, name):
+    assert diagnose(memwhy, name)["verdict"] in ("steady", "retained")
+
+
+def test_a_buffer_that_fills_is_a_note_with_its_bound(memwhy):
+    report = diagnose(memwhy, "preallocated_buffer")
+    assert report["verdict"] == "steady"
+    assert "200 MiB" in entries(report, "preallocated")[0]["evidence"]
+
+
+def test_growth_in_steps_is_described_so(memwhy):
+    (finding,) = leaks(diagnose(memwhy, "each_evaluation"))
+    assert finding["holder"] == "report['evaluations']"
+    assert finding["steps"]["bytes"] / MIB == pytest.approx(20, rel=0.15)
+    assert "at a time, every" in memwhy("report", memwhy.recording).stdout
+
+
+def test_the_setting_for_a_native_cache_bounds_it(memwhy):
+    (finding,) = leaks(diagnose(memwhy, "varying_convolutions"))
+    assert finding["cause"] == "cache"
+    settings = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "16", "LRU_CACHE_CAPACITY": "16"}
+    assert all(f"{name}={value}" in finding["advice"] for name, value in settings.items())
+    assert not leaks(diagnose(memwhy, "varying_convolutions", env=settings))
+
+
+def test_traced_graphs_of_discarded_models_are_a_cache(memwhy):
+    (finding,) = leaks(diagnose(memwhy, "keras_models_in_a_loop"))
+    assert finding["cause"] == "cache"
+    assert "train_on_batch" in source_of(finding)
+
+
+def test_threads_and_descriptors_that_pile_up_are_reported(memwhy):
+    report = diagnose(memwhy, "pools_never_closed")
+    assert entries(report, "threads")
+    assert entries(report, "descriptors")
+
+
+def test_workers_that_pile_up_are_a_finding(memwhy):
+    (finding,) = leaks(diagnose(memwhy, "workers_never_joined"))
+    assert finding["cause"] == "processes"

@@ -1,0 +1,81 @@
+"""What gets installed, what it needs, and how the source is layered."""
+
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import COMMAND, LEAK, LIBRARIES, ROOT
+
+GLIBC_FLOOR = (2, 35)
+HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
+    mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose"""
+MAY_INCLUDE = {
+    "protocol": [],
+    "cpython": [],
+    "probe": ["protocol", "cpython"],
+    "agent": ["protocol", "cpython"],
+    "evidence": ["protocol"],
+    "recorder": ["protocol", "evidence"],
+    "recording": ["evidence"],
+    "diagnosis": ["evidence"],
+    "report": ["evidence", "diagnosis"],
+    "supervisor": ["protocol", "evidence", "recorder", "recording", "diagnosis", "report"],
+}
+
+
+def output(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def needed(path):
+    return set(re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "--dynamic", path)))
+
+
+def exported(name):
+    symbols = output("nm", "--dynamic", "--defined-only", LIBRARIES / f"libmemwhy_{name}.so")
+    return {line.split()[-1] for line in symbols.splitlines()}
+
+
+def test_the_libraries_in_the_job_need_only_libc():
+    libraries = list(LIBRARIES.glob("*.so"))
+    assert libraries
+    assert all(needed(library) == {"libc.so.6"} for library in libraries)
+
+
+def test_they_export_only_their_hooks():
+    assert exported("probe") == set(HOOKS.split())
+    assert exported("agent") == {"memwhy_search"}
+    assert all(re.match("_Z(nw|na|dl|da)", symbol) for symbol in exported("new"))
+
+
+def test_nothing_needs_more_than_the_stated_glibc():
+    assert needed(COMMAND) <= {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}
+    versions = output("readelf", "--version-info", COMMAND, *LIBRARIES.glob("*.so"))
+    assert max((2, int(minor)) for minor in re.findall(r"GLIBC_2\.(\d+)", versions)) <= GLIBC_FLOOR
+
+
+def test_a_layer_includes_only_those_below_it():
+    for path in (ROOT / "src").rglob("*.*"):
+        layer = path.relative_to(ROOT / "src").parts[0]
+        included = set(re.findall(r'#include "(\w+)/', path.read_text()))
+        assert included <= {layer, *MAY_INCLUDE[layer]}, path
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_pip_installs_a_working_memwhy(memwhy, source):
+    venv = memwhy.folder / "venv"
+    output(sys.executable, "-m", "venv", venv)
+    if source == "wheel":
+        output(sys.executable, "-m", "build", "--wheel", "--outdir", memwhy.folder, ROOT)
+        (wheel,) = memwhy.folder.glob("memwhy-*-py3-none-*.whl")
+        output(venv / "bin/pip", "install", "--no-index", wheel)
+    else:
+        output(venv / "bin/pip", "install", f"git+file://{ROOT}")
+
+    job = memwhy.script(LEAK, "leak(); import sys; print(sys.prefix)")
+    run = [venv / "bin/memwhy", "run", "--output", "job.memwhy", job]
+    assert output(*run, cwd=memwhy.folder, env={}) == f"{venv}\n"
+    report = [venv / "bin/python", "-m", "memwhy", "report", "job.memwhy", "--json"]
+    assert json.loads(output(*report, cwd=memwhy.folder))["findings"][0]["holder"] == "kept"

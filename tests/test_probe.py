@@ -1,0 +1,206 @@
+"""What the probe sees: every way to allocate, in every kind of process and interpreter."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import JOBS, LEAK, MIB, PYTHON, functions_of, leaks, program, source_of
+
+WAYS = "malloc calloc realloc posix_memalign aligned_alloc memalign valloc new aligned_new"
+MAPPINGS = "mmap mremap munmap"
+
+
+def assert_one_leak(report, mib=100):
+    (finding,) = leaks(report)
+    assert finding["bytes"] / MIB == pytest.approx(mib, rel=0.25)
+    assert report["ledger"]["parts"]["unexplained"] < report["ledger"]["total"] / 10
+    assert report["ledger"]["parts"]["retained"] < 40 * MIB
+    return finding
+
+
+@pytest.mark.parametrize("way", [*WAYS.split(), *MAPPINGS.split()])
+def test_a_plain_program_is_seen(memwhy, way):
+    finding = assert_one_leak(memwhy.diagnose(program("leaks"), way))
+    assert finding["site"]["file"].endswith("leaks.cpp")
+    assert "main" in functions_of(finding)
+    assert finding["cause"] == "unknown"
+
+
+@pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+class TestAboveAnotherAllocator:
+    def test_new_is_seen(self, memwhy, allocator):
+        report = memwhy.diagnose(program("leaks"), "new", env={"LD_PRELOAD": allocator})
+        assert "new char" in source_of(assert_one_leak(report))
+
+    def test_a_script_may_preload_it(self, memwhy, allocator):
+        in_use = f"assert '{allocator[:11]}' in open('/proc/self/maps').read()"
+        job = memwhy.script(LEAK, in_use, "leak()")
+        report = memwhy.diagnose("env", f"LD_PRELOAD={allocator}", PYTHON, job)
+        assert assert_one_leak(report)["holder"] == "kept"
+
+    def test_the_search_crosses_native_objects(self, memwhy, allocator):
+        report = memwhy.diagnose(PYTHON, JOBS / "custom_function.py", env={"LD_PRELOAD": allocator})
+        assert (leaks(report)[0]["cause"], leaks(report)[0]["holder"]) == (
+            "autograd-graph",
+            "total",
+        )
+
+
+def test_raw_mappings_are_unexplained_and_not_retained(memwhy):
+    report = memwhy.diagnose(program("leaks"), "syscall")
+    assert [entry["cause"] for entry in report["findings"]] == ["unknown"]
+    assert report["ledger"]["parts"]["unexplained"] > 70 * MIB
+
+
+def test_a_static_program_is_recorded_from_outside(memwhy):
+    report = memwhy.diagnose(program("leaks_static"), "malloc")
+    assert report["verdict"] == "growing"
+    assert report["findings"][0]["site"] is None
+    assert report["processes"]["not_fully_seen"][0]["name"] == "leaks_static"
+    assert "Not fully seen: leaks_static" in memwhy("report", memwhy.recording).stdout
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver", "subprocess", "exec"])
+def test_children_are_followed(memwhy, method):
+    job = memwhy.script(
+        LEAK,
+        """
+        import multiprocessing, os, subprocess, sys
+        def work():
+            print(os.getpid(), flush=True)
+            leak()
+        if __name__ == "__main__":
+            if sys.argv[1] == "work":
+                work()
+            elif sys.argv[1] == "subprocess":
+                subprocess.run([sys.executable, __file__, "work"])
+            elif sys.argv[1] == "exec":
+                os.execv(sys.executable, [sys.executable, __file__, "work"])
+            else:
+                multiprocessing.get_context(sys.argv[1]).Process(target=work).start()
+        """,
+    )
+    pid = int(memwhy.run(PYTHON, job, method).stdout)
+    finding = assert_one_leak(memwhy.report())
+    assert (finding["pids"], finding["holder"]) == ([pid], "kept")
+
+
+def test_pages_shared_by_fork_count_once(memwhy):
+    job = memwhy.script("""
+        import os, time
+        data = bytearray(b"x") * (200 << 20)
+        children = [pid for _ in range(3) if (pid := os.fork()) or time.sleep(3) or os._exit(0)]
+        time.sleep(2)
+        def pss(pid):
+            return int(open(f"/proc/{pid}/smaps_rollup").read().split("Pss:")[1].split()[0]) << 10
+        print(sum(map(pss, [os.getpid(), *children])))
+        for pid in children:
+            os.waitpid(pid, 0)
+        """)
+    pss = int(memwhy.run(PYTHON, job).stdout)
+    report = memwhy.report()
+    assert report["verdict"] == "steady"
+    assert report["ledger"]["total"] == pytest.approx(pss, rel=0.05)
+
+
+def test_a_pool_thread_borrows_the_python_line(memwhy):
+    job = memwhy.script("""
+        import ctypes, time
+        libc = ctypes.CDLL(None)
+        text = b"x" * (1 << 20)
+        for _ in range(100):
+            thread = ctypes.c_ulong()
+            libc.pthread_create(ctypes.byref(thread), None, libc.strdup, text); libc.pthread_join(thread, None)
+            time.sleep(0.03)
+        """)
+    finding = assert_one_leak(memwhy.diagnose(PYTHON, job))
+    assert finding["site"]["inferred"]
+    assert finding["site"]["file"].endswith("job.py")
+
+
+def interpreters(minors):
+    """Every Python of these versions on PATH, under pyenv, or in MEMWHY_TEST_PYTHONS."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    named = [Path(path) for path in os.environ.get("MEMWHY_TEST_PYTHONS", "").split()]
+    found = {}
+    for name in (f"python3.{minor}" for minor in minors):
+        paths = [shutil.which(name), f"/usr/bin/{name}", *pyenv.glob(f"versions/*/bin/{name}")]
+        for path in [*paths, *(path for path in named if path.name == name)]:
+            if path and Path(path).exists() and "shims" not in str(path):
+                found[Path(path).resolve()] = name
+    return [pytest.param(path, id=name) for path, name in sorted(found.items())]
+
+
+@pytest.mark.parametrize("python", interpreters(range(10, 15)))
+def test_stacks_and_holders_in_each_interpreter(memwhy, python):
+    job = memwhy.script("""
+        import ctypes, gc, time
+        libc = ctypes.CDLL(None)
+        gc.disable()
+        class Model:
+            def __init__(self):
+                self.name, self.caches = "m", {"shapes": {}}
+        class Batch:
+            def __init__(self):
+                self.pixels = bytearray(b"x") * (1 << 19)
+                self.done = lambda: self
+        def decode(text):
+            return libc.strdup(text)
+        def steps():
+            rows = []
+            for step in range(120):
+                rows.append([str(n) for n in range(4000)])
+                yield step
+        def main():
+            model, text = Model(), b"x" * (3 << 19)
+            stream = steps()
+            for step in stream:
+                sorted([text], key=decode)
+                model.caches["shapes"][step, 3] = bytearray(b"x") * (1 << 20)
+                Batch()
+                time.sleep(0.03)
+        main()
+        """)
+    native, cache, garbage, small = leaks(memwhy.diagnose(python, job))
+    assert native["cause"] == "native-leak"
+    python_frames = [frame for frame in native["stack"] if "library" not in frame]
+    assert [(frame["function"], frame["line"]) for frame in python_frames] == [
+        ("decode", 13),
+        ("main", 23),
+        ("<module>", 27),
+    ]
+    assert "strdup" in functions_of(native)[0]
+    assert (cache["cause"], cache["holder"]) == ("cache", "main(): model.caches['shapes']")
+    assert ", 3)" in cache["evidence"]
+    assert (garbage["cause"], garbage["holder"]) == (
+        "awaiting-gc",
+        "Batch.done.__closure__[0].cell_contents",
+    )
+    assert small["holder"] == "main(): stream.gi_frame.f_locals['rows']"
+
+
+@pytest.mark.parametrize("python", interpreters([8, 9])[:1])
+def test_an_unknown_interpreter_gets_native_stacks_and_says_so(memwhy, python):
+    report = memwhy.diagnose(python, memwhy.script(LEAK, "leak()"))
+    assert "_PyEval_EvalFrameDefault" in functions_of(assert_one_leak(report))
+    assert "does not know this Python" in report["processes"]["not_fully_seen"][0]["reason"]
+
+
+def test_a_library_that_is_deleted_while_loaded_keeps_its_names(memwhy):
+    source = (
+        "#include <string.h>\nchar *volatile p; int decode(char *s) { p = strdup(s); return 0; }"
+    )
+    compiler = ["gcc", "-g", "-shared", "-fPIC", "-xc", "-", "-o", memwhy.folder / "libd.so"]
+    subprocess.run(compiler, input=source, text=True, check=True)
+    job = memwhy.script("""
+        import ctypes, os, time
+        library = ctypes.CDLL("./libd.so")
+        for step in range(100):
+            library.decode(b"x" * (1 << 20))
+            time.sleep(0.03)
+            if step == 50:
+                os.remove("libd.so")
+        """)
+    assert "decode" in functions_of(assert_one_leak(memwhy.diagnose(PYTHON, job)))

@@ -1,0 +1,122 @@
+"""The holder search leaves the job as it found it, and admits what it did not finish."""
+
+import sqlite3
+from contextlib import closing
+
+from harness import LEAK, PYTHON, leaks
+
+
+def searches(memwhy):
+    with closing(sqlite3.connect(memwhy.recording)) as database:
+        return database.execute("SELECT outcome FROM searches").fetchall()
+
+
+def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
+    job = memwhy.script("""
+        import ctypes, gc, os, signal, sys, time
+        calls = []
+        def spy(name):
+            return lambda *_: calls.append(name) or 0
+        class Meta(type):
+            __instancecheck__ = spy("instancecheck")
+        hooks = "__getattribute__ __len__ __iter__ __repr__ __eq__ __del__ __index__".split()
+        Spy = Meta("Spy", (list,), {name: spy(name) for name in hooks} | {"__hash__": object.__hash__})
+        gc.disable()
+        garbage = Spy(); list.append(garbage, garbage); del garbage
+        kept = Spy()
+        holder = {Spy(): kept}
+        signal.signal(signal.SIGCHLD, spy("SIGCHLD"))
+        libc = ctypes.CDLL(None)
+        def state():
+            return set(sys.modules), sys.getrefcount(kept), gc.isenabled()
+        before = state()
+        for _ in range(100):
+            list.append(kept, bytearray(b"x") * (1 << 20))
+            libc.strdup(b"x" * (1 << 19))
+            time.sleep(0.03)
+        print(calls, state() == before, flush=True)
+        os._exit(0)
+        """)
+    assert memwhy.run(PYTHON, job).stdout == "[] True\n"
+    assert [entry["cause"] for entry in leaks(memwhy.report())] == ["held", "native-leak"]
+
+
+def test_it_stores_no_text_or_values_from_the_job(memwhy):
+    job = memwhy.script("""
+        import time
+        records = {}
+        for step in range(100):
+            name = "".join(["patient", "_", str(step)])
+            records[name] = {name: bytearray(b"confidential") * (1 << 17)}
+            time.sleep(0.03)
+        """)
+    report = memwhy.diagnose(PYTHON, job, env={"TOKEN": "hunter2"})
+    assert leaks(report)[0]["holder"] == "records"
+    for secret in (b"patient_", b"confidential", b"hunter2"):
+        assert secret not in memwhy.recording.read_bytes()
+
+
+def test_it_keeps_no_deleted_local_alive(memwhy):
+    job = memwhy.script(
+        LEAK,
+        """
+        import weakref
+        class Thing: pass
+        def main():
+            thing = Thing()
+            reference = weakref.ref(thing)
+            leak()
+            del thing
+            print(reference())
+        main()
+        """,
+    )
+    assert memwhy.run(PYTHON, job).stdout == "None\n"
+    assert searches(memwhy)
+
+
+def test_wild_pointers_do_not_reach_the_job(memwhy):
+    job = memwhy.script("""
+        import ctypes, faulthandler, os, time
+        faulthandler.enable()
+        libc = ctypes.CDLL(None)
+        libc.calloc.restype = ctypes.c_void_p
+        # It looks like a list of 9 items, and they are at an address that is not mapped.
+        fake = libc.calloc(8, 8)
+        (ctypes.c_size_t * 4).from_address(fake)[:] = [1, id(list), 9, 4096]
+        pointer = ctypes.c_void_p(fake)
+        for _ in range(100):
+            libc.strdup(b"x" * (1 << 20))
+            time.sleep(0.03)
+        """)
+    assert leaks(memwhy.diagnose(PYTHON, job))[0]["cause"] == "native-leak"
+
+
+HUGE_HEAP = """
+import ctypes, gc, os, time
+gc.disable()
+dataset = [[] for _ in range(12_000_000)]
+libc = ctypes.CDLL(None)
+"""
+
+
+def test_a_search_that_is_cut_short_never_says_native_leak(memwhy):
+    rest = "for _ in range(200): libc.strdup(b'x' * (1 << 20)); time.sleep(0.03)\nos._exit(0)"
+    (finding,) = leaks(memwhy.diagnose(PYTHON, memwhy.script(HUGE_HEAP, rest)))
+    assert finding["cause"] == "unknown"
+    assert "ran out of" in finding["evidence"]
+
+
+def test_a_huge_dataset_does_not_hide_the_holder(memwhy):
+    job = memwhy.script(HUGE_HEAP, LEAK, "leak(); leak(); os._exit(0)")
+    assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "kept"
+
+
+def test_one_fault_in_many_workers_is_one_finding(memwhy):
+    start = """
+        import multiprocessing
+        for _ in range(3):
+            multiprocessing.get_context("fork").Process(target=leak).start()
+        """
+    (finding,) = leaks(memwhy.diagnose(PYTHON, memwhy.script(LEAK, start)))
+    assert (finding["holder"], len(finding["pids"])) == ("kept", 3)

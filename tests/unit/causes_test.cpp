@@ -1,0 +1,195 @@
+// Each rule, on the paths that a search would have recorded.
+
+#include <gmock/gmock.h>
+
+#include "diagnosis/diagnose.h"
+#include "simulated_run.h"
+
+namespace memwhy {
+namespace {
+
+using testing::HasSubstr;
+using Steps = std::vector<Step>;
+
+Step attribute(const std::string& name, const std::string& type,
+               std::optional<int64_t> length = {}) {
+  return {{}, Link::kAttribute, name, type, length};
+}
+Step item(const std::string& type) { return {{}, Link::kIndex, "", type}; }
+Step entry(const std::string& type) { return {{}, Link::kKey, "", type}; }
+Step native(const std::string& classes) { return {{}, Link::kNative, "", classes}; }
+Step script() { return {{}, Link::kModule, "__main__"}; }
+Step list() { return attribute("kept", "list", 20); }
+Step tensor() { return item("torch.Tensor torch._C.TensorBase"); }
+
+class CausesTest : public testing::Test {
+ protected:
+  StackId leak(const Frame& innermost = native_frame("alloc"),
+               BlockKind kind = BlockKind::kMalloc) {
+    return job_.allocate({python_frame("/project/train.py", ++line_), innermost}, climbing(10),
+                         kind);
+  }
+
+  // Twenty blocks, whose paths share `trunk` and then each have their own `branch`.
+  void reach(StackId stack, const Steps& trunk, const Steps& branch, Bytes viewed = 0) {
+    const std::optional<uint32_t> fork = append(std::nullopt, trunk, 0);
+    for (int block = 0; block < 20; ++block)
+      search_.targets.push_back({stack, append(fork, branch, block), kMiB, kMiB, viewed});
+  }
+
+  Finding only_finding() {
+    job_.run(10);
+    job_.evidence.searches = {search_};
+    const Diagnosis diagnosis = diagnose(job_.evidence);
+    EXPECT_EQ(diagnosis.findings.size(), 1);
+    return diagnosis.findings.at(0);
+  }
+
+  std::string cause() { return only_finding().explanation.cause; }
+
+  SimulatedRun job_;
+  Search search_{.time = 5, .outcome = SearchOutcome::kComplete};
+
+ private:
+  std::optional<uint32_t> append(std::optional<uint32_t> parent, const Steps& steps, int number) {
+    for (Step step : steps) {
+      step.parent = parent;
+      if (step.link == Link::kIndex || (step.link == Link::kKey && number < 3))
+        step.label = std::to_string(number);
+      parent = search_.steps.size();
+      search_.steps.push_back(step);
+    }
+    return parent;
+  }
+
+  int line_ = 0;
+};
+
+TEST_F(CausesTest, Held) {
+  reach(leak(),
+        {script(), attribute("trainer", "m.Trainer"), attribute("metrics", "list", 1),
+         item("m.Metric"), list()},
+        {item("numpy.ndarray")}, kMiB);
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.cause, "held");
+  EXPECT_EQ(finding.holder, "trainer.metrics[0].kept");
+  EXPECT_THAT(finding.holder_detail, HasSubstr("list, 20 items"));
+}
+
+TEST_F(CausesTest, NamesInTheJobDecideNothing) {
+  reach(leak(), {script(), attribute("lru_cache_of_figures", "list", 20)},
+        {item("job.FigureManager")});
+  EXPECT_EQ(cause(), "held");
+}
+
+TEST_F(CausesTest, LinesWithOneHolderAreOneFinding) {
+  for (int line = 0; line < 3; ++line) reach(leak(), {script(), list()}, {item("bytes")});
+  EXPECT_NEAR(only_finding().bytes, 300 * kMiB, 10 * kMiB);
+}
+
+TEST_F(CausesTest, KeyedCache) {
+  reach(leak(), {script(), attribute("grids", "dict", 20)}, {entry("bytes")});
+  const Explanation explanation = only_finding().explanation;
+  EXPECT_EQ(explanation.cause, "cache");
+  EXPECT_THAT(explanation.evidence, HasSubstr("such as 0, 1, 2"));
+}
+
+TEST_F(CausesTest, MemoisedFunction) {
+  reach(leak(),
+        {script(),
+         attribute("decode", "functools._lru_cache_wrapper"),
+         {{}, Link::kUnnamed, "", "dict", 20}},
+        {entry("bytes")});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.holder, "decode");
+  EXPECT_THAT(finding.explanation.advice, HasSubstr("small maxsize"));
+}
+
+TEST_F(CausesTest, AutogradGraph) {
+  reach(leak(), {script(), list()},
+        {tensor(), native("torch::autograd::generated::AddBackward0 c10::TensorImpl")}, 4);
+  EXPECT_EQ(cause(), "autograd-graph");
+}
+
+TEST_F(CausesTest, AGradientIsNotAGraph) {
+  reach(leak(), {script(), list()},
+        {tensor(), native("c10::TensorImpl torch::autograd::AutogradMeta")});
+  EXPECT_EQ(cause(), "held");
+}
+
+TEST_F(CausesTest, ViewPinsBase) {
+  reach(leak(), {script(), list()}, {tensor(), native("c10::TensorImpl")}, 4 * kKiB);
+  const Explanation explanation = only_finding().explanation;
+  EXPECT_EQ(explanation.cause, "view-pins-base");
+  EXPECT_THAT(explanation.advice, HasSubstr(".clone() alone"));
+}
+
+TEST_F(CausesTest, OpenFigures) {
+  reach(leak(), {script(), attribute("figs", "dict", 20)},
+        {entry("matplotlib.backend_bases.FigureManagerBase"), native("")});
+  EXPECT_EQ(cause(), "open-figures");
+}
+
+TEST_F(CausesTest, AwaitingGc) {
+  search_.collector_enabled = false;
+  reach(leak(), {},
+        {{{}, Link::kGarbage, "", "m.Batch"},
+         attribute("on_done", "method"),
+         attribute("__self__", "m.Batch")});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.cause, "awaiting-gc");
+  EXPECT_EQ(finding.holder, "Batch.on_done.__self__");
+  EXPECT_THAT(finding.explanation.evidence, HasSubstr("turned off"));
+}
+
+TEST_F(CausesTest, Callbacks) {
+  reach(leak(), {script(), attribute("hooks", "dict", 20)},
+        {entry("method"), attribute("__self__", "m.Map")});
+  EXPECT_THAT(only_finding().explanation.advice, HasSubstr("handle.remove()"));
+}
+
+TEST_F(CausesTest, Tracebacks) {
+  reach(leak(), {script(), list()}, {item("ValueError"), attribute("__traceback__", "traceback")});
+  EXPECT_THAT(only_finding().explanation.advice, HasSubstr("str(error)"));
+}
+
+TEST_F(CausesTest, SharedMemory) {
+  reach(leak(native_frame("at::MapAllocator::MapAllocator"), BlockKind::kSharedMapping),
+        {script(), list()}, {tensor()}, 4);
+  EXPECT_EQ(cause(), "shared-memory");
+}
+
+TEST_F(CausesTest, NativeLeak) {
+  reach(leak(native_frame("decode_frame")), {}, {});
+  const Explanation explanation = only_finding().explanation;
+  EXPECT_EQ(explanation.cause, "native-leak");
+  EXPECT_THAT(explanation.evidence, HasSubstr("decode_frame in libx.so"));
+}
+
+TEST_F(CausesTest, ASearchCutShortProvesNoLeak) {
+  search_.outcome = SearchOutcome::kOutOfTime;
+  reach(leak(), {}, {});
+  EXPECT_EQ(cause(), "unknown");
+}
+
+TEST_F(CausesTest, NoSearchNoCause) {
+  leak();
+  EXPECT_EQ(cause(), "unknown");
+}
+
+TEST_F(CausesTest, AKnownCacheIsNotALeak) {
+  reach(leak(native_frame("cudnnBackendFinalize")), {}, {});
+  const Explanation explanation = only_finding().explanation;
+  EXPECT_EQ(explanation.cause, "cache");
+  EXPECT_THAT(explanation.advice, HasSubstr("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT"));
+}
+
+TEST_F(CausesTest, APoolIsNotALeak) {
+  reach(leak(native_frame("grow", "/env/site-packages/pyarrow/libarrow.so.2000"),
+             BlockKind::kAnonymousMapping),
+        {}, {});
+  EXPECT_THAT(only_finding().explanation.advice, HasSubstr("ARROW_DEFAULT_MEMORY_POOL=system"));
+}
+
+}  // namespace
+}  // namespace memwhy

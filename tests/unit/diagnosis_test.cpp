@@ -1,0 +1,113 @@
+#include <gmock/gmock.h>
+
+#include "diagnosis/diagnose.h"
+#include "simulated_run.h"
+
+namespace memwhy {
+namespace {
+
+using testing::HasSubstr;
+
+Frame users(int line) { return python_frame("/project/train.py", line); }
+Frame torch() { return python_frame("/env/lib/python3.11/site-packages/torch/nn/linear.py", 9); }
+
+TEST(Diagnosis, StacksMergeByTheUsersInnermostLine) {
+  SimulatedRun job;
+  job.allocate({users(1), users(15), torch(), native_frame("a")}, climbing(10));
+  job.allocate({users(2), users(15), python_frame("/tmp/__autograph_generated_file1.py", 3)},
+               climbing(5));
+  job.allocate({users(20)}, climbing(8));
+  job.run(10);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  ASSERT_EQ(diagnosis.findings.size(), 2);
+  EXPECT_EQ(diagnosis.findings[0].site, users(15));
+  EXPECT_NEAR(diagnosis.findings[0].per_second / kMiB, 15, 0.5);
+  EXPECT_NEAR(diagnosis.time_to_limit.value_or(0), (8192 - 230) / 23.0, 10);
+}
+
+TEST(Diagnosis, FindingsRankByGrowthAndNotBySize) {
+  SimulatedRun job;
+  job.allocate({users(1)}, [](Seconds now) { return 4 * kGiB + climbing(3)(now); });
+  job.allocate({users(2)}, climbing(6));
+  job.run(10);
+  EXPECT_EQ(diagnose(job.evidence).findings.at(0).site, users(2));
+}
+
+TEST(Diagnosis, SmallGrowthIsANoteWithItsRate) {
+  SimulatedRun job;
+  job.allocate({users(1)}, climbing(0.8));
+  job.run(10);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  EXPECT_EQ(diagnosis.verdict, Verdict::kSteady);
+  EXPECT_NEAR(diagnosis.notes.at(0).per_second / kMiB, 0.8, 0.05);
+}
+
+TEST(Diagnosis, ALeakSpreadThinlyOverManyLinesCounts) {
+  SimulatedRun job;
+  for (int line = 1; line <= 60; ++line) job.allocate({users(line)}, climbing(0.1));
+  job.run(10);
+  EXPECT_NEAR(diagnose(job.evidence).findings.at(0).bytes, 60 * kMiB, 3 * kMiB);
+}
+
+TEST(Diagnosis, ImportsAreNeitherGrowthNorActivity) {
+  SimulatedRun job;
+  job.allocate({users(1), python_frame("<frozen importlib._bootstrap>", 5), torch()}, climbing(50));
+  job.run(10);
+  EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kTooShort);
+}
+
+TEST(Diagnosis, AJobThatRunsAsItIsImportedStillGrows) {
+  SimulatedRun job;
+  job.allocate({users(1), python_frame("<frozen importlib._bootstrap>", 5), users(9)},
+               climbing(50));
+  job.run(10);
+  EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kGrowing);
+}
+
+TEST(Diagnosis, ClimbingRetentionHasARateAndAForecast) {
+  SimulatedRun job;
+  job.set(Part::kRetained, climbing(30));
+  job.run(10);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  EXPECT_EQ(diagnosis.verdict, Verdict::kRetained);
+  EXPECT_NEAR(diagnosis.per_second / kMiB, 30, 1);
+  EXPECT_TRUE(diagnosis.time_to_limit);
+}
+
+TEST(Diagnosis, FreesAtTeardownAreNotRetention) {
+  SimulatedRun job;
+  job.allocate({users(1)}, [](Seconds now) { return now < 9 ? kGiB : 0; });
+  job.set(Part::kRetained, [](Seconds now) { return now < 9 ? 0 : kGiB; });
+  job.run(10);
+  job.evidence.processes[0].ended = 10;
+  EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
+}
+
+TEST(Diagnosis, FilePagesAreNotGrowth) {
+  SimulatedRun job;
+  job.allocate({users(1)}, climbing(50), BlockKind::kFileMapping);
+  job.set(Part::kFiles, climbing(50));
+  job.run(10);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  EXPECT_EQ(diagnosis.verdict, Verdict::kSteady);
+  EXPECT_EQ(diagnosis.notes.at(0).explanation.cause, "file-pages");
+}
+
+TEST(Diagnosis, AThinnedWeekKeepsItsPeakAndItsLeak) {
+  constexpr Seconds kWeek = 7 * 86400;
+  SimulatedRun job;
+  job.allocate({users(1)}, climbing(0.001));
+  job.allocate({users(2)}, [](Seconds now) {
+    return now > 1000 && now < 1070 ? 5 * kGiB : static_cast<Bytes>(now) % 7 * 100 * kMiB;
+  });
+  job.run(kWeek, 60);
+  EXPECT_EQ(job.evidence.moments.size(), kMostMoments);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  EXPECT_GE(diagnosis.ledger.total(), 5 * kGiB);
+  ASSERT_EQ(diagnosis.findings.size(), 1);
+  EXPECT_NEAR(diagnosis.findings[0].per_second / kMiB, 0.001, 0.0001);
+  EXPECT_THAT(diagnosis.notes.at(0).explanation.evidence, HasSubstr("5 GiB from train.py:2"));
+}
+
+}  // namespace
+}  // namespace memwhy

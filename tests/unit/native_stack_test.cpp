@@ -1,0 +1,63 @@
+#include "probe/native_stack.h"
+
+#include <alloca.h>
+#include <execinfo.h>
+#include <gtest/gtest.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <cstdlib>
+#include <vector>
+
+#include "probe/safe_memory.h"
+
+namespace memwhy::probe {
+namespace {
+
+[[gnu::noinline]] void expect_same_as_libgcc() {
+  std::array<void*, 128> theirs{};
+  const int count = backtrace(theirs.data(), theirs.size());
+  std::vector<void*> ours;
+  for (NativeStack stack; stack.next();)
+    ours.push_back(reinterpret_cast<void*>(stack.return_address()));
+  EXPECT_EQ(ours, std::vector(theirs.begin() + 1, theirs.begin() + count));
+}
+
+[[gnu::noinline]] void with_realigned_frame(size_t size) {
+  alignas(64) volatile char aligned[64] = {};
+  static_cast<volatile char*>(alloca(size))[0] = aligned[0];
+  expect_same_as_libgcc();
+  aligned[1] = 1;
+}
+
+TEST(NativeStack, MatchesLibgcc) {
+  expect_same_as_libgcc();
+  with_realigned_frame(100'000 + static_cast<size_t>(getpid() % 2));
+}
+
+TEST(NativeStack, PassesThroughLibc) {
+  std::array numbers{2, 1};
+  std::qsort(numbers.data(), numbers.size(), sizeof numbers[0], [](const void*, const void*) {
+    expect_same_as_libgcc();
+    return 0;
+  });
+}
+
+TEST(SafeMemory, RefusesWhatCannotBeRead) {
+  auto* pages = static_cast<char*>(
+      mmap(nullptr, 2 * kPageSize, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(pages + kPageSize, kPageSize, PROT_NONE);
+  const auto edge = reinterpret_cast<uintptr_t>(pages + kPageSize);
+  for (const auto owner : {SafeMemory::Owner::kThisThread, SafeMemory::Owner::kAnotherThread}) {
+    SafeMemory memory(owner);
+    uint64_t word = 1;
+    EXPECT_TRUE(memory.read(edge - 8, &word, 8));
+    EXPECT_FALSE(memory.read(edge - 4, &word, 8));
+    EXPECT_FALSE(memory.read(8, &word, 8));
+    EXPECT_FALSE(memory.read(~uintptr_t{3}, &word, 8));
+  }
+  munmap(pages, 2 * kPageSize);
+}
+
+}  // namespace
+}  // namespace memwhy::probe

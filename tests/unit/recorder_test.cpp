@@ -1,0 +1,86 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "recorder/bookkeeping.h"
+#include "recorder/elf_file.h"
+#include "recorder/memory_limit.h"
+
+namespace memwhy {
+namespace {
+
+LiveBlock block(uint64_t address, Bytes size, BlockKind kind = BlockKind::kMalloc) {
+  return {{address, static_cast<uint64_t>(size), static_cast<uint64_t>(size), 1, 0, kind, 0},
+          size,
+          false};
+}
+
+TEST(Survey, SortsMappingsByUse) {
+  const auto mappings = proc::parse_mappings(
+      "00400000-00500000 rw-p 00000000 08:01 12   /opt/my job/lib.so\nRss: 8 kB\nPss: 6 "
+      "kB\nAnonymous: 4 kB\n"
+      "01000000-02000000 rw-p 00000000 00:00 0    [heap]\nAnonymous: 9000 kB\n"
+      "10100000-10101000 ---p 00000000 00:00 0\n"
+      "10101000-10901000 rw-p 00000000 00:00 0\nAnonymous: 64 kB\n"
+      "20100000-20500000 rw-p 00000000 00:00 0\nAnonymous: 3072 kB\nSwap: 1024 kB\n");
+  EXPECT_EQ(mappings.at(0).path, "/opt/my job/lib.so");
+  const Survey result = survey(mappings, std::array{block(0x20100000, kMiB)});
+  EXPECT_EQ(result.library_data, 4 * kKiB);
+  EXPECT_EQ(result.stacks, 64 * kKiB);
+  EXPECT_EQ(result.unexplained, 3 * kMiB);
+}
+
+TEST(Bookkeeper, WhatIsUnexplainedIsNotCalledRetained) {
+  Bookkeeper books(std::nullopt);
+  books.add({.unexplained = 30 * kMiB});
+  const std::array blocks{block(0, 50 * kMiB), block(0, 5 * kMiB, BlockKind::kArena),
+                          block(0, kMiB, BlockKind::kSmallObject)};
+  const Ledger ledger = books.ledger({.anonymous = 100 * kMiB}, blocks, true);
+  EXPECT_EQ(ledger[Part::kLive], 50 * kMiB);
+  EXPECT_EQ(ledger[Part::kRetained], 15 * kMiB);
+  EXPECT_EQ(ledger.total(), 100 * kMiB);
+  EXPECT_EQ(books.ledger({.anonymous = 100 * kMiB}, {}, false)[Part::kUnexplained], 100 * kMiB);
+  EXPECT_EQ(books.ledger({.anonymous = 40 * kMiB}, blocks, true).total(), 40 * kMiB);
+}
+
+TEST(Bookkeeper, AForkedChildCountsOnlyItsCopiesAndItsOwn) {
+  Bookkeeper books(500 * kMiB);
+  EXPECT_EQ(books.ledger({.anonymous = 500 * kMiB}, {}, true).total(), 0);
+  books.add({.anonymous = 520 * kMiB, .exclusive = 120 * kMiB});
+  const Ledger ledger =
+      books.ledger({.anonymous = 520 * kMiB}, std::array{block(0, 15 * kMiB)}, true);
+  EXPECT_EQ(ledger[Part::kCopyOnWrite], 100 * kMiB);
+  EXPECT_EQ(ledger[Part::kRetained], 5 * kMiB);
+}
+
+TEST(MemoryLimit, IsTheLowestOfAllEnclosingGroups) {
+  const std::filesystem::path root =
+      testing::TempDir() + "memwhy-limit-" + std::to_string(getpid());
+  const auto write = [&](const std::string& file, const std::string& text) {
+    std::filesystem::create_directories((root / file).parent_path());
+    std::ofstream(root / file) << text;
+  };
+  write("proc/meminfo", "MemTotal:  8000 kB\n");
+  EXPECT_EQ(memory_limit(root), 8000 * kKiB);
+  write("proc/self/cgroup", "4:memory:/old\n0::/job/step\n");
+  write("sys/fs/cgroup/job/step/memory.max", "max\n");
+  write("sys/fs/cgroup/job/memory.max", "5000\n");
+  EXPECT_EQ(memory_limit(root), 5000);
+  write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "3000\n");
+  EXPECT_EQ(memory_limit(root), 3000);
+  std::filesystem::remove_all(root);
+}
+
+TEST(ElfFile, ShortensFunctionNames) {
+  EXPECT_EQ(
+      shorten_function("at::Tensor at::(anonymous namespace)::empty<int, (bool)1>(long) const"),
+      "at::empty");
+  EXPECT_EQ(shorten_function("c10::Foo::operator()(int) const [clone .cold]"),
+            "c10::Foo::operator()");
+  EXPECT_EQ(shorten_function("operator new(unsigned long)"), "operator new");
+  EXPECT_EQ(shorten_function("a::operator<<(b&, c)"), "a::operator<<");
+}
+
+}  // namespace
+}  // namespace memwhy

@@ -1,0 +1,90 @@
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <random>
+
+#include "diagnosis/diagnose.h"
+#include "recorder/proc.h"
+#include "recording/format.h"
+#include "recording/reader.h"
+#include "recording/writer.h"
+#include "report/json.h"
+#include "report/terminal.h"
+#include "simulated_run.h"
+
+namespace memwhy {
+namespace {
+
+class RecordingTest : public testing::Test {
+ protected:
+  RecordingTest() {
+    const StackId stack =
+        job_.allocate({python_frame("/project/train.py", 3), native_frame("alloc")}, climbing(10));
+    job_.evidence.searches = {
+        {.time = 1,
+         .outcome = SearchOutcome::kComplete,
+         .steps = {{{}, Link::kModule, "__main__"}, {0, Link::kAttribute, "kept", "list", 9}},
+         .targets = {{stack, 1, kMiB, kMiB}}}};
+    create_recording(path_, job_.evidence.run, true);
+  }
+  ~RecordingTest() override { unlink(path_.c_str()); }
+
+  static std::string json(const Evidence& evidence) {
+    return json_report(evidence, diagnose(evidence));
+  }
+
+  const std::string path_ = testing::TempDir() + std::to_string(getpid()) + ".memwhy";
+  SimulatedRun job_;
+};
+
+TEST_F(RecordingTest, FollowsTheEvidenceThroughThinning) {
+  RecordingWriter writer(path_);
+  for (int stop = 30; stop <= 300; stop += 30) {
+    job_.run(stop);
+    writer.write(job_.evidence);
+  }
+  const Evidence read = read_recording(path_);
+  EXPECT_EQ(read.moments.size(), kMostMoments);
+  EXPECT_EQ(json(read), json(job_.evidence));
+}
+
+TEST_F(RecordingTest, CatchesUpAfterAReaderHeldTheFile) {
+  RecordingWriter writer(path_);
+  job_.run(10);
+  {
+    Database reader(path_);
+    reader.execute("BEGIN; SELECT * FROM attempts");
+    EXPECT_THROW(writer.write(job_.evidence), DatabaseError);
+  }
+  writer.write(job_.evidence);
+  EXPECT_EQ(json(read_recording(path_)), json(job_.evidence));
+}
+
+TEST_F(RecordingTest, DamageGetsAReportOrAMessage) {
+  job_.run(5);
+  RecordingWriter(path_).write(job_.evidence);
+  const std::string whole = proc::read_file(path_);
+  std::mt19937 random(1);
+  int refused = 0;
+  constexpr int kRounds = 1500;
+  for (int round = 0; round < kRounds; ++round) {
+    std::string damaged = whole;
+    for (int flips = 0; flips < 3;) {
+      char& byte = damaged[random() % damaged.size()];
+      if (byte != 0 && ++flips > 0) byte = static_cast<char>(random());
+    }
+    std::ofstream(path_, std::ios::binary) << damaged;
+    try {
+      const Evidence evidence = read_recording(path_);
+      EXPECT_FALSE(json(evidence).empty() ||
+                   terminal_report(evidence, diagnose(evidence), {}).empty());
+    } catch (const RecordingError&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_LT(refused, kRounds);
+}
+
+}  // namespace
+}  // namespace memwhy

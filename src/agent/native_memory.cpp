@@ -84,7 +84,12 @@ size_t NativeMemory::block_size(uintptr_t address) {
     if (allocator_.tcmalloc_ownership != nullptr && allocator_.tcmalloc_ownership(block) != kOwned)
       return 0;
     if (allocator_.mimalloc_owns != nullptr && !allocator_.mimalloc_owns(block)) return 0;
-    return std::min(allocator_.usable_size(block), kLargestBlock);
+    // These also answer for a pointer into a block. They lay blocks of one size side by side from
+    // the start of a page, so the alignment gives many such pointers away.
+    const size_t size = allocator_.usable_size(block);
+    return size != 0 && address % std::min<size_t>(size & -size, 64) == 0
+               ? std::min(size, kLargestBlock)
+               : 0;
   }
   // A glibc chunk's size precedes it, and the next chunk's says whether this one is in use.
   constexpr uintptr_t kFlags = 7;

@@ -83,6 +83,10 @@ bool is_tensor_class(const char* mangled) {
   return mangled != nullptr && std::strcmp(mangled, "N3c1010TensorImplE") == 0;
 }
 
+bool is_autograd_class(const char* mangled) {
+  return mangled != nullptr && std::string_view(mangled).starts_with("N5torch8autograd");
+}
+
 bool is_storage_class(const char* mangled) {
   return mangled != nullptr && std::strcmp(mangled, "N3c1011StorageImplE") == 0;
 }

@@ -23,6 +23,7 @@ std::span<const Object> objects_in_array(Object array);
 View view_of_tensor(uintptr_t tensor, NativeMemory& memory);
 
 bool is_tensor_class(const char* mangled);
+bool is_autograd_class(const char* mangled);
 bool is_storage_class(const char* mangled);
 
 }  // namespace memwhy::agent

@@ -243,7 +243,7 @@ void Walk::scan_object(uint32_t node, Object object, bool follow) {
     const uintptr_t word = load(object + offset);
     if (offset == weak_list) continue;
     if (follow && memory_.is_heap(word) && python_.is_object(word)) {
-      reach(word, node, 0);
+      doubtful_.push({word, node, 0});
       continue;
     }
     claim(word, node);
@@ -256,24 +256,28 @@ void Walk::scan_object(uint32_t node, Object object, bool follow) {
 
 void Walk::scan_block(NativeEdge edge, Depth depth) {
   const uintptr_t block = edge.block;
-  Run& run = runs_[edge.run];
-  if (depth_of(run) > depth) {
-    native_[static_cast<size_t>(depth_of(run))].push(edge);
+  const uint32_t owner = runs_[edge.run].owner;
+  if (depth_of(runs_[edge.run]) > depth) {
+    native_[static_cast<size_t>(depth_of(runs_[edge.run]))].push(edge);
     return;
   }
   if (visited_.contains(block)) return;
   if (python_.is_object(block)) {
-    const uint32_t from = add_node(block, Node::kNative, run.owner, edge.trail);
+    const uint32_t from = add_node(block, Node::kNative, owner, edge.trail);
     if (from != kNoNode) doubtful_.push({block, from, 0});
     return;
   }
   const size_t size = memory_.block_size(block);
   if (size == 0 || !visited_.insert(block)) return;
+  const char* const mangled = class_in(block);
+  // An autograd graph can be any length, so each of its nodes starts afresh.
+  if (is_autograd_class(mangled) && runs_.push({owner, 0})) edge.run = runs_.size() - 1;
+  Run& run = runs_[edge.run];
   ++run.fruitless;
-  const uint32_t trail = extend(edge.trail, block);
+  const uint32_t trail = extend(edge.trail, mangled);
   uint32_t node = kNoNode;
   const auto own_node = [&] {
-    if (node == kNoNode) node = add_node(block, Node::kNative, run.owner, trail);
+    if (node == kNoNode) node = add_node(block, Node::kNative, owner, trail);
     return node;
   };
   const auto claim_words = [&](uintptr_t begin, uintptr_t end, uint64_t viewed) {
@@ -286,7 +290,6 @@ void Walk::scan_block(NativeEdge edge, Depth depth) {
 
   // A storage's buffer holds numbers. Where it is not yet written, it holds stale pointers.
   constexpr size_t kStorageStart = 48;
-  const char* const mangled = memory_.class_of(block);
   if (is_storage_class(mangled)) return claim_words(block, block + kStorageStart, 0);
   if (const View view = is_tensor_class(mangled) ? view_of_tensor(block, memory_) : View{};
       view.data != 0) {
@@ -306,15 +309,20 @@ void Walk::scan_block(NativeEdge edge, Depth depth) {
   }
 }
 
-uint32_t Walk::extend(uint32_t trail, uintptr_t block) {
-  if (trails_[trail].length == kLongestTrail) return trail;
+// Null for the standard library's classes. make_shared puts an object after its control block.
+const char* Walk::class_in(uintptr_t block) {
   const auto is_standard = [](const char* name) {
     return name != nullptr && (name[0] == 'S' || name[1] == 'S');
   };
   const char* mangled = memory_.class_of(block);
-  // make_shared puts the object after its control block.
   if (is_standard(mangled)) mangled = memory_.class_of(block + 16);
-  if (mangled == nullptr || is_standard(mangled) || mangled == trails_[trail].mangled) return trail;
+  return is_standard(mangled) ? nullptr : mangled;
+}
+
+uint32_t Walk::extend(uint32_t trail, const char* mangled) {
+  if (mangled == nullptr || mangled == trails_[trail].mangled ||
+      trails_[trail].length == kLongestTrail)
+    return trail;
   return known_trails_.get(
       reinterpret_cast<uintptr_t>(mangled) ^ uintptr_t{trail} << 44, [&](uintptr_t) {
         return trails_.push({mangled, trail, trails_[trail].length + 1}) ? trails_.size() - 1

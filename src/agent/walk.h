@@ -57,7 +57,7 @@ class Walk {
   // So one huge dataset cannot hide the list that grows.
   void follow_large(double time_share);
 
-  // Follows all that is left: classes, and Python objects that native code seems to point at.
+  // Follows all that is left, except far into native objects.
   void follow_rest();
 
   bool is_over() { return budget_.is_spent() || targets_.are_found(); }
@@ -101,7 +101,8 @@ class Walk {
   void scan_object(uint32_t node, Object object, bool follow);
   void scan_block(NativeEdge edge, Depth depth);
   static Depth depth_of(const Run& run);
-  uint32_t extend(uint32_t trail, uintptr_t block);
+  const char* class_in(uintptr_t block);
+  uint32_t extend(uint32_t trail, const char* mangled);
 
   Python& python_;
   NativeMemory& memory_;

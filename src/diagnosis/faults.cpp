@@ -169,7 +169,8 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
     part.per_second *= share(weight_of(holder.targets), held);
     part.reach = Reach::kHeld;
     part.holder = holder;
-    std::ranges::stable_partition(part.suspect.shares, [&](const Suspect::Share& of_track) {
+    std::vector<Suspect::Share>& shares = part.suspect.shares;
+std::stable_partition(shares.begin(), shares.end(), [&](const Suspect::Share& of_track) {
       return std::ranges::count(holder.targets, of_track.track->stack, &Target::stack) > 0;
     });
   }

@@ -20,6 +20,7 @@ struct Explanation {
   std::string title;  // Follows the size: "in autograd graphs".
   std::string evidence;
   std::string advice;
+  bool blames_holder = true;  // False if the object that the search found merely leads there.
 };
 
 struct Finding {

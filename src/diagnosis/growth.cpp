@@ -147,7 +147,8 @@ class Trial {
     const Bytes apparent = floor_.at(last_) - floor_.at(begin);
     if (apparent < criteria_.smallest) return std::nullopt;
     // What arrived last may yet be given back, as its like was before.
-    const Seconds end = last_ - 1.25 * floor_.longest_excursion(apparent / 8);
+    const Seconds cycle = floor_.longest_excursion(apparent / 8);
+    const Seconds end = last_ - 1.25 * cycle;
     const Bytes total = floor_.at(end) - floor_.at(begin);
     if (total < criteria_.smallest) return std::nullopt;
 
@@ -158,7 +159,8 @@ class Trial {
     // The lowest points of noise rise too, towards the end, but only a few times.
     if (body.size() < kFewestRisesUnderSwings && floor_.longest_excursion(total / 2) > 0)
       return std::nullopt;
-    if (!lasts(span, total) || !is_even(body, begin, total) || has_stopped(body, end, total)) {
+    if (!lasts(span, total) || !is_even(body, begin, total) ||
+        has_stopped(body, end - cycle, total)) {
       return std::nullopt;
     }
     const double rate = static_cast<double>(floor_.at(first + span) - floor_.at(first)) / span;

@@ -11,9 +11,17 @@ namespace {
 
 constexpr int kChainRepeats = 6;
 
+// The reader thinks of these as values, and has no use for a path into one.
 bool is_buffer(const Step& step) {
-  return is_a(step, "numpy.ndarray") || mentions(step, "torch._C.TensorBase") ||
-         mentions(step, "torch._C._TensorBase");
+  return is_a(step, "numpy.ndarray") || is_a(step, "pandas.core.generic.NDFrame") ||
+         mentions(step, "pandas.DataFrame") || mentions(step, "pandas.Series") ||
+         mentions(step, "torch._C.TensorBase") || mentions(step, "torch._C._TensorBase");
+}
+
+std::string_view frame_attribute(const Step& owner) {
+  if (owner.type == "generator") return ".gi_frame";
+  if (owner.type == "coroutine") return ".cr_frame";
+  return owner.type == "async_generator" ? ".ag_frame" : "";
 }
 
 }  // namespace
@@ -54,9 +62,12 @@ Paths::Paths(const Search& search, const Paths* earlier)
 
 std::string Paths::spell(const Step& step) const {
   constexpr size_t kLongestText = 400;
-  const std::string before = step.parent ? facts_[*step.parent].text : "";
+  std::string before = step.parent ? facts_[*step.parent].text : "";
   if (before.size() > kLongestText) return before;
   const Step* parent = step.parent ? &search.steps[*step.parent] : &step;
+  // Python cannot spell some references, as those inside a C iterator.
+  if (parent->link == Link::kUnnamed && parent != &step && !step.label.empty())
+    before += " -> " + short_type(*parent);
   switch (step.link) {
     case Link::kModule:
       return step.label == "__main__" || step.label == "__mp_main__" ? "" : step.label;
@@ -72,12 +83,7 @@ std::string Paths::spell(const Step& step) const {
       return before.empty() ? step.label : before + '.' + step.label;
     case Link::kLocal:
       if (parent->link == Link::kFrame) return before + step.label;
-      return fmt::format("{}{}.f_locals['{}']", before,
-                         parent->type == "frame"       ? ""
-                         : parent->type == "coroutine" ? ".cr_frame"
-                         : parent->type == "generator" ? ".gi_frame"
-                                                       : ".ag_frame",
-                         step.label);
+      return fmt::format("{}{}.f_locals['{}']", before, frame_attribute(*parent), step.label);
     case Link::kIndex:
     case Link::kKey: return fmt::format("{}[{}]", before, step.label.empty() ? "..." : step.label);
     default: return before;

@@ -58,6 +58,7 @@ class Finder {
     Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
     if (suspect.shares.empty()) return false;
     suspect.fills_up_to = bound_of(suspect);
+    suspect.growth.bytes += missed_by(suspect);
     suspects_.push_back(std::move(suspect));
     return true;
   }
@@ -78,6 +79,25 @@ class Finder {
     }
     std::ranges::stable_sort(shares, std::greater(), &Suspect::Share::grew);
     return shares;
+  }
+
+  // Small objects are sampled only once their arenas are seen to grow. If this line's were growing
+  // from that very moment, it made some of those arenas' contents too.
+  [[nodiscard]] Bytes missed_by(const Suspect& suspect) const {
+    if (suspect.largest().kind != BlockKind::kSmallObject) return 0;
+    const size_t begin = history_.moment_at(suspect.growth.begin);
+    size_t first_sampled = begin;
+    Bytes unsampled = 0;
+    for (const Track& track : history_.tracks()) {
+      if (track.process != suspect.process || history_.sites.is_import(track.stack)) continue;
+      if (track.kind == BlockKind::kSmallObject)
+        first_sampled = std::min(first_sampled, track.changes.front().moment);
+      if (track.kind == BlockKind::kUnsampledArena) unsampled += track.after(begin).last;
+    }
+    if (first_sampled + 3 < begin) return 0;
+    const Seconds unseen =
+        std::max(0.0, suspect.growth.begin - history_.imports_end(suspect.process));
+    return std::min(unsampled, static_cast<Bytes>(suspect.growth.per_second * unseen));
   }
 
   // A private mapping is left out: it may be some library's pool, which will map another.

@@ -27,7 +27,7 @@ struct Frame {
   std::string library;    // Of a native frame.
   bool borrowed = false;  // Taken from the Python thread for which a pool thread seemed to work.
 
-  auto operator<=>(const Frame&) const = default;
+  auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 // Stacks form a tree, in which a caller precedes its callees. Stack 0 is the empty one.

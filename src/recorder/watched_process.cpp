@@ -67,7 +67,8 @@ void WatchedProcess::take_survey(Seconds now) {
   };
   std::ranges::sort(blocks, {},
                     [&](const LiveBlock& live) { return std::pair(key(live), -live.resident); });
-  blocks.erase(std::ranges::unique(blocks, {}, key).begin(), blocks.end());
+  const auto same = [&](const LiveBlock& one, const LiveBlock& other) { return key(one) == key(other); };
+  blocks.erase(std::unique(blocks.begin(), blocks.end(), same), blocks.end());
   if (!mappings.empty()) books_.add(survey(mappings, blocks));
 
   // Copy-on-write shows only in surveys, so a young forked child gets more of them.

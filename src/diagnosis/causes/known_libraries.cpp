@@ -88,9 +88,12 @@ std::optional<Explanation> explain(const Fault& fault) {
   const bool has_growing_holder = fault.holder && fault.holder->object().length;
   for (const Library& library : libraries()) {
     if (library.is_pool && has_growing_holder) continue;
-    if (fault.share_under([&](const Frame& frame) { return is_in(library, frame); }) >=
-        library.least_share)
-      return library.explanation;
+    const auto is_its = [&](const Frame& frame) { return is_in(library, frame); };
+    if (fault.share_under(is_its) < library.least_share) continue;
+    // Any of a library's objects may point at its global cache.
+    Explanation explanation = library.explanation;
+    explanation.blames_holder = library.is_pool || has_growing_holder;
+    return explanation;
   }
   return std::nullopt;
 }

@@ -39,7 +39,7 @@ Finding finding_for(const Fault& fault, const History& history) {
   locate(finding, history, fault.suspect.largest());
   for (const ProcessId process : fault.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
-  if (fault.holder) {
+  if (fault.holder && finding.explanation.blames_holder) {
     finding.holder = fault.holder->text();
     finding.holder_detail = detail_of(*fault.holder);
   }

@@ -113,7 +113,8 @@ void check_retention(const History& history, Findings& findings) {
       "some speed.";
   if (const Track* pin = find_pin(history, worst, history.moment_at(worst_window.end))) {
     locate(finding, history, *pin);
-    evidence += " Small, long-lived blocks from this line lie between the freed ones.";
+    evidence +=
+        " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";
     advice += " Or write the small results into one buffer, allocated beforehand.";
   }
   finding.explanation = {kRetention, "freed but kept by malloc", evidence, advice};

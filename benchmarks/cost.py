@@ -1,0 +1,54 @@
+"""Measures the share of a job's processor time that goes on memwhy.
+
+Wall-clock times on a shared machine vary by more than the cost itself, so this counts `perf`
+samples instead: those in the probe or agent, in what they call, and in the recorder.
+
+    python benchmarks/cost.py build/bin/memwhy job.py other_job.py
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+# The system calls with which the probe checks an address. Stacks cannot be unwound through them.
+PROBE_CALLS = ("rt_sigprocmask", "process_vm_readv")
+
+
+def owner_of(sample: str) -> str:
+    command, *frames = sample.strip().splitlines()
+    if command.startswith("memwhy"):
+        return "recorder"
+    in_user_space = [frame for frame in frames if "[kernel" not in frame]
+    innermost = in_user_space[0] if in_user_space else ""
+    if "libmemwhy_" in innermost or any(call in sample for call in PROBE_CALLS):
+        return "probe"
+    return "job"
+
+
+def profile(memwhy: Path, job: Path) -> Counter[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        record = ["perf", "record", "--quiet", "-g", "-e", "cpu-clock", "-F", "2000", "--"]
+        run = [str(memwhy.resolve()), "run", "--", sys.executable, str(job.resolve())]
+        subprocess.run(record + run, cwd=folder, check=True, capture_output=True)
+        script = ["perf", "script", "--no-demangle", "--no-inline", "-F", "comm,ip,sym,dso"]
+        samples = subprocess.run(script, cwd=folder, check=True, capture_output=True, text=True)
+    return Counter(owner_of(sample) for sample in samples.stdout.split("\n\n") if sample.strip())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("memwhy", type=Path)
+    parser.add_argument("jobs", type=Path, nargs="+")
+    options = parser.parse_args()
+    print(f"{'':20}{'probe':>8}{'recorder':>10}   (of the job's processor time)")
+    for job in options.jobs:
+        counts = profile(options.memwhy, job)
+        probe, recorder = (counts[name] / counts["job"] for name in ("probe", "recorder"))
+        print(f"{job.stem:20}{probe:>8.1%}{recorder:>10.1%}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -20,7 +20,7 @@ FAULTY = {
     "arrow_tables": [("held", "pc.add", "tables", 130)],
     "linked_states": [("held", "np.ones", "current", 130)],
     "comprehension": [("held", "np.ones", "(an unnamed list)", 130)],
-    "small_objects": [("held", "log.rows.extend", "log.rows", 60)],
+    "small_objects": [("held", "log.rows.extend", "log.rows", 52)],
     "custom_function": [("autograd-graph", "torch.ones(512", "total", 130)],
     "lightning_fit": [("autograd-graph", "module.layers", "trainer.callbacks[0].logits", 180)],
     "transformers_trainer": [("held", ".clone()", "].weights", 128)],

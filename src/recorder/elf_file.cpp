@@ -19,6 +19,13 @@ std::string readable(const char* symbol) {
   return name;
 }
 
+// Their line tables take 0.2 s and 100 MiB to read, and no fault is fixed on those lines.
+bool is_language_runtime(std::string_view path) {
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  return name.starts_with("python3") || name.starts_with("libpython") || name.starts_with("libstdc++") ||
+         path.find("/lib-dynload/") != std::string_view::npos;
+}
+
 }  // namespace
 
 std::string shorten_function(std::string_view demangled) {
@@ -55,7 +62,7 @@ ElfFile::ElfFile(Descriptor file, std::string path)
   if (file_) elf_ = elf_begin(file_.get(), ELF_C_READ_MMAP, nullptr);
   if (elf_kind(elf_) != ELF_K_ELF) return;
   read_symbols();
-  dwarf_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
+  if (!is_language_runtime(path_)) dwarf_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
 }
 
 ElfFile::~ElfFile() {

@@ -14,9 +14,10 @@ namespace {
 constexpr Seconds kAnnounceAfterExec = 0.25;
 constexpr Seconds kAnnounceAfterFork = 1;
 
+// A short run needs frequent readings for its verdict, and a long one needs them to be cheap.
 Seconds pause_after_reading(Seconds now, Seconds work) {
-  constexpr double kRestPerWork = 70;
-  return std::clamp(work * kRestPerWork, std::clamp(now / 600, 0.08, 1.0), 5.0);
+  const double rest_per_work = std::clamp(now * 8, 70.0, 150.0);
+  return std::clamp(work * rest_per_work, std::clamp(now / 80, 0.08, 0.5), 5.0);
 }
 
 }  // namespace

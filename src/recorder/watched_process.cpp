@@ -73,7 +73,7 @@ void WatchedProcess::take_survey(Seconds now) {
 
   // Copy-on-write shows only in surveys, so a young forked child gets more of them.
   constexpr Seconds kYouth = 20;
-  const double rest_per_work = forked_ && now - started_ < kYouth ? 20 : 100;
+  const double rest_per_work = forked_ && now - started_ < kYouth ? 20 : 150;
   surveyed_ = now;
   libraries_surveyed_ = libraries_;
   survey_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);

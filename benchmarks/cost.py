@@ -30,10 +30,31 @@ def owner_of(sample: str) -> str:
 
 def profile(memwhy: Path, job: Path) -> Counter[str]:
     with tempfile.TemporaryDirectory() as folder:
-        record = ["perf", "record", "--quiet", "-o", "samples", "-g", "-e", "cpu-clock", "-F", "2000", "--"]
+        record = [
+            "perf",
+            "record",
+            "--quiet",
+            "-o",
+            "samples",
+            "-g",
+            "-e",
+            "cpu-clock",
+            "-F",
+            "2000",
+            "--",
+        ]
         run = [str(memwhy.resolve()), "run", "--", sys.executable, str(job.resolve())]
         subprocess.run(record + run, cwd=folder, check=True, capture_output=True)
-        script = ["perf", "script", "-i", "samples", "--no-demangle", "--no-inline", "-F", "comm,ip,sym,dso"]
+        script = [
+            "perf",
+            "script",
+            "-i",
+            "samples",
+            "--no-demangle",
+            "--no-inline",
+            "-F",
+            "comm,ip,sym,dso",
+        ]
         samples = subprocess.run(script, cwd=folder, check=True, capture_output=True, text=True)
     return Counter(owner_of(sample) for sample in samples.stdout.split("\n\n") if sample.strip())
 

@@ -20,6 +20,7 @@ FAULTY = {
     "arrow_tables": [("held", "pc.add", "tables", 130)],
     "linked_states": [("held", "np.ones", "current", 130)],
     "comprehension": [("held", "np.ones", "(an unnamed list)", 130)],
+    "memory_database": [("held", "execute", "database", 135)],
     "small_objects": [("held", "log.rows.extend", "log.rows", 52)],
     "custom_function": [("autograd-graph", "torch.ones(512", "total", 130)],
     "lightning_fit": [("autograd-graph", "module.layers", "trainer.callbacks[0].logits", 180)],
@@ -28,7 +29,6 @@ FAULTY = {
 }
 HEALTHY = [
     "epoch_buffers",
-    "load_then_train",
     "filling_cache",
     "lightning_fit",
     "transformers_trainer",
@@ -86,6 +86,24 @@ def test_traced_graphs_of_discarded_models_are_a_cache(memwhy):
     (finding,) = leaks(diagnose(memwhy, "keras_models_in_a_loop"))
     assert finding["cause"] == "cache"
     assert "train_on_batch" in source_of(finding)
+
+
+def test_a_library_with_its_own_arena_is_named_with_its_setting(memwhy):
+    (peak,) = entries(diagnose(memwhy, "onnx_arena", "--fault"), "peak")
+    assert "enable_cpu_mem_arena = False" in peak["advice"]
+    assert entries(diagnose(memwhy, "onnx_arena"), "peak")[0]["bytes"] < peak["bytes"] / 2
+
+
+def test_growth_that_stopped_is_a_note_with_its_holder(memwhy):
+    report = diagnose(memwhy, "load_then_train")
+    assert report["verdict"] == "steady"
+    assert entries(report, "levelled-off")[0]["holder"] == "images"
+
+
+def test_files_left_in_dev_shm_are_a_finding(memwhy):
+    (finding,) = leaks(diagnose(memwhy, "segments_never_unlinked"))
+    assert finding["cause"] == "shared-memory"
+    assert "SharedMemory(" in source_of(finding)
 
 
 def test_threads_and_descriptors_that_pile_up_are_reported(memwhy):

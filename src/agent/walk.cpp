@@ -255,16 +255,18 @@ void Walk::scan_object(uint32_t node, Object object, bool follow) {
 }
 
 void Walk::scan_block(NativeEdge edge, Depth depth) {
-  const uintptr_t block = edge.block;
+  const uintptr_t pointer = edge.block;
+  // Some libraries, such as SQLite, put a word of their own before each block.
+  const uintptr_t block = pointer & ~uintptr_t{8};
   const uint32_t owner = runs_[edge.run].owner;
   if (depth_of(runs_[edge.run]) > depth) {
     native_[static_cast<size_t>(depth_of(runs_[edge.run]))].push(edge);
     return;
   }
   if (visited_.contains(block)) return;
-  if (python_.is_object(block)) {
-    const uint32_t from = add_node(block, Node::kNative, owner, edge.trail);
-    if (from != kNoNode) doubtful_.push({block, from, 0});
+  if (python_.is_object(pointer)) {
+    const uint32_t from = add_node(pointer, Node::kNative, owner, edge.trail);
+    if (from != kNoNode) doubtful_.push({pointer, from, 0});
     return;
   }
   const size_t size = memory_.block_size(block);

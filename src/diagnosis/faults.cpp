@@ -170,7 +170,7 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
     part.reach = Reach::kHeld;
     part.holder = holder;
     std::vector<Suspect::Share>& shares = part.suspect.shares;
-std::stable_partition(shares.begin(), shares.end(), [&](const Suspect::Share& of_track) {
+    std::stable_partition(shares.begin(), shares.end(), [&](const Suspect::Share& of_track) {
       return std::ranges::count(holder.targets, of_track.track->stack, &Target::stack) > 0;
     });
   }
@@ -178,7 +178,7 @@ std::stable_partition(shares.begin(), shares.end(), [&](const Suspect::Share& of
 }
 
 bool Faults::are_one(const Fault& kept, const Fault& other) const {
-  if (kept.passes != other.passes ||
+  if (kept.passes != other.passes || kept.suspect.has_stopped != other.suspect.has_stopped ||
       kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
     return false;
   const bool same_line = history_.sites.site(kept.suspect.largest().stack) ==

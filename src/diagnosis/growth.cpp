@@ -159,17 +159,16 @@ class Trial {
     // The lowest points of noise rise too, towards the end, but only a few times.
     if (body.size() < kFewestRisesUnderSwings && floor_.longest_excursion(total / 2) > 0)
       return std::nullopt;
-    if (!lasts(span, total) || !is_even(body, begin, total) ||
-        has_stopped(body, end - cycle, total)) {
-      return std::nullopt;
-    }
+    if (!lasts(span, total) || !is_even(body, begin, total)) return std::nullopt;
+    const bool stopped = has_stopped(body, end - cycle, total);
+    if (stopped && !criteria_.may_have_stopped) return std::nullopt;
     const double rate = static_cast<double>(floor_.at(first + span) - floor_.at(first)) / span;
     // The same climb, hidden by the warm-up before `begin` and by the doubt after `end`.
     const Seconds hidden = first - begin < span / 10 ? begin - appeared_ : 0;
     const Bytes before = std::min(floor_.at(begin), static_cast<Bytes>(rate * hidden));
     const Bytes after = std::min(apparent - total, static_cast<Bytes>(rate * (last_ - end)));
-    return Growth{before + total + after, rate, rises.front().end, last_,
-                  find_steps(floor_, begin, end)};
+    return Growth{before + total + after, rate, rises.front().end,
+                  stopped ? rises.back().end : last_, find_steps(floor_, begin, end)};
   }
 
  private:

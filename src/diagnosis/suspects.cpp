@@ -7,6 +7,7 @@ namespace memwhy {
 namespace {
 
 constexpr Seconds kLongestImport = 120;
+constexpr Bytes kWorthANoteOnceStopped = 64 * kMiB;
 constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
 
 class Finder {
@@ -16,6 +17,7 @@ class Finder {
   // A site that does not grow as a whole may hide a part that does, under another that swings.
   void examine_site(const Tracks& tracks) {
     if (examine(tracks)) return;
+    const size_t found_before = suspects_.size();
     std::map<uint32_t, Tracks> parts;
     for (const Track* track : tracks)
       parts[history_.sites.innermost_python(track->stack)].push_back(track);
@@ -27,6 +29,7 @@ class Finder {
         pool.insert(pool.end(), part.begin(), part.end());
       }
     }
+    if (suspects_.size() == found_before) examine(tracks, true);
   }
 
   // One fault can be spread so thinly over many lines that none has enough samples.
@@ -46,9 +49,11 @@ class Finder {
     return sum;
   }
 
-  bool examine(const Tracks& tracks) {
+  bool examine(const Tracks& tracks, bool may_have_stopped = false) {
     GrowthCriteria criteria = history_.criteria_for(tracks.front()->process);
     criteria.shortest = shortest_;
+    criteria.may_have_stopped = may_have_stopped;
+    if (may_have_stopped) criteria.smallest = kWorthANoteOnceStopped;
     if (ceiling_of(tracks) < criteria.smallest) return false;
     const bool imports = std::ranges::all_of(
         tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
@@ -57,6 +62,7 @@ class Finder {
     if (!growth) return false;
     Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
     if (suspect.shares.empty()) return false;
+    suspect.has_stopped = may_have_stopped;
     suspect.fills_up_to = bound_of(suspect);
     suspect.growth.bytes += missed_by(suspect);
     suspects_.push_back(std::move(suspect));
@@ -123,11 +129,11 @@ class Finder {
 }  // namespace
 
 std::vector<Suspect> find_suspects(const History& history, Seconds shortest) {
-  std::map<std::tuple<ProcessId, uint32_t, bool, bool>, Tracks> by_site;
+  std::map<std::tuple<ProcessId, uint32_t, bool, BlockKind>, Tracks> by_site;
   for (const Track& track : history.tracks()) {
     if (track.kind == BlockKind::kArena || track.kind == BlockKind::kFileMapping) continue;
     by_site[{track.process, history.sites.site(track.stack), history.sites.is_import(track.stack),
-             track.kind == BlockKind::kSharedMapping}]
+             track.kind >= BlockKind::kSharedMapping ? track.kind : BlockKind::kNone}]
         .push_back(&track);
   }
   Finder finder(history, shortest);

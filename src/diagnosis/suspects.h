@@ -25,6 +25,8 @@ struct Suspect {
   // first time. It is the size at which that must end.
   std::optional<Bytes> fills_up_to;
 
+  bool has_stopped = false;
+
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
 };
 

@@ -17,6 +17,7 @@
 #include <ctime>
 
 #include "probe/next.h"
+#include "probe/search_thread.h"
 #include "probe/state.h"
 
 namespace memwhy::probe {
@@ -149,7 +150,7 @@ uint32_t find_limits() {
 
   madvise(&g_image, sizeof g_image, MADV_WIPEONFORK);
   madvise(&g_image, sizeof g_image, MADV_NOHUGEPAGE);  // It is sparse.
-  pthread_atfork(nullptr, nullptr, after_fork_in_child);
+  pthread_atfork(hold_off_loading, allow_loading, after_fork_in_child);
   g_program.watched = true;
   current_tables();
 }

@@ -24,6 +24,11 @@ void record(protocol::Block block, double probability, const void* caller) {
   if (block.born_ns == 0) block.born_ns = now_ns();
   if (block.stack == 0) block.stack = capture_stack(*tables);
   g_image.samples.add(*tables, block, probability);
+  if (block.kind == protocol::BlockKind::kSharedMapping) {
+    tables->header.segment_bytes +=
+        static_cast<uint64_t>(static_cast<double>(block.size) / probability);
+    tables->header.segment_stack = block.stack;
+  }
   tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed);
   follow_search_request(*tables, caller);
 }

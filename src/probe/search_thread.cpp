@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <climits>
 #include <csignal>
@@ -11,6 +13,21 @@
 
 namespace memwhy::probe {
 namespace {
+
+void pause_briefly() {
+  const timespec millisecond{0, 1'000'000};
+  syscall(SYS_nanosleep, &millisecond, nullptr);
+}
+
+void* load_agent(const char* path) {
+  for (g_image.loading_agent = true; g_image.forks_under_way != 0; g_image.loading_agent = true) {
+    g_image.loading_agent = false;
+    pause_briefly();
+  }
+  void* agent = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  g_image.loading_agent = false;
+  return agent;
+}
 
 void* run_agent(void* argument) {
   auto& tables = *static_cast<protocol::Tables*>(argument);
@@ -22,7 +39,7 @@ void* run_agent(void* argument) {
   char path[PATH_MAX];
   std::snprintf(path, sizeof path, "%.*s%s", static_cast<int>(g_program.folder.size()),
                 g_program.folder.data(), protocol::kAgentLibrary);
-  void* agent = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+  void* agent = load_agent(path);
   if (void* entry = agent != nullptr ? dlsym(agent, protocol::kAgentEntry) : nullptr) {
     reinterpret_cast<void (*)(protocol::Tables&, const cpython::Interpreter&)>(entry)(
         tables, g_program.python);
@@ -38,6 +55,15 @@ bool may_hold_locks(uintptr_t caller) {
 }
 
 }  // namespace
+
+void hold_off_loading() {
+  const InProbe in_probe;
+  ++g_image.forks_under_way;
+  // Not for ever: the thread that forks may hold the loader's lock itself.
+  for (int waited_ms = 0; g_image.loading_agent && waited_ms < 200; ++waited_ms) pause_briefly();
+}
+
+void allow_loading() { --g_image.forks_under_way; }
 
 void follow_search_request(protocol::Tables& tables, const void* caller) {
   const uint32_t wanted = tables.control.search.serial.load(std::memory_order_acquire);

@@ -8,4 +8,9 @@ namespace memwhy::probe {
 // `caller` is the code that called the hook.
 void follow_search_request(protocol::Tables& tables, const void* caller);
 
+// Fork handlers. A child forked while the agent is being loaded would find the loader half way
+// through its work.
+void hold_off_loading();
+void allow_loading();
+
 }  // namespace memwhy::probe

@@ -44,6 +44,8 @@ struct alignas(kPageSize) Image {
   std::atomic<protocol::Tables*> tables;
   std::atomic<bool> attach_tried;
   std::atomic<uint32_t> search_serial;
+  std::atomic<bool> loading_agent;
+  std::atomic<int> forks_under_way;
   std::atomic<uintptr_t> busiest_python_thread;
 };
 

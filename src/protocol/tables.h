@@ -33,8 +33,9 @@ enum class BlockKind : uint8_t {
   kAnonymousMapping,
   kSharedMapping,
   kFileMapping,
+  kUnmappedFile,  // In /dev/shm. The recorder finds these; the probe never samples one.
 };
-inline constexpr auto kLastBlockKind = BlockKind::kFileMapping;
+inline constexpr auto kLastSampledKind = BlockKind::kFileMapping;
 
 // Why the probe sees less than everything. Bits of Header::limits.
 enum Limit : uint32_t {
@@ -73,7 +74,7 @@ struct Sample {
     out = block;
     std::atomic_thread_fence(std::memory_order_acquire);
     return before % 2 == 0 && before == version.load(std::memory_order_relaxed) &&
-           out.kind != BlockKind::kNone && out.kind <= kLastBlockKind;
+           out.kind != BlockKind::kNone && out.kind <= kLastSampledKind;
   }
 };
 
@@ -102,7 +103,9 @@ struct Header {
   std::atomic<uint32_t> limits;
   std::atomic<uint64_t> interval;
   std::atomic<uint64_t> samples_taken;
-  std::atomic<uint64_t> teardown_ns;  // When the process began to shut down, or 0.
+  std::atomic<uint64_t> teardown_ns;    // When the process began to shut down, or 0.
+  std::atomic<uint64_t> segment_bytes;  // Of all the shared mappings ever made.
+  std::atomic<uint32_t> segment_stack;  // Of the latest.
   std::atomic<uint32_t> sample_slots_used;
   std::atomic<uint32_t> stack_nodes_used;
 };

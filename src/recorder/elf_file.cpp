@@ -22,8 +22,8 @@ std::string readable(const char* symbol) {
 // Their line tables take 0.2 s and 100 MiB to read, and no fault is fixed on those lines.
 bool is_language_runtime(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
-  return name.starts_with("python3") || name.starts_with("libpython") || name.starts_with("libstdc++") ||
-         path.find("/lib-dynload/") != std::string_view::npos;
+  return name.starts_with("python3") || name.starts_with("libpython") ||
+         name.starts_with("libstdc++") || path.find("/lib-dynload/") != std::string_view::npos;
 }
 
 }  // namespace

@@ -36,6 +36,9 @@ class ProbeLink {
   // Appends a row for each stack whose blocks changed since the last call.
   void add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows);
 
+  [[nodiscard]] Bytes segment_bytes() const;
+  StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
+
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
   void request_search(const std::set<StackId>& stacks, SearchBudget budget);
   [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }

@@ -109,6 +109,32 @@ void Recorder::count_pages_left_to_children(Moment& moment) {
   }
 }
 
+// They outlive whoever made them, so they go on the oldest process.
+void Recorder::count_unmapped_files(Moment& moment) {
+  if (moment.accounts.empty()) return;
+  Bytes bytes = std::max<Bytes>(0, shm_.new_files(moment.end) - ledger_of(moment)[Part::kShared]);
+  if (bytes == 0 && unmapped_.last == 0) return;
+  const bool is_first = unmapped_.high == 0;
+  if (is_first)
+    unmapped_.process = std::ranges::min(moment.accounts, {}, &Account::process).process;
+  for (auto& [pid, watched] : watched_) {
+    const Bytes mapped = watched.link() != nullptr ? watched.link()->segment_bytes() : 0;
+    written_[watched.id()] = mapped + proc::field(proc::read_file(proc::path(pid, "io")), "wchar:");
+    if (is_first && mapped >= bytes / 2 && mapped > 0)
+      unmapped_.stack = watched.link()->segment_stack();
+  }
+  Bytes written = 0;
+  for (const auto& [process, its_bytes] : written_) written += its_bytes;
+  // A job that wrote much less than there is did not make them.
+  bytes = written < bytes * 3 / 4 ? 0 : std::min(bytes, written);
+  if (bytes == unmapped_.last) return;
+  unmapped_.low = std::min(unmapped_.last, bytes);
+  unmapped_.high = std::max(unmapped_.last, bytes);
+  unmapped_.fresh = bytes - unmapped_.low;
+  unmapped_.last = unmapped_.reserved = bytes;
+  moment.usage.push_back(unmapped_);
+}
+
 Seconds Recorder::take_reading() {
   const Seconds now = clock_.now();
   survey_one(now);
@@ -135,6 +161,7 @@ Seconds Recorder::take_reading() {
     }
   }
   count_pages_left_to_children(moment);
+  count_unmapped_files(moment);
   std::ranges::sort(moment.accounts, {}, &Account::process);
   std::ranges::sort(moment.usage, {},
                     [](const Usage& row) { return std::tuple(row.process, row.stack, row.kind); });

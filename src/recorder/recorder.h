@@ -9,6 +9,7 @@
 #include "recorder/clock.h"
 #include "recorder/process_tree.h"
 #include "recorder/shared_tables.h"
+#include "recorder/shm_folder.h"
 #include "recorder/stack_store.h"
 #include "recorder/watched_process.h"
 
@@ -36,6 +37,7 @@ class Recorder {
   void follow_tree(Seconds now);
   void survey_one(Seconds now);
   void count_pages_left_to_children(Moment& moment);
+  void count_unmapped_files(Moment& moment);
 
   Evidence evidence_;
   ProcessTree tree_;
@@ -44,6 +46,9 @@ class Recorder {
   Watched watched_;                     // By pid.
   std::map<int, Seconds> unannounced_;  // When each was first seen without tables.
   std::vector<Usage> endings_;          // Rows that bring ended processes' stacks to zero.
+  ShmFolder shm_{evidence_.run.started_unix};
+  std::map<ProcessId, Bytes> written_;  // By write() or through shared mappings.
+  Usage unmapped_{.kind = BlockKind::kUnmappedFile};
   Seconds next_survey_ = 0;
   int64_t readings_ = 0;
   std::minstd_rand jitter_;

@@ -67,7 +67,9 @@ void WatchedProcess::take_survey(Seconds now) {
   };
   std::ranges::sort(blocks, {},
                     [&](const LiveBlock& live) { return std::pair(key(live), -live.resident); });
-  const auto same = [&](const LiveBlock& one, const LiveBlock& other) { return key(one) == key(other); };
+  const auto same = [&](const LiveBlock& one, const LiveBlock& other) {
+    return key(one) == key(other);
+  };
   blocks.erase(std::unique(blocks.begin(), blocks.end(), same), blocks.end());
   if (!mappings.empty()) books_.add(survey(mappings, blocks));
 

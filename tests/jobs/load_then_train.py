@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 images = []
-for _ in range(100):
+for _ in range(120):
     images.append(np.ones(1 << 20, np.uint8))
     time.sleep(0.025)
-for step in range(140):
+for step in range(160):
     (images[step % 100] * 2).sum()
     time.sleep(0.025)

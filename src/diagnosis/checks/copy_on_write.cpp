@@ -11,6 +11,7 @@ namespace memwhy {
 
 void check_copy_on_write(const History& history, Findings& findings) {
   constexpr Bytes kWorthANote = 64 * kMiB;
+  constexpr Bytes kUnavoidable = 8 * kMiB;  // Any Python worker copies that much as it warms up.
   Finding finding;
   for (const Moment& moment : history.evidence.moments) {
     finding.bytes = std::max(finding.bytes, ledger_of(moment)[Part::kCopyOnWrite]);
@@ -26,8 +27,9 @@ void check_copy_on_write(const History& history, Findings& findings) {
     is_python |= facts.python_version != 0;
     const Series copies = history.series_of(
         process, [](const Account& account) { return account.ledger[Part::kCopyOnWrite]; });
-    if (const auto growth = find_growth(copies, history.criteria_for(process)))
-      climbs.push_back(*growth);
+    GrowthCriteria criteria = history.criteria_for(process);
+    criteria.smallest = kUnavoidable;
+    if (const auto growth = find_growth(copies, criteria)) climbs.push_back(*growth);
   }
   Bytes grew = 0;
   for (const Growth& climb : climbs) {

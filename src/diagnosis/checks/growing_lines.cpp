@@ -28,12 +28,16 @@ std::string detail_of(const Holder& holder) {
 
 bool is_bounded(const Fault& fault) {
   const Bytes limit = fault.evidence->run.memory_limit;
-  return fault.passes ||
+  return fault.passes || fault.suspect.has_stopped ||
          (fault.suspect.fills_up_to && (limit == 0 || *fault.suspect.fills_up_to < limit));
 }
 
 Finding finding_for(const Fault& fault, const History& history) {
   Finding finding{Rule::explain(fault), fault.bytes, fault.per_second, fault.suspect.growth.steps};
+  if (fault.suspect.has_stopped) {
+    finding.per_second = 0;
+    finding.steps.reset();
+  }
   if (finding.steps)
     finding.steps->size = static_cast<Bytes>(fault.per_second * finding.steps->period);
   locate(finding, history, fault.suspect.largest());

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diagnosis/checks/checks.h"
+#include "diagnosis/libraries.h"
 #include "evidence/thinning.h"
 
 namespace memwhy {
@@ -68,6 +69,12 @@ void check_peak(const History& history, Findings& findings) {
       fmt::format("Memory in use was highest after {}: {}.", duration_text(moments[peak].end),
                   fmt::join(parts, ", ")),
       "To lower the peak, make this line work on less at a time, such as a smaller batch."};
+  for (const Library& library : known_libraries()) {
+    const auto is_its = [&](const Frame& frame) { return library.has(frame); };
+    if (!library.is_pool || std::ranges::none_of(finding.stack, is_its)) continue;
+    finding.explanation.evidence += ' ' + library.explanation.evidence;
+    finding.explanation.advice = library.explanation.advice;
+  }
   findings.push_back(finding);
 }
 

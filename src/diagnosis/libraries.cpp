@@ -1,0 +1,75 @@
+#include "diagnosis/libraries.h"
+
+#include <algorithm>
+
+namespace memwhy {
+
+const std::vector<Library>& known_libraries() {
+  static const std::vector<Library> all{
+      // Much of a traced graph is Python objects, made under no native frame.
+      {{"TF_FinishOperation", "TF_GraphToFunction", "TFE_ContextAddFunction",
+        "KernelAndDeviceFunc::Init", "::InstantiateMultiDevice"},
+       "",
+       false,
+       0.15,
+       {"cache", "in traced TensorFlow graphs",
+        "A tf.function is traced again and again, and every graph is kept.",
+        "Pass tensors instead of Python numbers, and define the function once, outside the loop. "
+        "For changing shapes, "
+        "give it an input_signature or reduce_retracing=True."}},
+      {{"GetOrCreateKernelAndDevice", "KernelAndDeviceOp::Init"},
+       "",
+       false,
+       0.5,
+       {"cache", "in TensorFlow's kernel cache",
+        "Eager execution keeps a kernel for each distinct operation and set of attributes.",
+        "No setting bounds it. Make the attributes repeat, or move the loop's body into one "
+        "tf.function."}},
+      {{"dnnl_primitive_create", "dnnl_primitive_desc_create", "dnnl::primitive::primitive",
+        "dnnl::impl::primitive_create", "::create_primitive"},
+       "",
+       false,
+       0.5,
+       {"cache", "in oneDNN's primitive cache",
+        "oneDNN compiles a kernel for each new shape, and keeps the latest 1,024.",
+        "Pad inputs to a few shapes, or set ONEDNN_PRIMITIVE_CACHE_CAPACITY=16 (and "
+        "LRU_CACHE_CAPACITY=16 for PyTorch)."}},
+      {{"cudnnBackendFinalize", "cudnn_frontend::"},
+       "",
+       false,
+       0.5,
+       {"cache", "in cuDNN's execution plans",
+        "PyTorch keeps a plan for each new convolution shape, up to 10,000.",
+        "Pad inputs to a few shapes, or set TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT=100."}},
+      {{},
+       "/libarrow.so",
+       true,
+       0.5,
+       {"unknown", "in Arrow's memory pool",
+        "pyarrow has a pool of its own. memwhy sees its size, but not which of its bytes are in "
+        "use.",
+        "Run again with ARROW_DEFAULT_MEMORY_POOL=system to see each buffer. "
+        "pyarrow.default_memory_pool().release_unused() returns the free ones."}},
+      {{"onnxruntime::BFCArena"},
+       "onnxruntime",
+       true,
+       0.5,
+       {"cache", "in ONNX Runtime's arena",
+        "ONNX Runtime's arena grows to fit its largest run, and does not shrink. memwhy cannot see "
+        "which of its bytes are in use.",
+        "Set SessionOptions.enable_cpu_mem_arena = False, and enable_mem_pattern = False if shapes "
+        "vary."}},
+  };
+  return all;
+}
+
+bool Library::has(const Frame& frame) const {
+  const auto in_function = [&](std::string_view part) {
+    return frame.function.find(part) != std::string::npos;
+  };
+  return frame.language == Language::kNative &&
+         (std::ranges::any_of(functions, in_function) ||
+          (!file.empty() && frame.library.find(file) != std::string::npos));
+}
+
+}  // namespace memwhy

@@ -1,0 +1,23 @@
+// Libraries that keep memory by design, known by the native frames under which they allocate.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "diagnosis/finding.h"
+
+namespace memwhy {
+
+struct Library {
+  std::vector<std::string_view> functions;  // Parts of their names.
+  std::string_view file;                    // Part of its name, for a library without symbols.
+  bool is_pool;             // What is in a pool may be in use, so a holder is the better answer.
+  double least_share;       // Of a fault's bytes.
+  Explanation explanation;  // Its advice has the setting that bounds it.
+
+  [[nodiscard]] bool has(const Frame& frame) const;
+};
+
+const std::vector<Library>& known_libraries();
+
+}  // namespace memwhy

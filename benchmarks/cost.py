@@ -1,7 +1,7 @@
-"""Measures the share of a job's processor time that goes on memwhy.
+"""Measures the processor time that goes on memwhy.
 
 Wall-clock times on a shared machine vary by more than the cost itself, so this counts `perf`
-samples instead: those in the probe or agent, in what they call, and in the recorder.
+samples instead: those in the probe or the agent, with their system calls, and in the recorder.
 
     python benchmarks/cost.py build/bin/memwhy job.py other_job.py
 """
@@ -10,9 +10,11 @@ import argparse
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
+HERTZ = 2000
 # The system calls with which the probe checks an address. Stacks cannot be unwound through them.
 PROBE_CALLS = ("rt_sigprocmask", "process_vm_readv")
 
@@ -28,7 +30,7 @@ def owner_of(sample: str) -> str:
     return "job"
 
 
-def profile(memwhy: Path, job: Path) -> Counter[str]:
+def profile(memwhy: Path, job: Path) -> tuple[Counter[str], float]:
     with tempfile.TemporaryDirectory() as folder:
         record = [
             "perf",
@@ -40,11 +42,13 @@ def profile(memwhy: Path, job: Path) -> Counter[str]:
             "-e",
             "cpu-clock",
             "-F",
-            "2000",
+            str(HERTZ),
             "--",
         ]
         run = [str(memwhy.resolve()), "run", "--", sys.executable, str(job.resolve())]
+        start = time.monotonic()
         subprocess.run(record + run, cwd=folder, check=True, capture_output=True)
+        seconds = time.monotonic() - start
         script = [
             "perf",
             "script",
@@ -56,7 +60,8 @@ def profile(memwhy: Path, job: Path) -> Counter[str]:
             "comm,ip,sym,dso",
         ]
         samples = subprocess.run(script, cwd=folder, check=True, capture_output=True, text=True)
-    return Counter(owner_of(sample) for sample in samples.stdout.split("\n\n") if sample.strip())
+    owners = (owner_of(sample) for sample in samples.stdout.split("\n\n") if sample.strip())
+    return Counter(owners), seconds
 
 
 def main() -> None:
@@ -64,11 +69,11 @@ def main() -> None:
     parser.add_argument("memwhy", type=Path)
     parser.add_argument("jobs", type=Path, nargs="+")
     options = parser.parse_args()
-    print(f"{'':20}{'probe':>8}{'recorder':>10}   (of the job's processor time)")
+    print(f"{'':20}{'probe, of the job':>20}{'recorder, of a core':>22}")
     for job in options.jobs:
-        counts = profile(options.memwhy, job)
-        probe, recorder = (counts[name] / counts["job"] for name in ("probe", "recorder"))
-        print(f"{job.stem:20}{probe:>8.1%}{recorder:>10.1%}", flush=True)
+        counts, seconds = profile(options.memwhy, job)
+        probe, recorder = counts["probe"] / counts["job"], counts["recorder"] / HERTZ / seconds
+        print(f"{job.stem:20}{probe:>20.1%}{recorder:>22.1%}", flush=True)
 
 
 if __name__ == "__main__":

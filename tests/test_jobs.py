@@ -100,6 +100,28 @@ def test_growth_that_stopped_is_a_note_with_its_holder(memwhy):
     assert entries(report, "levelled-off")[0]["holder"] == "images"
 
 
+def test_retention_names_the_line_that_pins_it_and_a_setting_that_cures_it(memwhy):
+    report = diagnose(memwhy, "pinned_by_copies")
+    assert report["verdict"] == "retained"
+    (finding,) = report["findings"]
+    assert ".clone()" in source_of(finding)
+    assert "MALLOC_MMAP_THRESHOLD_=65536" in finding["advice"]
+    cured = diagnose(memwhy, "pinned_by_copies", env={"MALLOC_MMAP_THRESHOLD_": "65536"})
+    assert cured["verdict"] == "steady"
+    assert cured["ledger"]["total"] < report["ledger"]["total"] - finding["bytes"] / 2
+
+
+def test_retention_under_tcmalloc_gets_its_own_setting(memwhy):
+    job = memwhy.script(
+        "import time; data = b'x' * (200 << 20); time.sleep(1); del data; time.sleep(4)"
+    )
+    preload = {"LD_PRELOAD": "libtcmalloc_minimal.so.4"}
+    (finding,) = memwhy.diagnose(PYTHON, job, env=preload)["findings"]
+    assert "TCMALLOC_AGGRESSIVE_DECOMMIT=true" in finding["advice"]
+    cure = {**preload, "TCMALLOC_AGGRESSIVE_DECOMMIT": "true"}
+    assert memwhy.diagnose(PYTHON, job, env=cure)["verdict"] == "steady"
+
+
 def test_files_left_in_dev_shm_are_a_finding(memwhy):
     (finding,) = leaks(diagnose(memwhy, "segments_never_unlinked"))
     assert finding["cause"] == "shared-memory"

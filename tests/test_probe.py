@@ -112,7 +112,8 @@ def test_a_pool_thread_borrows_the_python_line(memwhy):
         text = b"x" * (1 << 20)
         for _ in range(100):
             thread = ctypes.c_ulong()
-            libc.pthread_create(ctypes.byref(thread), None, libc.strdup, text); libc.pthread_join(thread, None)
+            libc.pthread_create(ctypes.byref(thread), None, libc.strdup, text)
+            libc.pthread_join(thread, None)
             time.sleep(0.03)
         """)
     finding = assert_one_leak(memwhy.diagnose(PYTHON, job))

@@ -20,7 +20,8 @@ def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
         class Meta(type):
             __instancecheck__ = spy("instancecheck")
         hooks = "__getattribute__ __len__ __iter__ __repr__ __eq__ __del__ __index__".split()
-        Spy = Meta("Spy", (list,), {name: spy(name) for name in hooks} | {"__hash__": object.__hash__})
+        methods = {name: spy(name) for name in hooks} | {"__hash__": object.__hash__}
+        Spy = Meta("Spy", (list,), methods)
         gc.disable()
         garbage = Spy(); list.append(garbage, garbage); del garbage
         kept = Spy()

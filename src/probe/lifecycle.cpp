@@ -121,6 +121,7 @@ uint32_t find_limits() {
   if (!g_program.probe.contains(first("calloc")) && !g_program.probe.contains(first("malloc"))) {
     limits |= protocol::kMallocBypassesProbe;
   }
+  if (g_program.allocator.begin != g_program.libc.begin) limits |= protocol::kOtherAllocator;
   if (g_program.allocator.contains(first("_Znwm"))) limits |= protocol::kNewBypassesProbe;
   if (g_program.python.version != 0 && g_program.python.layout == nullptr) {
     limits |= protocol::kUnknownInterpreter;

@@ -12,8 +12,10 @@ double choose(Sampler& sampler, size_t size) {
   const InProbe in_probe;
   const protocol::Tables* tables = current_tables();
   if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
-  const double probability = sampler.decide(
-      size, tables != nullptr ? tables->header.interval.load() : protocol::kFirstInterval);
+  uint64_t interval = protocol::kFirstInterval;
+  if (tables != nullptr)
+    interval = tables->header.interval / (tables->control.fine_samples > 0 ? 16 : 1);
+  const double probability = sampler.decide(size, interval);
   return tables != nullptr ? probability : 0;
 }
 
@@ -29,6 +31,7 @@ void record(protocol::Block block, double probability, const void* caller) {
         static_cast<uint64_t>(static_cast<double>(block.size) / probability);
     tables->header.segment_stack = block.stack;
   }
+  if (tables->control.fine_samples > 0) --tables->control.fine_samples;
   tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed);
   follow_search_request(*tables, caller);
 }

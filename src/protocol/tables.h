@@ -37,12 +37,14 @@ enum class BlockKind : uint8_t {
 };
 inline constexpr auto kLastSampledKind = BlockKind::kFileMapping;
 
-// Why the probe sees less than everything. Bits of Header::limits.
+// How a process differs from the usual, mostly by what the probe cannot see. Bits of
+// Header::limits.
 enum Limit : uint32_t {
   kUnknownInterpreter = 1 << 0,
   kMallocBypassesProbe = 1 << 1,
   kNewBypassesProbe = 1 << 2,
   kStackTableFull = 1 << 3,
+  kOtherAllocator = 1 << 4,  // Not glibc's malloc.
 };
 
 struct Block {
@@ -113,6 +115,7 @@ struct Header {
 // What the supervisor asks of the job. The probe looks at it whenever it takes a sample.
 struct Control {
   std::atomic<uint32_t> sample_small_objects;
+  std::atomic<int32_t> fine_samples;  // So many more are taken at a sixteenth of the interval.
   SearchRequest search;
 };
 

@@ -59,6 +59,11 @@ void ProbeLink::add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>&
   std::erase_if(tallies_, [](const auto& entry) { return entry.second.now.blocks == 0; });
 }
 
+void ProbeLink::sample_finely() {
+  constexpr int32_t kFineSamples = 4000;
+  if (!std::exchange(sampled_finely_, true)) tables_->control.fine_samples = kFineSamples;
+}
+
 void ProbeLink::request_search(const std::set<StackId>& stacks, SearchBudget budget) {
   const std::vector<uint32_t> nodes = stacks_.nodes_of(stacks);
   protocol::SearchRequest& request = tables_->control.search;

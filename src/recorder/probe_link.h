@@ -40,6 +40,7 @@ class ProbeLink {
   StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
+  void sample_finely();  // For a while, and only the first time.
   void request_search(const std::set<StackId>& stacks, SearchBudget budget);
   [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }
   [[nodiscard]] Bytes held_by_search() const;
@@ -56,6 +57,7 @@ class ProbeLink {
   LiveBlocks blocks_;
   StackTranslator stacks_;
   std::map<std::pair<StackId, BlockKind>, Tally> tallies_;
+  bool sampled_finely_ = false;
   uint32_t searches_requested_ = 0;
   std::optional<uint32_t> awaited_serial_;
 };

@@ -42,6 +42,9 @@ void act_on_evidence(Recorder& recorder) {
   for (const ProcessId process : requests.sample_small_objects) {
     if (ProbeLink* link = recorder.link_to(process)) link->sample_small_objects();
   }
+  for (const ProcessId process : requests.sample_finely) {
+    if (ProbeLink* link = recorder.link_to(process)) link->sample_finely();
+  }
   for (const auto& [process, order] : requests.searches) {
     ProbeLink* link = recorder.link_to(process);
     if (link != nullptr && !link->is_searching()) link->request_search(order.stacks, order.budget);

@@ -40,6 +40,20 @@ std::vector<ProcessId> with_growing_arenas(const History& history) {
   return growing;
 }
 
+// The blocks that pin freed memory are so small that the usual sampling would miss them.
+std::vector<ProcessId> with_climbing_retention(const History& history) {
+  std::vector<ProcessId> climbing;
+  for (const ProcessId process : history.measured()) {
+    if (history.evidence.processes[process].ended) continue;
+    const Series retained = history.series_of(
+        process, [](const Account& account) { return account.ledger[Part::kRetained]; });
+    const GrowthCriteria criteria{
+        .shortest = kEarlyLook, .smallest = 16 * kMiB, .born = history.imports_end(process)};
+    if (find_growth(retained, criteria)) climbing.push_back(process);
+  }
+  return climbing;
+}
+
 // 0 if the process has been paused enough. Only a long run can pay for more than the usual time,
 // and it gets that only after a search that ran out of time with most of its targets missing.
 Seconds time_for_search(const Evidence& evidence, ProcessId process) {
@@ -112,7 +126,8 @@ Bytes memory_for_each(const Evidence& evidence, size_t searches) {
 
 Requests steer(const Evidence& evidence) {
   const History history(evidence);
-  Requests requests{with_growing_arenas(history), searches_for(history)};
+  Requests requests{with_growing_arenas(history), with_climbing_retention(history),
+                    searches_for(history)};
   const Bytes memory = memory_for_each(evidence, requests.searches.size());
   if (memory < kLeastSearchMemory) requests.searches.clear();
   for (auto& [process, order] : requests.searches) order.budget.memory = memory;

@@ -17,6 +17,7 @@ struct SearchOrder {
 
 struct Requests {
   std::vector<ProcessId> sample_small_objects;
+  std::vector<ProcessId> sample_finely;
   std::map<ProcessId, SearchOrder> searches;
 };
 

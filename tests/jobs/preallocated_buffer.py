@@ -1,4 +1,4 @@
-"""Healthy: RSS climbs all the way, as a replay buffer of fixed size is written for the first time."""
+"""Healthy: RSS climbs all the way, as a replay buffer of fixed size is first written."""
 
 import time
 

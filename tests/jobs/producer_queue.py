@@ -1,4 +1,4 @@
-"""A loader thread fills an unbounded queue faster than the main thread, blocked in join, drains it."""
+"""One thread fills a queue faster than another drains it, and the main thread only waits."""
 
 import queue
 import threading

@@ -1,4 +1,4 @@
-"""A transformers Trainer run. With --fault, a callback keeps a copy of some weights at each step."""
+"""A transformers Trainer run. With --fault, a callback keeps some weights from each step."""
 
 import sys
 import time

@@ -81,6 +81,19 @@ const Track* find_pin(const History& history, ProcessId process, size_t moment) 
   return best != nullptr ? best->largest : nullptr;
 }
 
+std::string advice_for(const Process& process) {
+  if ((process.limits & protocol::kOtherAllocator) != 0) {
+    return "Make the allocator give pages back sooner, which costs some speed: "
+           "MALLOC_CONF=dirty_decay_ms:0 "
+           "for jemalloc, TCMALLOC_AGGRESSIVE_DECOMMIT=true for tcmalloc.";
+  }
+  return fmt::format(
+      "Run with MALLOC_MMAP_THRESHOLD_=65536, so that glibc returns large blocks at once, at some "
+      "cost in "
+      "speed. For smaller ones, call {} after each epoch.",
+      process.python_version != 0 ? "ctypes.CDLL(None).malloc_trim(0)" : "malloc_trim(0)");
+}
+
 }  // namespace
 
 void check_retention(const History& history, Findings& findings) {
@@ -108,9 +121,7 @@ void check_retention(const History& history, Findings& findings) {
       (finding.per_second > 0 || finding.bytes >= history.highest_ledger().total() / 10);
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
-  std::string advice =
-      "Run with MALLOC_MMAP_THRESHOLD_=65536, so that glibc returns large blocks at once. It costs "
-      "some speed.";
+  std::string advice = advice_for(history.evidence.processes[worst]);
   if (const Track* pin = find_pin(history, worst, history.moment_at(worst_window.end))) {
     locate(finding, history, *pin);
     evidence +=

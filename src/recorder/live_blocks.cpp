@@ -36,11 +36,18 @@ std::vector<LiveBlock> LiveBlocks::read() {
 
 std::vector<LiveBlock> LiveBlocks::peek() {
   known_.resize(std::min(tables_.header.sample_slots_used.load(), protocol::kMaxSamples));
-  std::vector<LiveBlock> blocks;
+  // All at once, before any system call. Otherwise a buffer that is being replaced by a copy could
+  // be seen with the copy still empty and the original already gone.
+  std::vector<std::pair<size_t, protocol::Block>> samples;
+  samples.reserve(known_.size());
   for (size_t slot = 1; slot < known_.size(); ++slot) {
     protocol::Block block{};
-    if (!tables_.samples[slot].read(block) || std::max(block.size, block.weight) > kLargestBlock)
-      continue;
+    if (tables_.samples[slot].read(block) && std::max(block.size, block.weight) <= kLargestBlock)
+      samples.emplace_back(slot, block);
+  }
+  std::vector<LiveBlock> blocks;
+  blocks.reserve(samples.size());
+  for (const auto& [slot, block] : samples) {
     Known& known = known_[slot];
     const bool is_new = known.born_ns != block.born_ns;
     if (is_new || known.address != block.address || known.size != block.size) {
@@ -48,7 +55,7 @@ std::vector<LiveBlock> LiveBlocks::peek() {
     }
     known.is_new |= is_new;
     refresh(known, block.kind);
-    const double resident = static_cast<double>(block.weight) * known.resident_share;
+    const double resident = static_cast<double>(block.weight) * std::max(0.0, known.resident_share);
     blocks.push_back({block, static_cast<Bytes>(resident), known.is_new});
   }
   return blocks;

@@ -33,8 +33,8 @@ class LiveBlocks {
     uint64_t born_ns = 0;
     uint64_t address = 0;
     uint64_t size = 0;
-    double resident_share = 0;
-    int wait = 0;  // Readings until the next look, which grows while nothing changes.
+    double resident_share = -1;  // Until the first look.
+    int wait = 0;                // Readings until the next look, which grows while nothing changes.
     int waited = 0;
     bool is_new = false;
   };

@@ -52,6 +52,12 @@ Finding finding_for(const Fault& fault, const History& history) {
   return finding;
 }
 
+// It has no holder by which its lines could have been merged.
+bool are_one_library_cache(const Finding& one, const Finding& other) {
+  return one.explanation.cause == "cache" && !one.holder && !other.holder && one.per_second > 0 &&
+         one.explanation.title == other.explanation.title && one.pids == other.pids;
+}
+
 }  // namespace
 
 void check_growing_lines(const History& history, Findings& findings) {
@@ -67,8 +73,18 @@ void check_growing_lines(const History& history, Findings& findings) {
   const Bytes material =
       largest < kMaterial && unbounded >= 2 * kMaterial ? largest / 2 : kMaterial;
   for (const Fault& fault : faults.all()) {
-    findings.push_back(finding_for(fault, history));
-    findings.back().is_problem = !is_bounded(fault) && fault.bytes >= material;
+    Finding finding = finding_for(fault, history);
+    const auto same = std::ranges::find_if(
+        findings, [&](const Finding& other) { return are_one_library_cache(other, finding); });
+    if (same == findings.end() || is_bounded(fault)) {
+      finding.is_problem = !is_bounded(fault) && fault.bytes >= material;
+      findings.push_back(std::move(finding));
+    } else {
+      same->bytes += finding.bytes;
+      same->per_second += finding.per_second;
+      same->steps.reset();
+      same->is_problem = same->bytes >= material;
+    }
   }
 }
 

@@ -121,3 +121,15 @@ def test_one_fault_in_many_workers_is_one_finding(memwhy):
         """
     (finding,) = leaks(memwhy.diagnose(PYTHON, memwhy.script(LEAK, start)))
     assert (finding["holder"], len(finding["pids"])) == ("kept", 3)
+
+
+def test_a_job_that_allocates_only_inside_libc_is_searched(memwhy):
+    job = memwhy.script("""
+        import ctypes, time
+        libc = ctypes.CDLL(None)
+        text = b"x" * (1 << 20)
+        for _ in range(120):
+            libc.strdup(text)
+            time.sleep(0.03)
+        """)
+    assert memwhy.diagnose(PYTHON, job)["findings"][0]["cause"] == "native-leak"

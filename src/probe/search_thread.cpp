@@ -48,10 +48,10 @@ void* run_agent(void* argument) {
   return nullptr;
 }
 
-// These allocate while they hold locks that pthread_create needs.
+// These may hold locks that pthread_create needs. libc's one is for the default stack size.
 bool may_hold_locks(uintptr_t caller) {
-  return g_program.libc.contains(caller) || g_program.loader.contains(caller) ||
-         g_program.allocator.contains(caller);
+  return g_program.loader.contains(caller) ||
+         (g_program.allocator.contains(caller) && !g_program.libc.contains(caller));
 }
 
 }  // namespace
@@ -74,6 +74,7 @@ void follow_search_request(protocol::Tables& tables, const void* caller) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&attributes, 8 << 20);
   sigset_t all;  // The job's signals must go to the job's threads.
   sigfillset(&all);
   pthread_t thread{};

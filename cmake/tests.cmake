@@ -6,9 +6,21 @@ add_library(probe_parts OBJECT
   src/cpython/line_table.cpp src/probe/native_stack.cpp src/probe/safe_memory.cpp
   src/probe/sample_table.cpp src/probe/sampler.cpp src/probe/unwind_rule.cpp)
 
+layer_sources(heap_core heap/core)
+layer_sources(heap_care heap/care)
+
 file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
-add_executable(unit_tests ${unit_sources})
+add_executable(unit_tests ${unit_sources} ${heap_core} ${heap_care})
 target_link_libraries(unit_tests PRIVATE memwhy_core probe_parts GTest::gmock GTest::gtest_main)
+
+foreach(sanitizer address thread)
+  add_executable(heap_tests_${sanitizer} tests/unit/heap_test.cpp ${heap_core})
+  set(flags -fsanitize=${sanitizer},undefined -fno-sanitize-recover=all)
+  target_compile_options(heap_tests_${sanitizer} PRIVATE -g1 -O1 ${flags})
+  target_link_options(heap_tests_${sanitizer} PRIVATE ${flags})
+  target_link_libraries(heap_tests_${sanitizer} PRIVATE GTest::gtest_main)
+  set_target_properties(heap_tests_${sanitizer} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endforeach()
 
 add_executable(hook_benchmark benchmarks/hooks.cpp)
 target_link_libraries(hook_benchmark PRIVATE benchmark::benchmark)
@@ -21,5 +33,10 @@ function(test_program name source)
 endfunction()
 
 test_program(contract contract.cpp)
+test_program(heap_hazards heap_hazards.cpp)
 test_program(leaks leaks.cpp)
 test_program(leaks_static leaks.cpp -static)
+set_target_properties(leaks_static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
+add_library(deepbound MODULE tests/programs/deepbound.cpp)
+set_target_properties(deepbound PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/programs)

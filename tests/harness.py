@@ -2,11 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("MEMWHY_BUILD", ROOT / "build"))
@@ -86,3 +89,16 @@ def wait_until(condition, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return result
+
+
+def interpreters(minors):
+    """Every Python of these versions on PATH, under pyenv, or in MEMWHY_TEST_PYTHONS."""
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    named = [Path(path) for path in os.environ.get("MEMWHY_TEST_PYTHONS", "").split()]
+    found = {}
+    for name in (f"python3.{minor}" for minor in minors):
+        paths = [shutil.which(name), f"/usr/bin/{name}", *pyenv.glob(f"versions/*/bin/{name}")]
+        for path in [*paths, *(path for path in named if path.name == name)]:
+            if path and Path(path).exists() and "shims" not in str(path):
+                found[Path(path).resolve()] = name
+    return [pytest.param(path, id=name) for path, name in sorted(found.items())]

@@ -1,7 +1,9 @@
 """Real jobs with known faults, and healthy ones that look suspicious. See jobs/README.md."""
 
+import shlex
+
 import pytest
-from harness import JOBS, MIB, PYTHON, leaks, source_of
+from harness import COMMAND, JOBS, MIB, PYTHON, leaks, source_of
 
 # For each finding, largest first: cause, text on the line, holder, MiB.
 FAULTY = {
@@ -100,13 +102,14 @@ def test_growth_that_stopped_is_a_note_with_its_holder(memwhy):
     assert entries(report, "levelled-off")[0]["holder"] == "images"
 
 
-def test_retention_names_the_line_that_pins_it_and_a_setting_that_cures_it(memwhy):
+def test_retention_names_the_line_that_pins_it_and_a_command_that_cures_it(memwhy):
     report = diagnose(memwhy, "pinned_by_copies")
     assert report["verdict"] == "retained"
     (finding,) = report["findings"]
     assert ".clone()" in source_of(finding)
-    assert "MALLOC_MMAP_THRESHOLD_=65536" in finding["advice"]
-    cured = diagnose(memwhy, "pinned_by_copies", env={"MALLOC_MMAP_THRESHOLD_": "65536"})
+    command = shlex.split(finding["advice"].split("`")[1])
+    assert command == ["memwhy", "exec", "--", PYTHON, str(JOBS / "pinned_by_copies.py")]
+    cured = memwhy.diagnose(COMMAND, *command[1:])
     assert cured["verdict"] == "steady"
     assert cured["ledger"]["total"] < report["ledger"]["total"] - finding["bytes"] / 2
 

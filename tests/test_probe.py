@@ -1,12 +1,9 @@
 """What the probe sees: every way to allocate, in every kind of process and interpreter."""
 
-import os
-import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
-from harness import JOBS, LEAK, MIB, PYTHON, functions_of, leaks, program, source_of
+from harness import JOBS, LEAK, MIB, PYTHON, functions_of, interpreters, leaks, program, source_of
 
 WAYS = "malloc calloc realloc posix_memalign aligned_alloc memalign valloc new aligned_new"
 MAPPINGS = "mmap mremap munmap"
@@ -119,19 +116,6 @@ def test_a_pool_thread_borrows_the_python_line(memwhy):
     finding = assert_one_leak(memwhy.diagnose(PYTHON, job))
     assert finding["site"]["inferred"]
     assert finding["site"]["file"].endswith("job.py")
-
-
-def interpreters(minors):
-    """Every Python of these versions on PATH, under pyenv, or in MEMWHY_TEST_PYTHONS."""
-    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
-    named = [Path(path) for path in os.environ.get("MEMWHY_TEST_PYTHONS", "").split()]
-    found = {}
-    for name in (f"python3.{minor}" for minor in minors):
-        paths = [shutil.which(name), f"/usr/bin/{name}", *pyenv.glob(f"versions/*/bin/{name}")]
-        for path in [*paths, *(path for path in named if path.name == name)]:
-            if path and Path(path).exists() and "shims" not in str(path):
-                found[Path(path).resolve()] = name
-    return [pytest.param(path, id=name) for path, name in sorted(found.items())]
 
 
 @pytest.mark.parametrize("python", interpreters(range(10, 15)))

@@ -8,15 +8,26 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "protocol/heap.h"
+
 namespace memwhy::agent {
+
+namespace {
+
+const void* module_of(const void* address) {
+  Dl_info module{};
+  return dladdr(address, &module) != 0 ? module.dli_fbase : nullptr;
+}
+
+}  // namespace
 
 Allocator Allocator::find() {
   void* usable_size = dlsym(RTLD_DEFAULT, "malloc_usable_size");
-  Dl_info owner{};
-  Dl_info libc{};
-  dladdr(usable_size, &owner);
-  dladdr(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"), &libc);
-  if (owner.dli_fbase == libc.dli_fbase) return {};
+  if (void* below_heap = dlsym(RTLD_DEFAULT, protocol::kHeapNextEntry);
+      module_of(below_heap) == module_of(usable_size)) {
+    usable_size = reinterpret_cast<protocol::HeapNext*>(below_heap)("malloc_usable_size");
+  }
+  if (module_of(usable_size) == module_of(dlsym(RTLD_DEFAULT, "gnu_get_libc_version"))) return {};
   Allocator allocator{
       reinterpret_cast<decltype(Allocator::usable_size)>(usable_size),
       reinterpret_cast<decltype(tcmalloc_ownership)>(
@@ -78,6 +89,12 @@ NativeMemory::Region NativeMemory::region_of(uintptr_t address) {
 size_t NativeMemory::block_size(uintptr_t address) {
   constexpr size_t kLargestBlock = 4 << 20;
   if (address % 16 != 0 || !is_heap(address - 8)) return 0;
+  if (protocol::is_in_heap(address)) {
+    // Our heap's blocks have the header of one that glibc has mapped, and start a little later.
+    const bool starts_block = address % 4096 == 64 && load(address - 16) == 48;
+    const size_t size = load(address - 8);
+    return starts_block && size % 16 == 2 && size <= kLargestBlock ? size - 18 : 0;
+  }
   if (allocator_.usable_size != nullptr) {
     constexpr int kOwned = 1;
     auto* block = reinterpret_cast<void*>(address);

@@ -13,6 +13,7 @@ namespace memwhy {
 enum class Part : uint8_t {
   kLive,
   kRetained,
+  kHeapCache,
   kPythonArenas,
   kCopyOnWrite,
   kShared,
@@ -24,8 +25,8 @@ enum class Part : uint8_t {
 };
 
 // In the order of Part. They are JSON keys and column names, so they never change.
-inline constexpr std::array<std::string_view, 10> kPartNames = {
-    "live",  "retained", "python_arenas",  "copy_on_write", "shared",
+inline constexpr std::array<std::string_view, 11> kPartNames = {
+    "live",  "retained", "heap_cache",     "python_arenas", "copy_on_write", "shared",
     "files", "stacks",   "other_mappings", "memwhy",        "unexplained"};
 
 struct Ledger {

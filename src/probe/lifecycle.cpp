@@ -19,6 +19,7 @@
 #include "probe/next.h"
 #include "probe/search_thread.h"
 #include "probe/state.h"
+#include "protocol/heap.h"
 
 namespace memwhy::probe {
 
@@ -31,6 +32,7 @@ namespace {
 using protocol::Tables;
 
 Tables* g_inherited_tables;
+protocol::HeapPublish* g_publish_heap_cache;
 
 // Raw system calls throughout: libc's wrappers are cancellation points, and malloc is not one.
 bool send_to_recorder(int descriptor) {
@@ -96,6 +98,8 @@ Tables* attach() {
   }
   syscall(SYS_close, descriptor);
   g_program.watched = tables != nullptr;
+  if (tables != nullptr && g_publish_heap_cache != nullptr)
+    g_publish_heap_cache(&tables->header.heap_cache);
   return g_inherited_tables = tables;
 }
 
@@ -113,6 +117,16 @@ AddressRange module_of(const void* address) {
           reinterpret_cast<uintptr_t>(module.dlfo_map_end)};
 }
 
+// Our heap makes its own system calls, so the allocator that matters is the one below it.
+AddressRange find_allocator() {
+  const AddressRange next = module_of(reinterpret_cast<void*>(g_next.malloc));
+  void* below_heap = dlsym(RTLD_NEXT, protocol::kHeapNextEntry);
+  if (!next.contains(reinterpret_cast<uintptr_t>(below_heap))) return next;
+  g_publish_heap_cache =
+      reinterpret_cast<protocol::HeapPublish*>(dlsym(RTLD_NEXT, protocol::kHeapPublishEntry));
+  return module_of(reinterpret_cast<protocol::HeapNext*>(below_heap)("malloc"));
+}
+
 uint32_t find_limits() {
   const auto first = [](const char* name) {
     return reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, name));
@@ -122,6 +136,7 @@ uint32_t find_limits() {
     limits |= protocol::kMallocBypassesProbe;
   }
   if (g_program.allocator.begin != g_program.libc.begin) limits |= protocol::kOtherAllocator;
+  if (g_publish_heap_cache != nullptr) limits |= protocol::kOnOurHeap;
   if (g_program.allocator.contains(first("_Znwm"))) limits |= protocol::kNewBypassesProbe;
   if (g_program.python.version != 0 && g_program.python.layout == nullptr) {
     limits |= protocol::kUnknownInterpreter;
@@ -145,7 +160,7 @@ uint32_t find_limits() {
   g_program.probe = module_of(&g_program);
   g_program.libc = module_of(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
   g_program.loader = module_of(reinterpret_cast<void*>(getauxval(AT_BASE)));
-  g_program.allocator = module_of(reinterpret_cast<void*>(g_next.malloc));
+  g_program.allocator = find_allocator();
   g_program.python = cpython::find_interpreter();
   g_program.limits = find_limits();
 

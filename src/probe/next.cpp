@@ -1,54 +1,22 @@
 #include "probe/next.h"
 
-#include <dlfcn.h>
-
 namespace memwhy::probe {
-namespace {
 
-thread_local bool t_resolving;
+using interpose::bind;
 
 template <auto Entry>
-struct Stub;
-
-template <typename Result, typename... Arguments, Result (*Next::*Entry)(Arguments...)>
-struct Stub<Entry> {
-  static Result call(Arguments... arguments) {
-    // dlsym allocates only to describe a failure, and copes without.
-    if (t_resolving) return Result();
-    resolve_next();
-    return (g_next.*Entry)(arguments...);
-  }
-};
-
-template <typename Function>
-void bind(Function& function, const char* name) {
-  function = reinterpret_cast<Function>(dlsym(RTLD_NEXT, name));
-}
-
-}  // namespace
+constexpr auto kStub = interpose::Stub<g_next, resolve_next, Entry>::call;
 
 constinit Next g_next = {
-    Stub<&Next::malloc>::call,
-    Stub<&Next::free>::call,
-    Stub<&Next::calloc>::call,
-    Stub<&Next::realloc>::call,
-    Stub<&Next::posix_memalign>::call,
-    Stub<&Next::aligned_alloc>::call,
-    Stub<&Next::memalign>::call,
-    Stub<&Next::valloc>::call,
-    Stub<&Next::malloc_usable_size>::call,
-    Stub<&Next::mmap>::call,
-    Stub<&Next::munmap>::call,
-    Stub<&Next::mremap>::call,
-    Stub<&Next::dlclose>::call,
-    Stub<&Next::execve>::call,
-    Stub<&Next::execvpe>::call,
-    Stub<&Next::posix_spawn>::call,
-    Stub<&Next::posix_spawnp>::call,
+    kStub<&Next::malloc>,      kStub<&Next::free>,           kStub<&Next::calloc>,
+    kStub<&Next::realloc>,     kStub<&Next::posix_memalign>, kStub<&Next::aligned_alloc>,
+    kStub<&Next::memalign>,    kStub<&Next::valloc>,         kStub<&Next::malloc_usable_size>,
+    kStub<&Next::mmap>,        kStub<&Next::munmap>,         kStub<&Next::mremap>,
+    kStub<&Next::dlclose>,     kStub<&Next::execve>,         kStub<&Next::execvpe>,
+    kStub<&Next::posix_spawn>, kStub<&Next::posix_spawnp>,
 };
 
 void resolve_next() {
-  t_resolving = true;
   bind(g_next.free, "free");
   bind(g_next.malloc, "malloc");
   bind(g_next.calloc, "calloc");
@@ -66,7 +34,6 @@ void resolve_next() {
   bind(g_next.execvpe, "execvpe");
   bind(g_next.posix_spawn, "posix_spawn");
   bind(g_next.posix_spawnp, "posix_spawnp");
-  t_resolving = false;
 }
 
 }  // namespace memwhy::probe

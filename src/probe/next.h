@@ -6,6 +6,8 @@
 
 #include <cstddef>
 
+#include "interpose/next_function.h"
+
 namespace memwhy::probe {
 
 struct Next {
@@ -31,8 +33,6 @@ struct Next {
   Spawn posix_spawnp;
 };
 
-// Other libraries allocate before our constructor runs. Until `resolve_next`, each entry is a stub
-// that calls it, so the hooks need no check.
 extern constinit Next g_next;
 
 void resolve_next();

@@ -13,8 +13,6 @@
 #include "probe/stack_table.h"
 #include "protocol/tables.h"
 
-#define MEMWHY_HOOK extern "C" __attribute__((visibility("default")))
-
 namespace memwhy::probe {
 
 struct AddressRange {

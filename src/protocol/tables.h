@@ -45,6 +45,7 @@ enum Limit : uint32_t {
   kNewBypassesProbe = 1 << 2,
   kStackTableFull = 1 << 3,
   kOtherAllocator = 1 << 4,  // Not glibc's malloc.
+  kOnOurHeap = 1 << 5,
 };
 
 struct Block {
@@ -107,6 +108,7 @@ struct Header {
   std::atomic<uint64_t> samples_taken;
   std::atomic<uint64_t> teardown_ns;    // When the process began to shut down, or 0.
   std::atomic<uint64_t> segment_bytes;  // Of all the shared mappings ever made.
+  std::atomic<uint64_t> heap_cache;
   std::atomic<uint32_t> segment_stack;  // Of the latest.
   std::atomic<uint32_t> sample_slots_used;
   std::atomic<uint32_t> stack_nodes_used;

@@ -76,6 +76,8 @@ void ProbeLink::request_search(const std::set<StackId>& stacks, SearchBudget bud
   request.serial.store(searches_requested_, std::memory_order_release);
 }
 
+Bytes ProbeLink::heap_cache() const { return bounded(tables_->header.heap_cache); }
+
 Bytes ProbeLink::segment_bytes() const { return bounded(tables_->header.segment_bytes); }
 
 Bytes ProbeLink::held_by_search() const { return bounded(tables_->search.bytes_held); }

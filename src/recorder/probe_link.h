@@ -36,6 +36,7 @@ class ProbeLink {
   // Appends a row for each stack whose blocks changed since the last call.
   void add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows);
 
+  [[nodiscard]] Bytes heap_cache() const;
   [[nodiscard]] Bytes segment_bytes() const;
   StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "protocol/heap.h"
 #include "protocol/preload.h"
 
 namespace memwhy {
@@ -17,7 +18,7 @@ constexpr uint64_t kThreadHeapAlignment = 64 * kMiB;  // glibc's HEAP_MAX_SIZE
 constexpr uint64_t kLargestGuard = 64 * kKiB;
 
 Use use_of(const Mapping& mapping, const Mapping* before) {
-  if (mapping.path == "[heap]") return Use::kHeap;
+  if (mapping.path == "[heap]" || protocol::is_in_heap(mapping.begin)) return Use::kHeap;
   if (mapping.path == "[stack]") return Use::kStack;
   if (mapping.inode != 0) return Use::kLibraryData;
   const bool adjoins = before != nullptr && before->end == mapping.begin;

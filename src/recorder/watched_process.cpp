@@ -32,6 +32,7 @@ bool WatchedProcess::is(const proc::Identity& identity) const {
 std::optional<Account> WatchedProcess::read(const Process& process,
                                             std::vector<LiveBlock>& blocks) {
   const auto before = proc::status(pid_);
+  const Bytes cache_before = link_ ? link_->heap_cache() : 0;
   if (link_) blocks = link_->read_blocks();
   auto status = proc::status(pid_);
   if (!before || !status) return std::nullopt;
@@ -45,7 +46,10 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     ledger[Part::kRetained] -= bytes;
     ledger[part] += bytes;
   };
-  if (link_) reassign(link_->held_by_search(), Part::kMemwhy);
+  if (link_) {
+    reassign(link_->held_by_search(), Part::kMemwhy);
+    reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
+  }
   // A new library's variables can be 100 MiB, and until a survey they would pass for retention.
   libraries_ = status->libraries;
   if (libraries_ == libraries_surveyed_) {

@@ -28,10 +28,11 @@ CREATE TABLE stacks (id INTEGER PRIMARY KEY, caller INT, frame INT);
 CREATE TABLE moments (id INTEGER PRIMARY KEY, end REAL);
 CREATE TABLE accounts (
   moment INT, process INT, device INT, threads INT, descriptors INT,
-  live INT, retained INT, python_arenas INT, copy_on_write INT, shared INT, files INT, stacks INT,
-  other_mappings INT, memwhy INT, unexplained INT,
-  low_live INT, low_retained INT, low_python_arenas INT, low_copy_on_write INT, low_shared INT,
-  low_files INT, low_stacks INT, low_other_mappings INT, low_memwhy INT, low_unexplained INT,
+  live INT, retained INT, heap_cache INT, python_arenas INT, copy_on_write INT, shared INT,
+  files INT, stacks INT, other_mappings INT, memwhy INT, unexplained INT,
+  low_live INT, low_retained INT, low_heap_cache INT, low_python_arenas INT, low_copy_on_write INT,
+  low_shared INT, low_files INT, low_stacks INT, low_other_mappings INT, low_memwhy INT,
+  low_unexplained INT,
   PRIMARY KEY (moment, process, device)) WITHOUT ROWID;
 CREATE TABLE usage (
   moment INT, process INT, device INT, stack INT, kind INT,

@@ -61,12 +61,17 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
 }
 
 std::string ledger_text(const Ledger& ledger) {
-  constexpr std::array<std::string_view, kPartNames.size()> kLabels = {
-      "live",           "freed but kept by malloc",
-      "Python objects", "copied by workers",
-      "shared",         "files",
-      "stacks",         "other mappings",
-      "memwhy",         "unexplained"};
+  constexpr std::array<std::string_view, kPartNames.size()> kLabels = {"live",
+                                                                       "freed but kept by malloc",
+                                                                       "heap's cache",
+                                                                       "Python objects",
+                                                                       "copied by workers",
+                                                                       "shared",
+                                                                       "files",
+                                                                       "stacks",
+                                                                       "other mappings",
+                                                                       "memwhy",
+                                                                       "unexplained"};
   const auto mebibytes = [](Bytes bytes) { return count_text((bytes + kMiB / 2) / kMiB); };
   std::vector<std::string> parts;
   Bytes rest = 0;

@@ -3,12 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <optional>
 #include <sstream>
 
-#include "protocol/preload.h"
 #include "supervisor/failure.h"
 
 namespace memwhy {
@@ -91,7 +92,7 @@ std::string Command::nickname() const {
 }
 
 Command resolve_command(std::vector<std::string> words, const std::string& own_name) {
-  if (words.empty()) throw Failure(kBadInput, "no command was given; try: memwhy run train.py");
+  if (words.empty()) throw Failure(kBadInput, "no command was given; add one, such as train.py");
   const std::string first = words.front();
   const bool is_script = first.ends_with(".py") && (is_file(first) || !search_path(first));
   if (is_script && !is_file(first)) throw Failure(kNotFound, first + ": no such file");
@@ -99,21 +100,20 @@ Command resolve_command(std::vector<std::string> words, const std::string& own_n
   return {find_program(words.front()), words};
 }
 
-std::string library_folder() {
-  const fs::path folder =
-      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy/";
-  if (!is_file(folder / protocol::kProbeLibrary)) {
-    throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again",
-                                         (folder / protocol::kProbeLibrary).string()));
-  }
-  if (folder.string().find_first_of(" :") != std::string::npos) {
-    throw Failure(
-        kBadInput,
-        fmt::format(
-            "LD_PRELOAD cannot name {}, as it has a space or colon; install memwhy elsewhere",
-            folder.string()));
-  }
-  return folder;
+int Command::replace_this_process(const Variables& variables) const {
+  std::vector<char*> words;
+  for (const std::string& argument : arguments)
+    words.push_back(const_cast<char*>(argument.c_str()));
+  words.push_back(nullptr);
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  execvp(program.c_str(), words.data());
+  return errno;
+}
+
+void Command::fail_to_start(int error) const {
+  throw Failure(kCannotExecute,
+                fmt::format("cannot run {}: {}", program,
+                            error == ENOENT ? "its interpreter is missing" : std::strerror(error)));
 }
 
 }  // namespace memwhy

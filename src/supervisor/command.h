@@ -1,8 +1,10 @@
-// From what the user typed to the program, arguments and environment of the job.
+// From what the user typed to the program and arguments of the job.
 #pragma once
 
 #include <string>
 #include <vector>
+
+#include "supervisor/environment.h"
 
 namespace memwhy {
 
@@ -15,13 +17,14 @@ struct Command {
 
   // A word for naming files: "train" for `python train.py`.
   [[nodiscard]] std::string nickname() const;
+
+  // It returns only if that fails, with the error for `fail_to_start`.
+  [[nodiscard]] int replace_this_process(const Variables& variables) const;
+  [[noreturn]] void fail_to_start(int error) const;
 };
 
 // `train.py` and `-m module` get the active environment's Python. `own_name` is memwhy's argv[0].
 // Throws Failure.
 Command resolve_command(std::vector<std::string> words, const std::string& own_name);
-
-// The folder of the libraries that are preloaded, ending in a slash. Throws Failure.
-std::string library_folder();
 
 }  // namespace memwhy

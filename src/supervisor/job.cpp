@@ -80,32 +80,21 @@ bool Job::reached_whole_group(int signal) const {
          read(to_witness_.get(), &byte, 1) == 1 && byte == 1;
 }
 
-void Job::start(const Command& command, const std::map<std::string, std::string>& variables) {
-  std::vector<char*> arguments;
-  for (const std::string& argument : command.arguments)
-    arguments.push_back(const_cast<char*>(argument.c_str()));
-  arguments.push_back(nullptr);
-
+void Job::start(const Command& command, const Variables& variables) {
   std::array<int, 2> ends{};  // Carries errno if exec fails.
   if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) {
     throw Failure(kCannotExecute, fmt::format("cannot start a process: {}", std::strerror(errno)));
   }
   int error = 0;
   if (pid_ == 0) {
-    for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
     sigaction(SIGCHLD, &original_child_action_, nullptr);
     sigprocmask(SIG_SETMASK, &original_mask_, nullptr);
-    execvp(command.program.c_str(), arguments.data());
-    error = errno;
+    error = command.replace_this_process(variables);
     _exit(write(ends[1], &error, sizeof error) > 0 ? kCannotExecute : kNotFound);
   }
   close(ends[1]);
   const Descriptor errors(ends[0]);
-  if (read(errors.get(), &error, sizeof error) > 0) {
-    throw Failure(kCannotExecute, fmt::format("cannot run {}: {}", command.program,
-                                              error == ENOENT ? "its interpreter is missing"
-                                                              : std::strerror(error)));
-  }
+  if (read(errors.get(), &error, sizeof error) > 0) command.fail_to_start(error);
 }
 
 Exit Job::wait() {

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <csignal>
-#include <map>
-#include <string>
 
 #include "evidence/evidence.h"
 #include "recorder/descriptor.h"
@@ -20,7 +18,7 @@ class Job {
   [[nodiscard]] int helper() const { return witness_; }
 
   // `variables` are added to the environment. Throws Failure.
-  void start(const Command& command, const std::map<std::string, std::string>& variables);
+  void start(const Command& command, const Variables& variables);
 
   Exit wait();
 

@@ -47,19 +47,31 @@ int dispatch(const std::string& own_name, Words words) {
   app.require_subcommand(0, 1);
 
   RunOptions run_options;
-  std::string heap = "system";
   CLI::App* run_command = app.add_subcommand("run", "Run a job unchanged, and diagnose its memory");
   run_command
       ->add_option("-o,--output", run_options.output,
                    "The recording (default: JOB-DATE-TIME-PID.memwhy)")
       ->type_name("REC");
   run_command->add_flag("--force", run_options.force, "Replace the recording if it exists");
-  run_command->add_option("--heap", heap, "The allocator that the job runs on")
-      ->check(CLI::IsMember({"system"}));
+  run_command->add_option("--heap", run_options.heap, "The allocator (default: system)")
+      ->check(CLI::IsMember({"system", "steady", "lean"}));
   run_command->footer(
       "The job's command follows the options:\n"
       "  memwhy run train.py --epochs 3\n"
       "  memwhy run --output job.memwhy -- torchrun --nproc-per-node 2 train.py");
+
+  std::string policy = "steady";
+  CLI::App* exec_command =
+      app.add_subcommand("exec", "Run a job on memwhy's heap, and record nothing");
+  exec_command
+      ->add_option("--heap", policy,
+                   "steady (the default) reuses freed pages; lean gives them back at once")
+      ->check(CLI::IsMember({"steady", "lean"}));
+  exec_command->footer("The job's command follows the options:\n  memwhy exec train.py --epochs 3");
+
+  CLI::App* path_command =
+      app.add_subcommand("heap-path", "Print the path of the heap's library, for LD_PRELOAD");
+  path_command->footer("Example:\n  LD_PRELOAD=$(memwhy heap-path) python train.py");
 
   std::string recording;
   bool as_json = false;
@@ -69,8 +81,11 @@ int dispatch(const std::string& own_name, Words words) {
   report_command->add_flag("--json", as_json, "Print JSON");
   report_command->footer("Example:\n  memwhy report job.memwhy --json");
 
-  const Words job =
-      !words.empty() && words.front() == "run" ? take_job(words, *run_command) : Words();
+  Words job;
+  for (const CLI::App* subcommand : {run_command, exec_command}) {
+    if (!words.empty() && words.front() == subcommand->get_name())
+      job = take_job(words, *subcommand);
+  }
   try {
     std::ranges::reverse(words);
     app.parse(words);
@@ -80,6 +95,11 @@ int dispatch(const std::string& own_name, Words words) {
     throw Failure(kBadInput, fmt::format("{} (see memwhy --help)", error.what()));
   }
   if (run_command->parsed()) run(resolve_command(job, own_name), run_options);
+  if (exec_command->parsed()) {
+    const Command command = resolve_command(job, own_name);
+    command.fail_to_start(command.replace_this_process(variables_for_heap(policy)));
+  }
+  if (path_command->parsed()) return std::puts(heap_path().c_str()) < 0 ? kBadInput : 0;
   if (report_command->parsed()) return report(recording, as_json);
   std::fputs(app.help().c_str(), stderr);
   return kBadInput;

@@ -7,11 +7,11 @@
 #include <ctime>
 
 #include "diagnosis/diagnose.h"
-#include "protocol/preload.h"
 #include "recorder/memory_limit.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
 #include "report/terminal.h"
+#include "supervisor/environment.h"
 #include "supervisor/failure.h"
 #include "supervisor/job.h"
 #include "supervisor/recorder_process.h"
@@ -28,14 +28,6 @@ Run describe(const Command& command) {
 std::string default_output(const Command& command, const Run& run) {
   return fmt::format("{}-{:%Y%m%d-%H%M%S}-{}.memwhy", command.nickname(),
                      fmt::localtime(run.started_unix), getpid());
-}
-
-std::string preload_for(const std::string& folder) {
-  const char* inherited = std::getenv("LD_PRELOAD");
-  const std::string_view wanted = inherited != nullptr ? inherited : "";
-  std::vector<char> preload(protocol::preload_capacity(folder, wanted));
-  protocol::compose_preload(folder, wanted, preload.data());
-  return preload.data();
 }
 
 // Otherwise a file of ours would get a closed stream's number, and our messages would go into it.
@@ -65,17 +57,17 @@ void conclude(const std::string& path, const Exit& exit, bool is_whole) {
 
 void run(const Command& command, const RunOptions& options) {
   fill_closed_streams();
-  const std::string preload = preload_for(library_folder());
+  Variables variables = variables_for_probe(options.heap);
   const Run facts = describe(command);
   const std::string path = options.output.value_or(default_output(command, facts));
 
   Job job;
   Listener listener;
-  const std::string socket_name = listener.name();
+  variables[protocol::kSocketVariable] = listener.name();
   create_recording(path, facts, options.force);
   RecorderProcess recorder(std::move(listener), facts, path, job.helper());
   try {
-    job.start(command, {{"LD_PRELOAD", preload}, {protocol::kSocketVariable, socket_name}});
+    job.start(command, variables);
   } catch (const Failure&) {
     recorder.finish();
     unlink(path.c_str());

@@ -10,6 +10,7 @@ namespace memwhy {
 struct RunOptions {
   std::optional<std::string> output;
   bool force = false;
+  std::string heap = "system";
 };
 
 // `memwhy run`. It throws only before the job has started.

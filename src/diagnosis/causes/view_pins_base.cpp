@@ -26,8 +26,8 @@ std::optional<Explanation> explain(const Fault& fault) {
                   size_text(example->viewed), size_text(example->size)),
       fmt::format(
           "Copy each slice into one {} that is allocated beforehand. {} alone frees the buffers, "
-          "but the small copies can "
-          "then pin them inside malloc; if RSS still climbs, add MALLOC_MMAP_THRESHOLD_=65536.",
+          "but the small copies can then pin them inside malloc; if RSS still climbs, run the job "
+          "with `memwhy exec`.",
           is_numpy ? "array" : "tensor", is_numpy ? ".copy()" : ".clone()")};
 }
 

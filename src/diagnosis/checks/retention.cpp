@@ -81,17 +81,20 @@ const Track* find_pin(const History& history, ProcessId process, size_t moment) 
   return best != nullptr ? best->largest : nullptr;
 }
 
-std::string advice_for(const Process& process) {
-  if ((process.limits & protocol::kOtherAllocator) != 0) {
-    return "Make the allocator give pages back sooner, which costs some speed: "
-           "MALLOC_CONF=dirty_decay_ms:0 "
-           "for jemalloc, TCMALLOC_AGGRESSIVE_DECOMMIT=true for tcmalloc.";
+std::string advice_for(const Process& process, const Run& run) {
+  const std::string setting =
+      (process.limits & protocol::kOtherAllocator) == 0
+          ? ""
+          : " make the allocator give pages back sooner, which costs some speed: "
+            "MALLOC_CONF=dirty_decay_ms:0 for jemalloc, TCMALLOC_AGGRESSIVE_DECOMMIT=true for "
+            "tcmalloc.";
+  if ((process.limits & protocol::kOnOurHeap) == 0) {
+    return fmt::format("Run it on memwhy's heap, with no code change: `memwhy exec -- {}`.{}",
+                       run.command, setting.empty() ? "" : " Or" + setting);
   }
-  return fmt::format(
-      "Run with MALLOC_MMAP_THRESHOLD_=65536, so that glibc returns large blocks at once, at some "
-      "cost in "
-      "speed. For smaller ones, call {} after each epoch.",
-      process.python_version != 0 ? "ctypes.CDLL(None).malloc_trim(0)" : "malloc_trim(0)");
+  if (!setting.empty()) return "It lies among small blocks, so" + setting;
+  return "It lies among small blocks. memwhy's heap gives back only whole pages there, and only "
+         "now and then. Do the work that makes them in a child process, or keep fewer of them.";
 }
 
 }  // namespace
@@ -121,7 +124,7 @@ void check_retention(const History& history, Findings& findings) {
       (finding.per_second > 0 || finding.bytes >= history.highest_ledger().total() / 10);
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
-  std::string advice = advice_for(history.evidence.processes[worst]);
+  std::string advice = advice_for(history.evidence.processes[worst], history.evidence.run);
   if (const Track* pin = find_pin(history, worst, history.moment_at(worst_window.end))) {
     locate(finding, history, *pin);
     evidence +=

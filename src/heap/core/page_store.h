@@ -1,0 +1,58 @@
+// The memory behind a shard's addresses: maps, moves and gives back chunks.
+#pragma once
+
+#include <cstdint>
+
+#include "heap/core/chunk_table.h"
+#include "heap/core/kernel.h"
+#include "heap/core/units.h"
+
+namespace memwhy::heap {
+
+class PageStore {
+ public:
+  void open(uintptr_t base, kernel::Range table);
+
+  // To use pages: `pin` them, `map` each run of unmapped chunks, `refill` or `settle` that, and
+  // `uncache` them.
+  [[nodiscard]] bool pin(Pages pages);
+  [[nodiscard]] Chunks first_unmapped(Chunks among) const;
+  [[nodiscard]] kernel::Mapped map(Chunks chunks) const { return kernel::map(range(chunks)); }
+  // Moves spare chunks to the start of `wanting`, and takes those off it. False if the rest has
+  // been lost, and is unmapped again.
+  [[nodiscard]] bool refill(Chunks& wanting, PageStore& donor);
+  void settle(Chunks chunks, Backing backing);
+  // Returns the span outside which they are zeros. With `drop`, they all are.
+  Pages uncache(Pages pages, bool drop);
+
+  // The pages join the cache if they were `used`.
+  void unpin(Pages pages, bool used);
+
+  void release_spare(Chunks among);
+  // Gives back the oldest cached pages, at least so many bytes if it has them.
+  void shed(int64_t bytes);
+  void offer_spare();
+
+  template <size_t UnitSize>
+  [[nodiscard]] kernel::Range range(Span<UnitSize> span) const {
+    return {base_ + span.offset(), span.bytes()};
+  }
+  [[nodiscard]] const Tally& tally() const { return chunks_.tally(); }
+  [[nodiscard]] bool has_spare() const { return !chunks_.spare().empty(); }
+
+  // While it is set, nothing is done that would split one of the kernel's mappings.
+  bool short_of_mappings = false;
+  // While it is set, chunks with small pages are worth caching.
+  bool keeps_small_pages = false;
+
+ private:
+  [[nodiscard]] Chunks spare_around(uint32_t index, uint32_t most, bool one_mapping) const;
+  void release(Chunks chunks);
+  void thin(uint32_t index);
+
+  uintptr_t base_ = 0;
+  ChunkTable chunks_;
+  uint32_t moves_ = 0;
+};
+
+}  // namespace memwhy::heap

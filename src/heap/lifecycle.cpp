@@ -1,0 +1,125 @@
+// Start-up, fork, and the calls that need a process with one thread.
+
+#include <gnu/libc-version.h>
+#include <malloc.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "heap/janitor_thread.h"
+#include "heap/next.h"
+#include "heap/state.h"
+#include "protocol/heap.h"
+
+namespace memwhy::heap {
+
+constinit Heap g_heap{};
+constinit Image g_image{};
+
+namespace {
+
+constexpr size_t kShardSize = size_t{512} << 30;
+constexpr int64_t kMappingBudget = 16'000;
+
+// A process ends with its last thread, so the janitor must not outlive a main thread that calls
+// pthread_exit. This key's destructor sees to that.
+pthread_key_t g_main_thread;
+
+Layout choose_layout() {
+  constexpr size_t kLeeway = protocol::kHeapEnd - protocol::kHeapBegin - Heap::kShards * kShardSize;
+  uint64_t random = 0;
+  kernel::call(SYS_getrandom, reinterpret_cast<long>(&random), sizeof random, GRND_NONBLOCK);
+  const bool is_new_glibc = strverscmp(gnu_get_libc_version(), "2.43") >= 0;
+  return {protocol::kHeapBegin + random % kLeeway / kChunkSize * kChunkSize, kShardSize,
+          kMappingBudget, is_new_glibc ? Header::kGlibcPart : 0};
+}
+
+Policy choose_policy() {
+  const char* setting = std::getenv(protocol::kHeapVariable);
+  const std::string_view name = setting != nullptr ? setting : "";
+  if (name == "lean") return Policy::kLean;
+  if (!name.empty() && name != "steady") {
+    constexpr std::string_view kWarning =
+        "memwhy: MEMWHY_HEAP is not steady or lean; using steady\n";
+    kernel::call(SYS_write, STDERR_FILENO, reinterpret_cast<long>(kWarning.data()),
+                 kWarning.size());
+  }
+  return Policy::kSteady;
+}
+
+// glibc raises its threshold for trimming when it frees large blocks, and now sees none. And what
+// a trim merges from a thread's fast bins into the top of its arena would never be given back.
+void tune_glibc() {
+  const char* tunables = std::getenv("GLIBC_TUNABLES");
+  if (tunables != nullptr && std::strstr(tunables, "glibc.malloc.") != nullptr) return;
+  if (std::getenv("MALLOC_TRIM_THRESHOLD_") == nullptr) mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
+  mallopt(M_MXFAST, 0);
+}
+
+void before_fork() {
+  hold_janitor();
+  g_heap.freeze();
+}
+
+void after_fork_in_parent() {
+  g_heap.thaw();
+  release_janitor();
+}
+
+void after_fork_in_child() {
+  kernel::drop({reinterpret_cast<uintptr_t>(&g_image), sizeof g_image});  // For older kernels.
+  pthread_setspecific(g_main_thread, &g_heap);
+  after_fork_in_parent();
+}
+
+[[gnu::constructor]] void start() {
+  const int errno_before = errno;
+  resolve_next();
+  madvise(&g_image, sizeof g_image, MADV_WIPEONFORK);
+  tune_glibc();
+  g_heap.open(choose_layout(), g_image.controls);
+  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0 &&
+      pthread_key_create(&g_main_thread, [](void*) { hold_janitor(); }) == 0 &&
+      pthread_setspecific(g_main_thread, &g_heap) == 0) {
+    enable_janitor(choose_policy());
+  }
+  errno = errno_before;
+}
+
+template <typename Call>
+int alone(Call call) {
+  hold_janitor();
+  const int result = call();
+  release_janitor();
+  return result;
+}
+
+}  // namespace
+
+MEMWHY_HOOK int unshare(int flags) noexcept {
+  return alone([&] { return g_next.unshare(flags); });
+}
+
+MEMWHY_HOOK int setns(int descriptor, int type) noexcept {
+  return alone([&] { return g_next.setns(descriptor, type); });
+}
+
+// RTLD_NEXT goes by the caller, so this must not end in a jump.
+MEMWHY_HOOK void* memwhy_heap_next(const char* name) {
+  void* volatile function = dlsym(RTLD_NEXT, name);
+  return function;
+}
+
+MEMWHY_HOOK void memwhy_heap_publish(std::atomic<uint64_t>* cached) {
+  *cached = g_heap.cached();
+  g_image.controls.gauge = cached;
+}
+
+}  // namespace memwhy::heap

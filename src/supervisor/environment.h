@@ -1,0 +1,19 @@
+// What is added to the job's environment. Each throws Failure if memwhy's libraries are unusable.
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace memwhy {
+
+using Variables = std::map<std::string, std::string>;
+
+std::string heap_path();
+
+// `policy` is "steady" or "lean".
+Variables variables_for_heap(const std::string& policy);
+
+// `heap` is a policy, or "system".
+Variables variables_for_probe(const std::string& heap);
+
+}  // namespace memwhy

@@ -1,0 +1,124 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "heap/care/pressure.h"
+#include "heap/care/rhythm.h"
+#include "heap/core/units.h"
+
+namespace memwhy::heap {
+namespace {
+
+constexpr int64_t kMegabyte = 1 << 20;
+constexpr int64_t kGigabyte = 1 << 30;
+
+class RhythmTest : public testing::Test {
+ protected:
+  // Returns what is expected at the end.
+  int64_t pass(Seconds time, int64_t live, bool is_busy = true) {
+    int64_t expected = 0;
+    for (const Seconds end = now_ + time; now_ < end; now_ += 0.1)
+      expected = rhythm_.observe(now_, live, is_busy);
+    return expected;
+  }
+
+  Rhythm rhythm_;
+  Seconds now_ = 100;
+};
+
+TEST_F(RhythmTest, LetsGoOfAHungryPhaseWhileTheJobStaysBusy) {
+  pass(30, kGigabyte);
+  EXPECT_GE(pass(4, 50 * kMegabyte), kGigabyte);
+  EXPECT_NEAR(pass(2, 50 * kMegabyte), 50 * kMegabyte, 4 * kMegabyte);
+}
+
+TEST_F(RhythmTest, LetsGoOfEverythingWhenTheJobRests) {
+  pass(30, kGigabyte);
+  EXPECT_GE(pass(0.8, 0, false), kGigabyte);
+  EXPECT_EQ(pass(0.5, 0, false), 0);
+}
+
+TEST_F(RhythmTest, LearnsALongStepFromOneMiss) {
+  for (const bool is_busy : {true, false}) {
+    pass(300, 0, false);
+    pass(1, kGigabyte);
+    EXPECT_LT(pass(20, kMegabyte, is_busy), kGigabyte / 2);
+    for (int step = 0; step < 20; ++step) {
+      pass(1, kGigabyte);
+      EXPECT_GE(pass(step % 2 == 0 ? 23 : 18, kMegabyte, is_busy), kGigabyte);
+    }
+    EXPECT_LT(pass(20, kMegabyte, is_busy), kGigabyte / 2);
+  }
+}
+
+TEST_F(RhythmTest, ForgetsALongStepOnceStepsAreShort) {
+  pass(1, kGigabyte);
+  pass(20, 0);
+  pass(100, kGigabyte);
+  EXPECT_LT(pass(6, 0), kGigabyte / 2);
+}
+
+TEST_F(RhythmTest, DoesNotWaitForARareEvaluation) {
+  for (int epoch = 0; epoch < 5; ++epoch) {
+    pass(5, 4 * kGigabyte);
+    EXPECT_LT(pass(6, kGigabyte), 2 * kGigabyte);
+    pass(100, kGigabyte);
+  }
+}
+
+class PressureTest : public testing::Test {
+ protected:
+  PressureTest() { write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 60000000 kB\n"); }
+  ~PressureTest() override { std::filesystem::remove_all(root_); }
+
+  void write(const std::string& file, const std::string& text) {
+    std::filesystem::create_directories((root_ / file).parent_path());
+    std::ofstream(root_ / file) << text;
+  }
+  static std::string gigabytes(double count) {
+    return std::to_string(static_cast<int64_t>(count * kGigabyte)) + '\n';
+  }
+  Pressure read() { return PressureGauge(root_.c_str()).read(); }
+
+  const std::filesystem::path root_ = testing::TempDir() + "pressure" + std::to_string(getpid());
+};
+
+TEST_F(PressureTest, FollowsTheMachine) {
+  EXPECT_EQ(read(), Pressure::kNone);
+  write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 7000000 kB\n");
+  EXPECT_EQ(read(), Pressure::kNear);
+  write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 3000000 kB\n");
+  EXPECT_EQ(read(), Pressure::kShort);
+}
+
+TEST_F(PressureTest, FollowsAnOuterGroupAndIgnoresItsPageCache) {
+  write("proc/self/cgroup", "0::/pod/job\n");
+  write("sys/fs/cgroup/pod/job/memory.max", "max\n");
+  write("sys/fs/cgroup/pod/memory.max", gigabytes(10));
+  write("sys/fs/cgroup/pod/memory.current", gigabytes(10));
+  write("sys/fs/cgroup/pod/memory.stat", "anon " + gigabytes(2) + "file " + gigabytes(8));
+  EXPECT_EQ(read(), Pressure::kNone);
+  write("sys/fs/cgroup/pod/memory.stat", "anon " + gigabytes(6) + "shmem " + gigabytes(3.5));
+  EXPECT_EQ(read(), Pressure::kShort);
+}
+
+TEST_F(PressureTest, FindsAContainersOwnGroupAtTheTop) {
+  write("proc/self/cgroup", "5:cpu:/docker/1f\n4:memory:/docker/1f\n0::/\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", gigabytes(4));
+  write("sys/fs/cgroup/memory/memory.usage_in_bytes", gigabytes(3));
+  write("sys/fs/cgroup/memory/memory.stat", "rss 0\ntotal_rss " + gigabytes(3));
+  EXPECT_EQ(read(), Pressure::kNear);
+}
+
+TEST_F(PressureTest, CountsPromisesUnderStrictOvercommit) {
+  write("proc/meminfo",
+        "MemTotal: 67108864 kB\nMemAvailable: 60000000 kB\nCommitLimit: 33000000 kB\n"
+        "Committed_AS: 30000000 kB\n");
+  EXPECT_EQ(read(), Pressure::kNone);
+  write("proc/sys/vm/overcommit_memory", "2\n");
+  EXPECT_EQ(read(), Pressure::kShort);
+}
+
+}  // namespace
+}  // namespace memwhy::heap

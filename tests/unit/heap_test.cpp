@@ -162,7 +162,7 @@ TEST_P(HeapModelTest, AgreesWithAListOfBlocks) {
     } else if (choice < 98) {
       resize();
     } else {
-      controls_.caching = static_cast<Caching>(random_() % 3);
+      controls_.caching = static_cast<Caching>(random_() % 4);
       heap_->take_peak();
       heap_->keep_at_most(ceiling /= 2);
       EXPECT_EQ(heap_->sweep(100), 0);
@@ -173,7 +173,7 @@ TEST_P(HeapModelTest, AgreesWithAListOfBlocks) {
     const int64_t allowed = controls_.caching == Caching::kOff ? live : ceiling;
     if (step % 20 == 0) {
       ASSERT_LE(resident(), live + heap_->cached() + static_cast<int64_t>(kMiB));
-      ASSERT_LE(resident(), allowed + kSlack + allowed / 100) << "at step " << step;
+      ASSERT_LE(resident(), allowed + kSlack + allowed / 64) << "at step " << step;
     }
   }
   while (!model_.empty()) free();
@@ -206,7 +206,7 @@ TEST_F(HeapTest, ThreadsFreeEachOthersBlocks) {
   std::vector<std::thread> threads;
   for (unsigned seed = 0; seed < 16; ++seed) threads.emplace_back(work, seed);
   for (int round = 0; round < 60; ++round) {
-    controls_.caching = static_cast<Caching>(round % 3);
+    controls_.caching = static_cast<Caching>(round % 4);
     heap_->keep_at_most(0);
     EXPECT_EQ(heap_->sweep(10), 0);
     if (round % 10 == 0) heap_->freeze(), heap_->thaw();

@@ -18,7 +18,7 @@ void Janitor::do_round() {
   const int64_t needed = rhythm_.observe(now, std::max(peak, heap_.live()), is_busy);
   const bool is_resting = rhythm_.is_resting(now);
 
-  if (policy_ == Policy::kSteady) controls_.caching = affordable(now);
+  controls_.caching = policy_ == Policy::kSteady ? affordable(now) : Caching::kBrief;
   heap_.keep_at_most(needed);
   if (is_resting) heap_.purge();
   if (peak > 0 || holes_found_ > 0) holes_found_ = heap_.sweep(8 + 4 * holes_found_);

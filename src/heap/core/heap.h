@@ -14,6 +14,7 @@ namespace memwhy::heap {
 
 enum class Caching : uint8_t {
   kOff,      // The ceiling is what is live.
+  kBrief,    // A little more, for the temporaries of one operation.
   kOffered,  // The kernel may take the cache without asking.
   kOn,
 };

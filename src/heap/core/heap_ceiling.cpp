@@ -37,9 +37,13 @@ void Heap::report(Shard& shard) {
 // Blocks do not fill chunks exactly, and without some slack the heap would split huge pages that
 // it is about to use.
 int64_t Heap::excess() const {
-  const int64_t allowed =
-      controls_->caching == Caching::kOff ? live() : std::max(live(), ceiling_.load());
-  const int64_t slack = static_cast<int64_t>(kChunkSize) * (2 + shards_used_) + allowed / 128;
+  constexpr int64_t kMostBrief = 32 * kMiB;
+  const Caching caching = controls_->caching;
+  int64_t allowed = caching == Caching::kOff ? live() : std::max(live(), ceiling_.load());
+  if (caching == Caching::kBrief)
+    allowed = std::min(allowed, live() + std::min(live() / 4, kMostBrief));
+  const int64_t slack = static_cast<int64_t>(kChunkSize) * (2 + shards_used_) +
+                        allowed / (caching > Caching::kBrief ? 64 : 128);
   return live() + cached() - allowed - slack;
 }
 

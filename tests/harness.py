@@ -35,21 +35,23 @@ class Memwhy:
         self.folder = folder
         self.recording = folder / "run.memwhy"
 
-    def __call__(self, *arguments, env=None, **options):
+    def __call__(self, *arguments, env=None, under=(), **options):
         options = {"capture_output": True, "text": True, "timeout": 180, **options}
         environment = {**os.environ, **(env or {})}
-        return subprocess.run([COMMAND, *arguments], cwd=self.folder, env=environment, **options)
+        command = [*under, COMMAND, *arguments]
+        return subprocess.run(command, cwd=self.folder, env=environment, **options)
 
     def script(self, *parts, name="job.py"):
         path = self.folder / name
         path.write_text("\n".join(textwrap.dedent(part) for part in parts))
         return path
 
-    def run(self, *command, **options):
-        return self("run", "--force", "--output", self.recording, "--", *command, **options)
+    def run(self, *command, flags="", **options):
+        flags = ["--force", "--output", self.recording, *flags.split()]
+        return self("run", *flags, "--", *command, **options)
 
-    def start(self, *command, **options):
-        arguments = [COMMAND, "run", "--output", self.recording, "--", *command]
+    def start(self, *command, flags="", **options):
+        arguments = [COMMAND, "run", "--output", self.recording, *flags.split(), "--", *command]
         pipes = {name: subprocess.PIPE for name in ("stdin", "stdout", "stderr")}
         return subprocess.Popen(arguments, cwd=self.folder, text=True, **{**pipes, **options})
 

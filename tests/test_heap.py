@@ -129,7 +129,7 @@ def test_the_ledger_shows_the_cache_and_does_not_call_it_retention(memwhy):
         small = [bytes(3000) for _ in range(20_000)]
         time.sleep(0.6)
         """
-    memwhy("run", "-o", memwhy.recording, "--heap", "steady", PYTHON, memwhy.script(GAUGES, job))
+    memwhy.run(PYTHON, memwhy.script(GAUGES, job), flags="--heap steady")
     report = memwhy.report()
     assert report["verdict"] == "steady"
     assert report["ledger"]["parts"]["heap_cache"] / MIB == pytest.approx(300, rel=0.1)
@@ -138,16 +138,14 @@ def test_the_ledger_shows_the_cache_and_does_not_call_it_retention(memwhy):
 @pytest.mark.parametrize("below", ["", "libjemalloc.so.2"])
 def test_a_leak_is_diagnosed_on_the_heap(memwhy, below):
     job = memwhy.script(LEAK, "leak()")
-    memwhy(
-        "run", "-o", memwhy.recording, "--heap", "steady", PYTHON, job, env={"LD_PRELOAD": below}
-    )
+    memwhy.run(PYTHON, job, flags="--heap steady", env={"LD_PRELOAD": below})
     (finding,) = memwhy.report()["findings"]
     assert (finding["cause"], finding["holder"]) == ("held", "kept")
 
 
 def test_a_graph_is_followed_on_the_heap(memwhy):
     job = JOBS / "custom_function.py"
-    memwhy("run", "-o", memwhy.recording, "--heap", "lean", PYTHON, job)
+    memwhy.run(PYTHON, job, flags="--heap lean")
     assert [entry["cause"] for entry in leaks(memwhy.report())] == ["autograd-graph"]
 
 

@@ -56,10 +56,10 @@ Verdict verdict_of(const History& history, const Findings& problems) {
 }
 
 std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& diagnosis) {
-  const Bytes used = diagnosis.ledger.total() - diagnosis.ledger[Part::kFiles];
+  const Ledger& ledger = diagnosis.ledger;
+  const Bytes used = ledger.total() - ledger[Part::kFiles] - ledger[Part::kHeapCache];
   if (diagnosis.per_second <= 0 || evidence.run.memory_limit == 0) return std::nullopt;
-  return static_cast<double>(std::max<Bytes>(0, evidence.run.memory_limit - used)) /
-         diagnosis.per_second;
+  return static_cast<double>(std::max<Bytes>(0, evidence.run.room() - used)) / diagnosis.per_second;
 }
 
 }  // namespace

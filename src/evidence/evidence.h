@@ -2,6 +2,7 @@
 // Times are seconds since the job started, and sizes are bytes.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -51,6 +52,7 @@ struct Process {
   Seconds started = 0;
   std::optional<Seconds> teardown;
   std::optional<Seconds> ended;
+  bool killed_for_memory = false;  // By the kernel.
 
   bool operator==(const Process&) const = default;
 };
@@ -85,20 +87,37 @@ struct Moment {
   std::vector<Usage> usage;       // In order of process, stack and kind.
 };
 
+// Why memwhy ended an attempt.
+enum class Stop : uint8_t { kNone, kAtLimit, kForRestart };
+
 struct Exit {
   std::optional<int> code;
   std::optional<int> signal;
-  bool out_of_memory = false;
+  bool out_of_memory = false;  // The kernel killed some process of the job, or memwhy stopped it.
+  Stop stop = Stop::kNone;
 };
 
+// One start of the command.
 struct Run {
+  int attempt = 0;
   std::string command;
   std::string host;
   int64_t started_unix = 0;
-  Bytes memory_limit = 0;  // The cgroup's or the machine's. 0 if unknown.
+  Bytes memory_limit = 0;     // The lowest of the cgroups', the machine's and ours. 0 if unknown.
+  Bytes taken_by_others = 0;  // Under that limit, when it was found.
+  std::optional<Bytes> enforced_limit;
   std::optional<Exit> exit;
+
+  [[nodiscard]] Bytes room() const { return memory_limit - taken_by_others; }
+
+  // `available` is how much of the real limit the job can have.
+  void set_limit(Bytes real, Bytes available) {
+    memory_limit = std::min(real, enforced_limit.value_or(real));
+    taken_by_others = std::max<Bytes>(0, memory_limit - available);
+  }
 };
 
+// Of one attempt.
 struct Evidence {
   Run run;
   std::vector<Process> processes;
@@ -106,6 +125,22 @@ struct Evidence {
   std::vector<Stack> stacks{Stack{}};
   std::vector<Moment> moments;
   std::vector<Search> searches;
+  std::vector<Run> earlier_attempts;
+  std::vector<Run> later_attempts;
+
+  [[nodiscard]] std::vector<Run> attempts() const {
+    std::vector<Run> all = earlier_attempts;
+    all.push_back(run);
+    all.insert(all.end(), later_attempts.begin(), later_attempts.end());
+    return all;
+  }
+
+  // The longest in any process.
+  [[nodiscard]] Bytes sampling_interval() const {
+    Bytes longest = 0;
+    for (const Process& process : processes) longest = std::max(longest, process.sampling_interval);
+    return longest;
+  }
 
   [[nodiscard]] Seconds duration() const { return moments.empty() ? 0 : moments.back().end; }
 

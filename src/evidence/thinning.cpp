@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <map>
 #include <tuple>
+#include <unordered_map>
+#include <utility>
 
 namespace memwhy {
 namespace {
@@ -42,13 +44,50 @@ std::vector<Usage> merge_usage(const std::vector<Usage>& first, const std::vecto
     if (earlier != first.end() && key(*earlier) == key(later)) {
       later.low = std::min(later.low, earlier->low);
       later.high = std::max(later.high, earlier->high);
-      later.fresh += earlier->fresh;
+      later.fresh = std::min(later.fresh + earlier->fresh, Bytes{1} << 46);
       ++earlier;
     }
     merged.push_back(later);
   }
   merged.insert(merged.end(), earlier, first.end());
   return merged;
+}
+
+// The pair that is shortest for its age. Beyond an eighth of the run, age stops counting, so most
+// of the run ends up evenly spaced.
+void merge_one_pair(std::vector<Moment>& moments) {
+  const Seconds now = moments.back().end;
+  const auto cost = [&](size_t at) {
+    const Seconds begin = at == 0 ? 0 : moments[at - 1].end;
+    return (moments[at + 1].end - begin) / std::min(now - begin, now / 8);
+  };
+  size_t best = 0;
+  for (size_t at = 1; at + 1 < moments.size(); ++at) {
+    if (cost(at) < cost(best)) best = at;
+  }
+  moments[best] = merge(moments[best], moments[best + 1]);
+  moments.erase(moments.begin() + static_cast<ptrdiff_t>(best) + 1);
+}
+
+size_t rows_in(const std::vector<Moment>& moments) {
+  size_t rows = 0;
+  for (const Moment& moment : moments) rows += moment.usage.size() + 3 * moment.accounts.size();
+  return rows;
+}
+
+// Drops the rows of blocks that came and went, and left their stack as it was.
+void drop_ripples(std::vector<Moment>& moments, Bytes height) {
+  std::unordered_map<uint64_t, Bytes> levels;
+  for (Moment& moment : moments) {
+    std::vector<Usage> kept;
+    for (const Usage& usage : moment.usage) {
+      const uint64_t key = uint64_t{usage.process} << 36 | uint64_t{usage.stack} << 4 |
+                           static_cast<uint8_t>(usage.kind);
+      const Bytes before = std::exchange(levels[key], usage.last);
+      if (usage.last != before || usage.high - usage.low >= height) kept.push_back(usage);
+    }
+    moment.usage = std::move(kept);
+  }
 }
 
 }  // namespace
@@ -65,21 +104,15 @@ Moment merge(const Moment& first, const Moment& second) {
 }
 
 void thin(std::vector<Moment>& moments) {
-  // The pair that is shortest for its age goes first. Beyond an eighth of the run, age stops
-  // counting, so most of the run ends up evenly spaced.
-  while (moments.size() > kMostMoments) {
-    const Seconds now = moments.back().end;
-    const auto cost = [&](size_t at) {
-      const Seconds begin = at == 0 ? 0 : moments[at - 1].end;
-      return (moments[at + 1].end - begin) / std::min(now - begin, now / 8);
-    };
-    size_t best = 0;
-    for (size_t at = 1; at + 1 < moments.size(); ++at) {
-      if (cost(at) < cost(best)) best = at;
-    }
-    moments[best] = merge(moments[best], moments[best + 1]);
-    moments.erase(moments.begin() + static_cast<ptrdiff_t>(best) + 1);
-  }
+  while (moments.size() > kMostMoments) merge_one_pair(moments);
+  if (rows_in(moments) <= kMostRows) return;
+  // Well under the bound, so that this is seldom needed.
+  const auto fits = [&] { return rows_in(moments) <= kMostRows * 3 / 4; };
+  for (Bytes height = kMiB; height <= 16 * kMiB && !fits(); height *= 4)
+    drop_ripples(moments, height);
+  while (moments.size() > kFewestMoments && !fits()) merge_one_pair(moments);
+  for (Bytes height = 16 * kMiB; height <= 1024 * kGiB && !fits(); height *= 4)
+    drop_ripples(moments, height);
 }
 
 }  // namespace memwhy

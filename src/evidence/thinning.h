@@ -9,6 +9,8 @@
 namespace memwhy {
 
 inline constexpr size_t kMostMoments = 640;
+inline constexpr size_t kFewestMoments = 80;
+inline constexpr size_t kMostRows = 500'000;  // Of usage. An account counts for three.
 
 // The whole tree's ledger.
 Ledger ledger_of(const Moment& moment);
@@ -16,8 +18,8 @@ Ledger ledger_of(const Moment& moment);
 // The result has the first's id, and the ledger of whichever was higher.
 Moment merge(const Moment& first, const Moment& second);
 
-// Merges neighbours once there are too many. Recent moments stay short, so that a leak which began
-// a minute ago shows after a week.
+// Merges neighbours once there are too many moments or rows. Recent moments stay short, so that a
+// leak which began a minute ago shows after a week.
 void thin(std::vector<Moment>& moments);
 
 }  // namespace memwhy

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -34,6 +35,14 @@ using protocol::Tables;
 Tables* g_inherited_tables;
 protocol::HeapPublish* g_publish_heap_cache;
 
+// Once the recorder is gone, any user can take its socket's name.
+bool is_trusted(int connection) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         (peer.uid == 0 || peer.uid == geteuid());
+}
+
 // Raw system calls throughout: libc's wrappers are cancellation points, and malloc is not one.
 bool send_to_recorder(int descriptor) {
   const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -54,6 +63,7 @@ bool send_to_recorder(int descriptor) {
 
   const size_t address_size = offsetof(sockaddr_un, sun_path) + 1 + length;
   const bool sent = syscall(SYS_connect, connection, &address, address_size) == 0 &&
+                    is_trusted(connection) &&
                     syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == 1;
   syscall(SYS_close, connection);
   return sent;
@@ -62,7 +72,7 @@ bool send_to_recorder(int descriptor) {
 Tables* map_tables(int descriptor) {
   rlimit file_size{};  // Growing a file past this limit would raise SIGXFSZ.
   if (getrlimit(RLIMIT_FSIZE, &file_size) != 0 || file_size.rlim_cur < sizeof(Tables) ||
-      ftruncate(descriptor, sizeof(Tables)) != 0 ||
+      fchmod(descriptor, 0600) != 0 || ftruncate(descriptor, sizeof(Tables)) != 0 ||
       fcntl(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0) {
     return nullptr;
   }
@@ -155,7 +165,7 @@ uint32_t find_limits() {
     return;
   }
   std::memcpy(g_program.socket_name, socket_name, std::strlen(socket_name));
-  const std::string_view path = self.dli_fname;
+  const std::string_view path = g_program.path = self.dli_fname;
   g_program.folder = {path.data(), path.rfind('/') + 1};
   g_program.probe = module_of(&g_program);
   g_program.libc = module_of(dlsym(RTLD_NEXT, "gnu_get_libc_version"));

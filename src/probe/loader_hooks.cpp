@@ -32,7 +32,8 @@ int with_probe_first(char* const* environment, Start start) {
     same_recorder |=
         entry.starts_with(protocol::kSocketVariable) && entry.ends_with(g_program.socket_name);
   }
-  if (!g_program.watched || !same_recorder || preload_at == SIZE_MAX) return start(environment);
+  if (g_program.path == nullptr || !same_recorder || preload_at == SIZE_MAX)
+    return start(environment);
 
   const std::string_view wanted = environment[preload_at] + kPreload.size();
   const size_t entry_bytes = kPreload.size() + protocol::preload_capacity(g_program.folder, wanted);
@@ -41,7 +42,9 @@ int with_probe_first(char* const* environment, Start start) {
 
   auto* entry = static_cast<char*>(alloca(entry_bytes));
   std::memcpy(entry, kPreload.data(), kPreload.size());
-  protocol::compose_preload(g_program.folder, wanted, entry + kPreload.size());
+  // The job may have changed its user or its root.
+  const bool is_readable = access(g_program.path, R_OK) == 0;
+  protocol::compose_preload(g_program.folder, wanted, entry + kPreload.size(), is_readable);
   auto** changed = static_cast<char**>(alloca(list_bytes));
   std::memcpy(changed, environment, list_bytes);
   changed[preload_at] = entry;

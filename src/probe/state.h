@@ -25,6 +25,7 @@ struct AddressRange {
 struct Program {
   bool watched = false;
   uint32_t limits = 0;
+  const char* path = nullptr;
   std::string_view folder;  // Of our libraries, with its final slash.
   char socket_name[64] = {};
   AddressRange probe;

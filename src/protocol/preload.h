@@ -18,25 +18,22 @@ constexpr size_t preload_capacity(std::string_view folder, std::string_view want
 }
 
 // Writes our libraries and then the others in `wanted`, NUL-terminated. It does not allocate.
-inline void compose_preload(std::string_view folder, std::string_view wanted, char* out) {
-  const auto append = [&out](std::string_view text) {
-    std::memcpy(out, text.data(), text.size());
-    out += text.size();
+// Without `is_readable`, all that is in our folder is left out, or the loader would complain.
+inline void compose_preload(std::string_view folder, std::string_view wanted, char* out,
+                            bool is_readable = true) {
+  const auto append = [&out, start = out](std::string_view prefix, std::string_view name) {
+    if (out != start) *out++ = ':';
+    out = std::copy(name.begin(), name.end(), std::copy(prefix.begin(), prefix.end(), out));
   };
-  append(folder);
-  append(kProbeLibrary);
+  if (is_readable) append(folder, kProbeLibrary);
   // Replacement allocators define an operator new that never calls malloc.
-  if (wanted.find("malloc") != std::string_view::npos) {
-    append(":");
-    append(folder);
-    append(kNewLibrary);
-  }
+  if (is_readable && wanted.find("malloc") != std::string_view::npos) append(folder, kNewLibrary);
   while (!wanted.empty()) {
     const size_t separator = wanted.find_first_of(": ");
     const std::string_view entry(wanted.data(), std::min(separator, wanted.size()));
-    if (!entry.empty() && !entry.ends_with(kProbeLibrary) && !entry.ends_with(kNewLibrary)) {
-      append(":");
-      append(entry);
+    if (!entry.empty() && !entry.ends_with(kProbeLibrary) && !entry.ends_with(kNewLibrary) &&
+        (is_readable || !entry.starts_with(folder))) {
+      append("", entry);
     }
     wanted.remove_prefix(std::min(entry.size() + 1, wanted.size()));
   }

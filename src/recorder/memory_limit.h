@@ -1,17 +1,32 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "evidence/units.h"
 
 namespace memwhy {
 
-// Reads the limits that this process's children inherit. `root` stands for "/" in tests.
+// The cgroups, v1 or v2, that enclose a process, and the machine around them.
+class MemoryGroup {
+ public:
+  // `root` stands for "/" in tests.
+  explicit MemoryGroup(const std::string& process = "self", std::string root = "");
 
-// The lowest of the machine's memory and the limits of all enclosing cgroups, v1 or v2.
-Bytes memory_limit(const std::string& root = "");
+  // The lowest of their limits.
+  [[nodiscard]] Bytes limit() const;
 
-// How often the kernel has killed for memory in this cgroup, or else on this machine.
-int64_t out_of_memory_kills(const std::string& root = "");
+  // How much more fits under all of them. Page cache that can be dropped takes no room.
+  [[nodiscard]] Bytes headroom() const;
+
+  // How often the kernel has killed for memory in the innermost, or else on this machine.
+  [[nodiscard]] int64_t kills() const;
+
+  bool operator==(const MemoryGroup&) const = default;
+
+ private:
+  std::string root_;
+  std::vector<std::string> folders_;  // Innermost first.
+};
 
 }  // namespace memwhy

@@ -19,8 +19,12 @@ std::optional<uint32_t> index_below(uint32_t index, size_t bound) {
 
 }  // namespace
 
-ProbeLink::ProbeLink(ProcessId id, int pid, SharedTables tables, StackStore& store)
-    : id_(id), tables_(std::move(tables)), blocks_(pid, *tables_), stacks_(store, pid, *tables_) {}
+ProbeLink::ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks,
+                     StackStore& store)
+    : id_(id),
+      tables_(std::move(tables)),
+      blocks_(std::move(blocks)),
+      stacks_(store, pid, *tables_) {}
 
 void ProbeLink::read_header(Process& process, const RunClock& clock) const {
   const protocol::Header& header = tables_->header;
@@ -28,7 +32,8 @@ void ProbeLink::read_header(Process& process, const RunClock& clock) const {
   process.python_version = header.python_version;
   process.sampling_interval = bounded(header.interval);
   process.samples_taken = bounded(header.samples_taken);
-  if (const uint64_t teardown = header.teardown_ns) process.teardown = clock.at(teardown);
+  if (const uint64_t teardown = header.teardown_ns)
+    process.teardown = std::clamp(clock.at(teardown), 0.0, clock.now());
 }
 
 void ProbeLink::learn_stacks(std::span<const LiveBlock> blocks) {
@@ -44,10 +49,11 @@ void ProbeLink::add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>&
     if (block.kind == BlockKind::kAllocatorMapping) continue;
     Usage& usage = tallies_[{stacks_.translate(block.stack), block.kind}].now;
     const Bytes bytes = block.backed != 0 ? bounded(block.weight) : resident;
-    usage.last += bytes;
-    usage.reserved += bounded(block.weight);
-    usage.blocks += std::max<int64_t>(1, bounded(block.weight / std::max<uint64_t>(block.size, 1)));
-    if (is_new) usage.fresh += bytes;
+    const auto add = [](Bytes& sum, uint64_t more) { sum = bounded(sum + more); };
+    add(usage.last, bytes);
+    add(usage.reserved, block.weight);
+    add(usage.blocks, std::max<uint64_t>(1, block.weight / std::max<uint64_t>(block.size, 1)));
+    if (is_new) add(usage.fresh, bytes);
   }
   for (const auto& [key, tally] : tallies_) {
     const auto& [before, now] = tally;
@@ -89,7 +95,7 @@ std::optional<Search> ProbeLink::take_search() {
   }
   awaited_serial_.reset();
   Search search{.process = id_,
-                .pause = static_cast<Seconds>(result.pause_ns) * 1e-9,
+                .pause = static_cast<Seconds>(bounded(result.pause_ns)) * 1e-9,
                 .outcome = std::min(SearchOutcome{result.outcome}, SearchOutcome::kFailed),
                 .collector_enabled = result.collector_enabled != 0,
                 .objects_visited = bounded(result.objects_visited)};
@@ -98,7 +104,7 @@ std::optional<Search> ProbeLink::take_search() {
     search.steps.push_back({index_below(step.parent, search.steps.size()),
                             std::min(Link{step.link}, protocol::kLastLink), text_of(step.label),
                             text_of(step.type),
-                            step.length >= 0 ? std::optional(step.length) : std::nullopt});
+                            step.length >= 0 ? std::optional(bounded(step.length)) : std::nullopt});
   }
   for (const protocol::Target& target :
        std::span(result.targets, std::min(result.target_count, protocol::kMaxSearchTargets))) {

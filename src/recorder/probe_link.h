@@ -23,7 +23,7 @@ struct SearchBudget {
 
 class ProbeLink {
  public:
-  ProbeLink(ProcessId id, int pid, SharedTables tables, StackStore& store);
+  ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks, StackStore& store);
 
   std::vector<LiveBlock> read_blocks() { return blocks_.read(); }
   std::vector<LiveBlock> peek_blocks() { return blocks_.peek(); }

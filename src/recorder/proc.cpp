@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <filesystem>
 
 #include "recorder/descriptor.h"
 
@@ -133,6 +134,11 @@ int descriptor_count(int pid) {
     return static_cast<int>(folder.st_size);
   }
   return static_cast<int>(numbered_entries(path(pid, "fd")).size());
+}
+
+std::string program_name(int pid) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink(path(pid, "exe"), ignored).filename();
 }
 
 std::optional<int> rank(int pid) {

@@ -61,6 +61,9 @@ std::vector<int> numbered_entries(const std::string& folder);
 
 int descriptor_count(int pid);
 
+// Of its executable. For a script, that is the interpreter.
+std::string program_name(int pid);
+
 // What launchers such as torchrun and Slurm told the process.
 std::optional<int> rank(int pid);
 

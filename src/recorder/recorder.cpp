@@ -22,17 +22,22 @@ Seconds pause_after_reading(Seconds now, Seconds work) {
 
 }  // namespace
 
-Recorder::Recorder(Run run, ProcessTree tree, RunClock clock)
-    : evidence_{.run = std::move(run)}, tree_(std::move(tree)), clock_(clock) {}
+Recorder::Recorder(Run run, ProcessTree tree)
+    : evidence_{.run = std::move(run)}, tree_(std::move(tree)) {}
 
 void Recorder::welcome(Listener::Arrival arrival) {
   const auto identity = tree_.member(arrival.pid);
   if (!identity || identity->is_dead) return;
   if (const auto old = watched_.find(arrival.pid); old != watched_.end()) end(old);
-  begin(arrival.pid, *identity, std::move(arrival.tables));
+  const Bytes inherited = proc::status(arrival.pid).value_or(proc::Status{}).anonymous;
+  LiveBlocks blocks(arrival.pid, *arrival.tables);
+  newcomers_.erase(arrival.pid);
+  newcomers_.emplace(arrival.pid, Newcomer{*identity, clock_.now(), inherited,
+                                           std::move(arrival.tables), std::move(blocks)});
 }
 
-void Recorder::begin(int pid, const proc::Identity& identity, std::optional<SharedTables> tables) {
+void Recorder::begin(int pid, Newcomer newcomer) {
+  auto& [identity, started, inherited, tables, blocks] = newcomer;
   const auto id = static_cast<ProcessId>(evidence_.processes.size());
   const auto parent = watched_.find(identity.parent);
   evidence_.processes.push_back(
@@ -42,11 +47,13 @@ void Recorder::begin(int pid, const proc::Identity& identity, std::optional<Shar
        .name = identity.name,
        .forked = tables ? (*tables)->header.forked != 0 : !identity.has_execed,
        .probed = tables.has_value(),
-       .started = clock_.now()});
-  auto link = tables ? std::make_unique<ProbeLink>(id, pid, std::move(*tables), stacks_) : nullptr;
-  if (link) link->read_header(evidence_.processes.back(), clock_);
-  watched_.try_emplace(pid, id, evidence_.processes.back(), identity, std::move(link));
-  unannounced_.erase(pid);
+       .started = started});
+  std::unique_ptr<ProbeLink> link;
+  if (tables && blocks) {
+    link = std::make_unique<ProbeLink>(id, pid, std::move(*tables), std::move(*blocks), stacks_);
+    link->read_header(evidence_.processes.back(), clock_);
+  }
+  watched_.try_emplace(pid, id, evidence_.processes.back(), identity, inherited, std::move(link));
 }
 
 Recorder::Watched::iterator Recorder::end(Watched::iterator watched) {
@@ -56,6 +63,9 @@ Recorder::Watched::iterator Recorder::end(Watched::iterator watched) {
     link->read_header(process, clock_);
     link->add_usage({}, endings_);
   }
+  // One that has exec'ed is still there.
+  if (!proc::status(process.pid))
+    vanished_.push_back({watched->second.id(), watched->second.size()});
   return watched_.erase(watched);
 }
 
@@ -64,16 +74,37 @@ void Recorder::follow_tree(Seconds now) {
   for (auto watched = watched_.begin(); watched != watched_.end();) {
     const auto member = members.find(watched->first);
     const bool lives = member != members.end() && watched->second.is(member->second);
+    if (lives) evidence_.processes[watched->second.id()].name = member->second.name;
     watched = lives ? std::next(watched) : end(watched);
   }
-  std::erase_if(unannounced_, [&](const auto& entry) { return !members.contains(entry.first); });
+  kills_.mark_victims(std::exchange(vanished_, {}), now, evidence_);
+
+  std::erase_if(newcomers_, [&](const auto& entry) {
+    const auto& [pid, newcomer] = entry;
+    const auto member = members.find(pid);
+    return member == members.end() || member->second.has_execed != newcomer.identity.has_execed ||
+           (newcomer.blocks && !newcomer.blocks->is_current());
+  });
   for (const auto& [pid, identity] : members) {
     if (watched_.contains(pid)) continue;
-    const Seconds waited = now - unannounced_.try_emplace(pid, now).first->second;
-    if (waited >= (identity.has_execed ? kAnnounceAfterExec : kAnnounceAfterFork)) {
-      begin(pid, identity, std::nullopt);
+    if (!newcomers_.contains(pid)) {
+      const Bytes inherited = proc::status(pid).value_or(proc::Status{}).anonymous;
+      newcomers_.emplace(pid, Newcomer{identity, now, inherited});
     }
+    const Newcomer& newcomer = newcomers_.at(pid);
+    const Seconds patience = identity.has_execed ? kAnnounceAfterExec : kAnnounceAfterFork;
+    if (newcomer.tables || now - newcomer.started >= patience)
+      begin(pid, std::move(newcomers_.extract(pid).mapped()));
   }
+}
+
+void Recorder::follow_limit(const Moment& moment) {
+  if (moment.end < next_limit_check_ || watched_.empty()) return;
+  const auto largest =
+      std::ranges::max_element(watched_, {}, [](const auto& entry) { return entry.second.size(); });
+  const Ledger ledger = ledger_of(moment);
+  kills_.follow(largest->first, ledger.total() - ledger[Part::kFiles], evidence_.run);
+  next_limit_check_ = moment.end + std::clamp(moment.end / 4, 0.2, 5.0);
 }
 
 // One at most, and the most overdue, within a budget that is generous only while the job starts.
@@ -162,6 +193,7 @@ Seconds Recorder::take_reading() {
   }
   count_pages_left_to_children(moment);
   count_unmapped_files(moment);
+  follow_limit(moment);
   std::ranges::sort(moment.accounts, {}, &Account::process);
   std::ranges::sort(moment.usage, {},
                     [](const Usage& row) { return std::tuple(row.process, row.stack, row.kind); });

@@ -7,6 +7,7 @@
 
 #include "evidence/evidence.h"
 #include "recorder/clock.h"
+#include "recorder/kill_watch.h"
 #include "recorder/process_tree.h"
 #include "recorder/shared_tables.h"
 #include "recorder/shm_folder.h"
@@ -17,7 +18,7 @@ namespace memwhy {
 
 class Recorder {
  public:
-  Recorder(Run run, ProcessTree tree, RunClock clock);
+  Recorder(Run run, ProcessTree tree);
 
   void welcome(Listener::Arrival arrival);
 
@@ -28,13 +29,24 @@ class Recorder {
   [[nodiscard]] ProbeLink* link_to(ProcessId process) const;
 
   [[nodiscard]] const Evidence& evidence() const { return evidence_; }
+  [[nodiscard]] const RunClock& clock() const { return clock_; }
 
  private:
   using Watched = std::map<int, WatchedProcess>;
 
-  void begin(int pid, const proc::Identity& identity, std::optional<SharedTables> tables);
+  // A process is recorded only if it lives until a reading, as a job can start millions.
+  struct Newcomer {
+    proc::Identity identity;
+    Seconds started = 0;
+    Bytes inherited = 0;
+    std::optional<SharedTables> tables;
+    std::optional<LiveBlocks> blocks;
+  };
+
+  void begin(int pid, Newcomer newcomer);
   Watched::iterator end(Watched::iterator watched);
   void follow_tree(Seconds now);
+  void follow_limit(const Moment& moment);
   void survey_one(Seconds now);
   void count_pages_left_to_children(Moment& moment);
   void count_unmapped_files(Moment& moment);
@@ -43,9 +55,12 @@ class Recorder {
   ProcessTree tree_;
   RunClock clock_;
   StackStore stacks_{evidence_};
-  Watched watched_;                     // By pid.
-  std::map<int, Seconds> unannounced_;  // When each was first seen without tables.
-  std::vector<Usage> endings_;          // Rows that bring ended processes' stacks to zero.
+  Watched watched_;  // By pid.
+  std::map<int, Newcomer> newcomers_;
+  KillWatch kills_;
+  std::vector<KillWatch::Ended> vanished_;
+  Seconds next_limit_check_ = 0;
+  std::vector<Usage> endings_;  // Rows that bring ended processes' stacks to zero.
   ShmFolder shm_{evidence_.run.started_unix};
   std::map<ProcessId, Bytes> written_;  // By write() or through shared mappings.
   Usage unmapped_{.kind = BlockKind::kUnmappedFile};

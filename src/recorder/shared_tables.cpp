@@ -63,8 +63,10 @@ Listener::Listener() : socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | S
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   name_.copy(address.sun_path + 1, name_.size());
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name_.size());
+  // Descriptors that wait here count against the user's limit, which the job's loader needs too.
+  constexpr int kMostWaiting = 512;
   if (bind(socket_.get(), reinterpret_cast<sockaddr*>(&address), size) != 0 ||
-      listen(socket_.get(), SOMAXCONN) != 0) {
+      listen(socket_.get(), kMostWaiting) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot open a socket for the probe");
   }
 }

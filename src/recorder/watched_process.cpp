@@ -4,24 +4,16 @@
 #include <iterator>
 
 namespace memwhy {
-namespace {
-
-std::optional<Bytes> inheritance(const Process& process) {
-  if (!process.forked) return std::nullopt;
-  return proc::status(process.pid).value_or(proc::Status{}).anonymous;
-}
-
-}  // namespace
 
 WatchedProcess::WatchedProcess(ProcessId id, const Process& process, const proc::Identity& identity,
-                               std::unique_ptr<ProbeLink> link)
+                               Bytes inherited, std::unique_ptr<ProbeLink> link)
     : id_(id),
       pid_(process.pid),
       forked_(process.forked),
       started_(process.started),
       identity_(identity),
       link_(std::move(link)),
-      books_(inheritance(process)),
+      books_(process.forked ? std::optional(inherited) : std::nullopt),
       survey_due_(process.started) {}
 
 bool WatchedProcess::is(const proc::Identity& identity) const {
@@ -38,6 +30,8 @@ std::optional<Account> WatchedProcess::read(const Process& process,
   if (!before || !status) return std::nullopt;
   // A block born or freed between the readings must not show as retained.
   status->anonymous = std::min(status->anonymous, before->anonymous);
+
+  size_ = status->anonymous + status->shared;
 
   constexpr uint32_t kBlind = protocol::kMallocBypassesProbe | protocol::kNewBypassesProbe;
   Ledger ledger = books_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);

@@ -15,7 +15,7 @@ class WatchedProcess {
  public:
   // `link` is null for a process that the probe could not enter.
   WatchedProcess(ProcessId id, const Process& process, const proc::Identity& identity,
-                 std::unique_ptr<ProbeLink> link);
+                 Bytes inherited, std::unique_ptr<ProbeLink> link);
 
   // Empty once the process is gone. `blocks` gets its live samples.
   std::optional<Account> read(const Process& process, std::vector<LiveBlock>& blocks);
@@ -27,6 +27,7 @@ class WatchedProcess {
   // False once the pid is another process's, or the process has replaced its program.
   [[nodiscard]] bool is(const proc::Identity& identity) const;
 
+  [[nodiscard]] Bytes size() const { return size_; }  // At the last reading.
   [[nodiscard]] ProcessId id() const { return id_; }
   [[nodiscard]] ProbeLink* link() const { return link_.get(); }
   Bookkeeper& books() { return books_; }
@@ -41,6 +42,7 @@ class WatchedProcess {
   Bookkeeper books_;
   Seconds survey_due_;
   Seconds surveyed_ = 0;
+  Bytes size_ = 0;
   Bytes libraries_ = 0;
   Bytes libraries_surveyed_ = 0;  // As of the reading before the last survey.
   Bytes retained_ = 0;            // When those two were last equal.

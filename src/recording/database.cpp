@@ -17,7 +17,7 @@ Statement::Statement(sqlite3* database, const std::string& sql) {
 }
 
 bool Statement::next() {
-  parameter_ = column_ = 0;
+  parameter_ = column_ = fixed_;
   const int result = sqlite3_step(statement_.get());
   if (result == SQLITE_ROW) return true;
   if (sqlite3_reset(statement_.get()) != SQLITE_OK) fail(sqlite3_db_handle(statement_.get()));

@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 namespace memwhy {
 
@@ -30,6 +31,13 @@ class Statement {
   template <typename... Values>
   void run(const Values&... values) {
     with(values...).next();
+  }
+
+  // The first column of each row is the attempt, which is bound already, or known to the reader.
+  Statement&& within(int attempt) && {
+    with(attempt);
+    fixed_ = 1;
+    return std::move(*this);
   }
 
   // Steps to the next row. After the last, the statement can be used again.
@@ -76,6 +84,7 @@ class Statement {
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement_{nullptr, sqlite3_finalize};
   int parameter_ = 0;
   int column_ = 0;
+  int fixed_ = 0;
 };
 
 class Database {

@@ -10,41 +10,49 @@ struct RecordingError : std::runtime_error {
   using runtime_error::runtime_error;
 };
 
+struct DiskFull : RecordingError {
+  using RecordingError::RecordingError;
+};
+
 inline constexpr int kApplicationId = 0x6d776879;  // "mwhy"
 inline constexpr int kFormatVersion = 1;
 
 inline constexpr char kSchema[] = R"sql(
 CREATE TABLE attempts (
   id INTEGER PRIMARY KEY, command TEXT, host TEXT, started_unix INT, memory_limit INT,
-  finished INT, exit_code INT, exit_signal INT, out_of_memory INT);
+  taken_by_others INT, enforced_limit INT, finished INT, exit_code INT, exit_signal INT,
+  out_of_memory INT, stop INT);
 CREATE TABLE processes (
-  id INTEGER PRIMARY KEY, attempt INT, pid INT, parent INT, rank INT, name TEXT, forked INT,
-  probed INT, limits INT, python_version INT, sampling_interval INT, samples_taken INT,
-  started REAL, teardown REAL, ended REAL);
+  attempt INT, id INT, pid INT, parent INT, rank INT, name TEXT, forked INT, probed INT, limits INT,
+  python_version INT, sampling_interval INT, samples_taken INT, started REAL, teardown REAL,
+  ended REAL, killed_for_memory INT, PRIMARY KEY (attempt, id)) WITHOUT ROWID;
 CREATE TABLE frames (
-  id INTEGER PRIMARY KEY, language INT, function TEXT, file TEXT, line INT, library TEXT,
-  borrowed INT);
-CREATE TABLE stacks (id INTEGER PRIMARY KEY, caller INT, frame INT);
-CREATE TABLE moments (id INTEGER PRIMARY KEY, end REAL);
+  attempt INT, id INT, language INT, function TEXT, file TEXT, line INT, library TEXT, borrowed INT,
+  PRIMARY KEY (attempt, id)) WITHOUT ROWID;
+CREATE TABLE stacks (
+  attempt INT, id INT, caller INT, frame INT, PRIMARY KEY (attempt, id)) WITHOUT ROWID;
+CREATE TABLE moments (attempt INT, id INT, end REAL, PRIMARY KEY (attempt, id)) WITHOUT ROWID;
 CREATE TABLE accounts (
-  moment INT, process INT, device INT, threads INT, descriptors INT,
+  attempt INT, moment INT, process INT, device INT, threads INT, descriptors INT,
   live INT, retained INT, heap_cache INT, python_arenas INT, copy_on_write INT, shared INT,
   files INT, stacks INT, other_mappings INT, memwhy INT, unexplained INT,
   low_live INT, low_retained INT, low_heap_cache INT, low_python_arenas INT, low_copy_on_write INT,
   low_shared INT, low_files INT, low_stacks INT, low_other_mappings INT, low_memwhy INT,
   low_unexplained INT,
-  PRIMARY KEY (moment, process, device)) WITHOUT ROWID;
+  PRIMARY KEY (attempt, moment, process, device)) WITHOUT ROWID;
 CREATE TABLE usage (
-  moment INT, process INT, device INT, stack INT, kind INT,
+  attempt INT, moment INT, process INT, device INT, stack INT, kind INT,
   low INT, high INT, last INT, reserved INT, blocks INT, fresh INT,
-  PRIMARY KEY (moment, process, device, stack, kind)) WITHOUT ROWID;
+  PRIMARY KEY (attempt, moment, process, device, stack, kind)) WITHOUT ROWID;
 CREATE TABLE searches (
-  id INTEGER PRIMARY KEY, process INT, time REAL, pause REAL, outcome INT, collector_enabled INT,
-  objects_visited INT);
+  attempt INT, id INT, process INT, time REAL, pause REAL, outcome INT, collector_enabled INT,
+  objects_visited INT, PRIMARY KEY (attempt, id)) WITHOUT ROWID;
 CREATE TABLE steps (
-  search INT, id INT, parent INT, link INT, label TEXT, type TEXT, length INT,
-  PRIMARY KEY (search, id)) WITHOUT ROWID;
-CREATE TABLE targets (search INT, stack INT, step INT, size INT, weight INT, viewed INT);
+  attempt INT, search INT, id INT, parent INT, link INT, label TEXT, type TEXT, length INT,
+  PRIMARY KEY (attempt, search, id)) WITHOUT ROWID;
+CREATE TABLE targets (
+  attempt INT, search INT, id INT, stack INT, step INT, size INT, weight INT, viewed INT,
+  PRIMARY KEY (attempt, search, id)) WITHOUT ROWID;
 )sql";
 
 }  // namespace memwhy

@@ -37,38 +37,66 @@ Row& append(Statement& query, std::vector<Row>& rows) {
   return rows.emplace_back();
 }
 
-void read_run(const Database& database, Run& run) {
-  Statement query = database.prepare(
-      "SELECT command, host, started_unix, memory_limit, finished, exit_code, exit_signal, "
-      "out_of_memory FROM attempts");
-  require(query.next());
-  bool finished = false;
-  Exit exit;
-  query.into(run.command, run.host, run.started_unix, run.memory_limit, finished, exit.code,
-             exit.signal, exit.out_of_memory);
-  require(are_sizes(run.memory_limit));
-  if (finished) run.exit = exit;
+std::vector<Run> read_attempts(const Database& database) {
+  std::vector<Run> runs;
+  for (Statement query = database.prepare("SELECT * FROM attempts ORDER BY id"); query.next();) {
+    Run& run = runs.emplace_back();
+    bool finished = false;
+    Exit exit;
+    query.into(run.attempt, run.command, run.host, run.started_unix, run.memory_limit,
+               run.taken_by_others, run.enforced_limit, finished, exit.code, exit.signal,
+               exit.out_of_memory, exit.stop);
+    require(are_sizes(run.memory_limit, run.taken_by_others, run.attempt) &&
+            run.attempt < 1 << 30 && exit.stop <= Stop::kForRestart);
+    if (finished) run.exit = exit;
+  }
+  require(!runs.empty());
+  return runs;
 }
 
-void read_processes(const Database& database, std::vector<Process>& processes) {
-  for (Statement query = database.prepare("SELECT * FROM processes ORDER BY id"); query.next();) {
+void choose_attempt(const std::vector<Run>& runs, std::optional<int> wanted, Evidence& evidence) {
+  auto chosen = runs.end() - 1;
+  for (auto run = runs.begin(); run != runs.end(); ++run) {
+    if (wanted ? run->attempt == *wanted : run->exit && run->exit->out_of_memory) chosen = run;
+  }
+  if (wanted && chosen->attempt != *wanted) {
+    throw RecordingError(fmt::format("there is no attempt {}; the last is {}", *wanted + 1,
+                                     runs.back().attempt + 1));
+  }
+  evidence.run = *chosen;
+  evidence.earlier_attempts.assign(runs.begin(), chosen);
+  evidence.later_attempts.assign(chosen + 1, runs.end());
+}
+
+// In the order of the table's key.
+Statement rows_of(const Database& database, std::string_view table, const Evidence& evidence,
+                  std::string_view condition = "1") {
+  return database
+      .prepare(fmt::format("SELECT * FROM {} WHERE attempt = ? AND {}", table, condition))
+      .within(evidence.run.attempt);
+}
+
+void read_processes(const Database& database, Evidence& evidence) {
+  std::vector<Process>& processes = evidence.processes;
+  for (Statement query = rows_of(database, "processes", evidence); query.next();) {
     Process& process = append(query, processes);
-    int attempt = 0;
-    query.into(attempt, process.pid, process.parent, process.rank, process.name, process.forked,
+    query.into(process.pid, process.parent, process.rank, process.name, process.forked,
                process.probed, process.limits, process.python_version, process.sampling_interval,
-               process.samples_taken, process.started, process.teardown, process.ended);
-    require(process.parent.value_or(0) < processes.size() && are_sizes(process.sampling_interval) &&
+               process.samples_taken, process.started, process.teardown, process.ended,
+               process.killed_for_memory);
+    require((!process.parent || *process.parent < processes.size() - 1) &&
+            are_sizes(process.sampling_interval) &&
             are_times(process.started, process.teardown.value_or(0), process.ended.value_or(0)));
   }
 }
 
 void read_stacks(const Database& database, Evidence& evidence) {
-  for (Statement query = database.prepare("SELECT * FROM frames ORDER BY id"); query.next();) {
+  for (Statement query = rows_of(database, "frames", evidence); query.next();) {
     Frame& frame = append(query, evidence.frames);
     query.into(frame.language, frame.function, frame.file, frame.line, frame.library,
                frame.borrowed);
   }
-  for (Statement query = database.prepare("SELECT * FROM stacks ORDER BY id"); query.next();) {
+  for (Statement query = rows_of(database, "stacks", evidence); query.next();) {
     Stack& stack = append(query, evidence.stacks);
     query.into(stack.caller, stack.frame);
     require(stack.caller < evidence.stacks.size() - 1 && stack.frame < evidence.frames.size());
@@ -84,15 +112,14 @@ Moment& moment_of(Statement& query, std::vector<Moment>& moments) {
 }
 
 void read_moments(const Database& database, Evidence& evidence) {
-  for (Statement query = database.prepare("SELECT * FROM moments ORDER BY id"); query.next();) {
+  for (Statement query = rows_of(database, "moments", evidence); query.next();) {
     const Seconds begin = evidence.duration();
     Moment& moment = evidence.moments.emplace_back();
     query.into(moment.id, moment.end);
     require(are_times(moment.end) && moment.end >= begin);
   }
   int device = 0;
-  for (Statement query = database.prepare("SELECT * FROM accounts WHERE device = 0");
-       query.next();) {
+  for (Statement query = rows_of(database, "accounts", evidence, "device = 0"); query.next();) {
     Account& account = moment_of(query, evidence.moments).accounts.emplace_back();
     query.into(account.process, device, account.threads, account.descriptors);
     require(account.process < evidence.processes.size());
@@ -103,7 +130,7 @@ void read_moments(const Database& database, Evidence& evidence) {
       }
     }
   }
-  for (Statement query = database.prepare("SELECT * FROM usage WHERE device = 0"); query.next();) {
+  for (Statement query = rows_of(database, "usage", evidence, "device = 0"); query.next();) {
     Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
     query.into(usage.process, device, usage.stack, usage.kind, usage.low, usage.high, usage.last,
                usage.reserved, usage.blocks, usage.fresh);
@@ -121,22 +148,22 @@ Search& search_of(Statement& query, std::vector<Search>& searches) {
 }
 
 void read_searches(const Database& database, Evidence& evidence) {
-  for (Statement query = database.prepare("SELECT * FROM searches ORDER BY id"); query.next();) {
+  for (Statement query = rows_of(database, "searches", evidence); query.next();) {
     Search& search = append(query, evidence.searches);
     query.into(search.process, search.time, search.pause, search.outcome, search.collector_enabled,
                search.objects_visited);
     require(search.process < evidence.processes.size() && are_times(search.time, search.pause));
   }
-  for (Statement query = database.prepare("SELECT * FROM steps"); query.next();) {
+  for (Statement query = rows_of(database, "steps", evidence); query.next();) {
     std::vector<Step>& steps = search_of(query, evidence.searches).steps;
     Step& step = append(query, steps);
     query.into(step.parent, step.link, step.label, step.type, step.length);
     require((!step.parent || *step.parent < steps.size() - 1) &&
             are_sizes(step.length.value_or(0)));
   }
-  for (Statement query = database.prepare("SELECT * FROM targets"); query.next();) {
+  for (Statement query = rows_of(database, "targets", evidence); query.next();) {
     Search& search = search_of(query, evidence.searches);
-    Target& target = search.targets.emplace_back();
+    Target& target = append(query, search.targets);
     query.into(target.stack, target.step, target.size, target.weight, target.viewed);
     require(target.stack < evidence.stacks.size() &&
             (!target.step || *target.step < search.steps.size()) &&
@@ -173,15 +200,15 @@ void check_format(const Database& database, const std::string& path) {
 
 }  // namespace
 
-Evidence read_recording(const std::string& path) {
+Evidence read_recording(const std::string& path, std::optional<int> attempt) {
   check_file(path);
   try {
     Database database(path);
     database.execute("BEGIN");
     check_format(database, path);
     Evidence evidence;
-    read_run(database, evidence.run);
-    read_processes(database, evidence.processes);
+    choose_attempt(read_attempts(database), attempt, evidence);
+    read_processes(database, evidence);
     read_stacks(database, evidence);
     read_moments(database, evidence);
     read_searches(database, evidence);

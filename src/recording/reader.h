@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "evidence/evidence.h"
@@ -8,6 +9,7 @@ namespace memwhy {
 
 // Works on a finished, killed or running job's file. It trusts nothing in it: every index in the
 // result is in range, and every size is sane. Throws RecordingError.
-Evidence read_recording(const std::string& path);
+// The attempt is by default the last that ran out of memory, or else the last.
+Evidence read_recording(const std::string& path, std::optional<int> attempt = std::nullopt);
 
 }  // namespace memwhy

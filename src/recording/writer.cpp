@@ -15,12 +15,6 @@ namespace {
 
 constexpr int kShortPatienceMs = 50;
 constexpr int kHostMemory = 0;  // The `device` column.
-constexpr int kFirstAttempt = 0;
-
-Statement inserter(const Database& database, std::string_view table, size_t columns) {
-  const std::vector<char> marks(columns, '?');
-  return database.prepare(fmt::format("REPLACE INTO {} VALUES ({})", table, fmt::join(marks, ",")));
-}
 
 // The kernel finishes a killed process's writes, so only a power cut needs fsync, and it would
 // stall behind the job's checkpoints. WAL does not work on NFS.
@@ -28,6 +22,12 @@ Database open_for_writing(const std::string& path) {
   Database database(path);
   database.execute("PRAGMA synchronous = OFF");
   return database;
+}
+
+[[noreturn]] void fail(const std::string& path, std::string_view reason, bool is_full) {
+  const std::string message = fmt::format("cannot write {}: {}", path, reason);
+  if (is_full) throw DiskFull(message);
+  throw RecordingError(message);
 }
 
 void create_file(const std::string& path, bool overwrite) {
@@ -40,9 +40,25 @@ void create_file(const std::string& path, bool overwrite) {
     unlink(path.c_str());
   }
   const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (file < 0)
-    throw RecordingError(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  if (file < 0) fail(path, std::strerror(errno), errno == ENOSPC || errno == EDQUOT);
   close(file);
+}
+
+void insert_attempt(const Database& database, const Run& run) {
+  database.prepare("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, 0, NULL, NULL, 0, 0)")
+      .run(run.attempt, run.command, run.host, run.started_unix, run.memory_limit,
+           run.taken_by_others, run.enforced_limit);
+}
+
+template <typename Change>
+void change_file(const std::string& path, Change change) {
+  try {
+    Database database = open_for_writing(path);
+    change(database);
+  } catch (const DatabaseError& error) {
+    // SQLite calls a full quota an I/O error.
+    fail(path, error.what(), error.code == SQLITE_FULL || error.code == SQLITE_IOERR);
+  }
 }
 
 }  // namespace
@@ -50,23 +66,31 @@ void create_file(const std::string& path, bool overwrite) {
 void create_recording(const std::string& path, const Run& run, bool overwrite) {
   create_file(path, overwrite);
   try {
-    Database database = open_for_writing(path);
-    database.execute(fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
-                                 kApplicationId, kFormatVersion, kSchema));
-    database.prepare("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, 0, NULL, NULL, 0)")
-        .run(kFirstAttempt, run.command, run.host, run.started_unix, run.memory_limit);
-    database.execute("COMMIT");
-  } catch (const DatabaseError& error) {
+    change_file(path, [&](Database& database) {
+      database.execute(
+          fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
+                      kApplicationId, kFormatVersion, kSchema));
+      insert_attempt(database, run);
+      database.execute("COMMIT");
+    });
+  } catch (const RecordingError&) {
     unlink(path.c_str());
-    throw RecordingError(fmt::format("cannot write {}: {}", path, error.what()));
+    throw;
   }
 }
 
-void record_exit(const std::string& path, const Exit& exit) {
-  open_for_writing(path)
-      .prepare(
-          "UPDATE attempts SET finished = 1, exit_code = ?, exit_signal = ?, out_of_memory = ?")
-      .run(exit.code, exit.signal, exit.out_of_memory);
+void record_attempt(const std::string& path, const Run& run) {
+  change_file(path, [&](const Database& database) { insert_attempt(database, run); });
+}
+
+void record_exit(const std::string& path, int attempt, const Exit& exit) {
+  change_file(path, [&](const Database& database) {
+    database
+        .prepare(
+            "UPDATE attempts SET finished = 1, exit_code = ?, exit_signal = ?, "
+            "out_of_memory = ?, stop = ? WHERE id = ?")
+        .run(exit.code, exit.signal, exit.out_of_memory, exit.stop, attempt);
+  });
 }
 
 RecordingWriter::RecordingWriter(const std::string& path) : database_(open_for_writing(path)) {
@@ -76,8 +100,11 @@ RecordingWriter::RecordingWriter(const std::string& path) : database_(open_for_w
 void RecordingWriter::be_patient() { database_.set_patience(Database::kPatienceMs); }
 
 void RecordingWriter::write(const Evidence& evidence) {
+  attempt_ = evidence.run.attempt;
   try {
     database_.execute("BEGIN IMMEDIATE");
+    database_.prepare("UPDATE attempts SET memory_limit = ?, taken_by_others = ? WHERE id = ?")
+        .run(evidence.run.memory_limit, evidence.run.taken_by_others, attempt_);
     write_processes(evidence);
     write_stacks(evidence);
     write_moments(evidence);
@@ -89,54 +116,65 @@ void RecordingWriter::write(const Evidence& evidence) {
   }
   written_ = {evidence.processes, evidence.frames.size(), evidence.stacks.size(),
               evidence.searches.size()};
-  for (const Moment& moment : evidence.moments) written_.moment_ends[moment.id] = moment.end;
+  for (const Moment& moment : evidence.moments)
+    written_.moments[moment.id] = {moment.end, moment.usage.size()};
+}
+
+// `columns` are those after the attempt.
+Statement RecordingWriter::inserter(std::string_view table, size_t columns) const {
+  const std::vector<char> marks(columns + 1, '?');
+  return database_.prepare(fmt::format("REPLACE INTO {} VALUES ({})", table, fmt::join(marks, ",")))
+      .within(attempt_);
 }
 
 void RecordingWriter::write_processes(const Evidence& evidence) {
-  Statement insert = inserter(database_, "processes", 15);
+  Statement insert = inserter("processes", 15);
   for (size_t id = 0; id < evidence.processes.size(); ++id) {
     const Process& process = evidence.processes[id];
     if (id < written_.processes.size() && process == written_.processes[id]) continue;
-    insert.run(id, kFirstAttempt, process.pid, process.parent, process.rank, process.name,
-               process.forked, process.probed, process.limits, process.python_version,
-               process.sampling_interval, process.samples_taken, process.started, process.teardown,
-               process.ended);
+    insert.run(id, process.pid, process.parent, process.rank, process.name, process.forked,
+               process.probed, process.limits, process.python_version, process.sampling_interval,
+               process.samples_taken, process.started, process.teardown, process.ended,
+               process.killed_for_memory);
   }
 }
 
 void RecordingWriter::write_stacks(const Evidence& evidence) {
-  Statement insert_frame = inserter(database_, "frames", 7);
+  Statement insert_frame = inserter("frames", 7);
   for (size_t id = written_.frames; id < evidence.frames.size(); ++id) {
     const Frame& frame = evidence.frames[id];
     insert_frame.run(id, frame.language, frame.function, frame.file, frame.line, frame.library,
                      frame.borrowed);
   }
-  Statement insert_stack = inserter(database_, "stacks", 3);
+  Statement insert_stack = inserter("stacks", 3);
   for (size_t id = written_.stacks; id < evidence.stacks.size(); ++id) {
     insert_stack.run(id, evidence.stacks[id].caller, evidence.stacks[id].frame);
   }
 }
 
-// Thinning removes a moment and moves its neighbour's end, so an unchanged end means no change.
+// Thinning removes a moment and moves its neighbour's end, or else drops rows.
 void RecordingWriter::write_moments(const Evidence& evidence) {
-  std::map<int64_t, Seconds> stale = written_.moment_ends;
+  auto stale = written_.moments;
   std::vector<const Moment*> unwritten;
   for (const Moment& moment : evidence.moments) {
     const auto written = stale.find(moment.id);
-    if (written != stale.end() && written->second == moment.end) {
+    if (written != stale.end() && written->second == std::pair(moment.end, moment.usage.size())) {
       stale.erase(written);
     } else {
       unwritten.push_back(&moment);
     }
   }
-  for (const char* rows : {"moments WHERE id", "accounts WHERE moment", "usage WHERE moment"}) {
-    Statement remove = database_.prepare(fmt::format("DELETE FROM {} = ?", rows));
+  for (const std::string_view table : {"moments", "accounts", "usage"}) {
+    Statement remove = database_
+                           .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?",
+                                                table, table == "moments" ? "id" : "moment"))
+                           .within(attempt_);
     for (const auto& [id, end] : stale) remove.run(id);
   }
 
-  Statement insert_moment = inserter(database_, "moments", 2);
-  Statement insert_account = inserter(database_, "accounts", 5 + 2 * kPartNames.size());
-  Statement insert_usage = inserter(database_, "usage", 11);
+  Statement insert_moment = inserter("moments", 2);
+  Statement insert_account = inserter("accounts", 5 + 2 * kPartNames.size());
+  Statement insert_usage = inserter("usage", 11);
   for (const Moment* moment : unwritten) {
     insert_moment.run(moment->id, moment->end);
     for (const Account& account : moment->accounts) {
@@ -154,9 +192,9 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
 }
 
 void RecordingWriter::write_searches(const Evidence& evidence) {
-  Statement insert_search = inserter(database_, "searches", 7);
-  Statement insert_step = inserter(database_, "steps", 7);
-  Statement insert_target = inserter(database_, "targets", 6);
+  Statement insert_search = inserter("searches", 7);
+  Statement insert_step = inserter("steps", 7);
+  Statement insert_target = inserter("targets", 7);
   for (size_t id = written_.searches; id < evidence.searches.size(); ++id) {
     const Search& search = evidence.searches[id];
     insert_search.run(id, search.process, search.time, search.pause, search.outcome,
@@ -165,8 +203,10 @@ void RecordingWriter::write_searches(const Evidence& evidence) {
       const Step& step = search.steps[at];
       insert_step.run(id, at, step.parent, step.link, step.label, step.type, step.length);
     }
-    for (const Target& target : search.targets) {
-      insert_target.run(id, target.stack, target.step, target.size, target.weight, target.viewed);
+    for (size_t at = 0; at < search.targets.size(); ++at) {
+      const Target& target = search.targets[at];
+      insert_target.run(id, at, target.stack, target.step, target.size, target.weight,
+                        target.viewed);
     }
   }
 }

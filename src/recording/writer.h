@@ -14,8 +14,9 @@ namespace memwhy {
 // Makes a recording with no readings yet, private to the user. Throws RecordingError.
 void create_recording(const std::string& path, const Run& run, bool overwrite);
 
-// Throws DatabaseError.
-void record_exit(const std::string& path, const Exit& exit);
+// These throw RecordingError too.
+void record_attempt(const std::string& path, const Run& run);
+void record_exit(const std::string& path, int attempt, const Exit& exit);
 
 class RecordingWriter {
  public:
@@ -33,15 +34,17 @@ class RecordingWriter {
     size_t frames = 0;
     size_t stacks = 1;
     size_t searches = 0;
-    std::map<int64_t, Seconds> moment_ends;
+    std::map<int64_t, std::pair<Seconds, size_t>> moments;  // The end, and the rows of usage.
   };
 
+  [[nodiscard]] Statement inserter(std::string_view table, size_t columns) const;
   void write_processes(const Evidence& evidence);
   void write_stacks(const Evidence& evidence);
   void write_moments(const Evidence& evidence);
   void write_searches(const Evidence& evidence);
 
   Database database_;
+  int attempt_ = 0;
   Written written_;
 };
 

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "report/sentences.h"
+
 namespace memwhy {
 namespace {
 
@@ -49,6 +51,22 @@ Json to_json(const Exit& exit) {
           {"out_of_memory", exit.out_of_memory}};
 }
 
+Json to_json(const Run& run) {
+  constexpr std::array<const char*, 3> kStops = {"kernel", "limit", "restart"};
+  const bool stopped = run.exit && run.exit->out_of_memory;
+  return {{"exit", run.exit ? to_json(*run.exit) : Json()},
+          {"stopped_by", stopped ? Json(kStops[static_cast<size_t>(run.exit->stop)]) : Json()}};
+}
+
+Json killed_in(const Evidence& evidence) {
+  Json killed = Json::array();
+  for (const Process& process : evidence.processes) {
+    if (process.killed_for_memory)
+      killed.push_back({{"pid", process.pid}, {"name", name_of(process)}});
+  }
+  return killed;
+}
+
 Json to_json(const Ledger& ledger) {
   Json parts;
   for (size_t part = 0; part < kPartNames.size(); ++part)
@@ -71,19 +89,23 @@ Json to_json(const std::vector<Item>& items) {
 
 std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
   const Run& run = evidence.run;
-  const Json report{
-      {"format", kFormat},
-      {"verdict", kVerdicts[static_cast<size_t>(diagnosis.verdict)]},
-      {"exit", run.exit ? to_json(*run.exit) : Json()},
-      {"command", run.command},
-      {"seconds", evidence.duration()},
-      {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
-      {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
-      {"processes",
-       {{"count", diagnosis.processes}, {"not_fully_seen", to_json(diagnosis.blind_spots)}}},
-      {"ledger", to_json(diagnosis.ledger)},
-      {"findings", to_json(diagnosis.findings)},
-      {"notes", to_json(diagnosis.notes)}};
+  const Json report{{"format", kFormat},
+                    {"verdict", kVerdicts[static_cast<size_t>(diagnosis.verdict)]},
+                    {"exit", to_json(evidence.attempts().back())["exit"]},
+                    {"attempt", run.attempt + 1},
+                    {"attempts", to_json(evidence.attempts())},
+                    {"command", run.command},
+                    {"seconds", evidence.duration()},
+                    {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
+                    {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
+                    {"processes",
+                     {{"count", diagnosis.processes},
+                      {"not_fully_seen", to_json(diagnosis.blind_spots)},
+                      {"killed_for_memory", killed_in(evidence)}}},
+                    {"sampling_interval", evidence.sampling_interval()},
+                    {"ledger", to_json(diagnosis.ledger)},
+                    {"findings", to_json(diagnosis.findings)},
+                    {"notes", to_json(diagnosis.notes)}};
   // A file's name need not be valid UTF-8.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "evidence/thinning.h"
+#include "report/sentences.h"
 #include "report/text.h"
 
 namespace memwhy {
@@ -24,24 +25,6 @@ constexpr std::string_view kDim = "2";
 constexpr std::string_view kRed = "1;31";
 constexpr std::string_view kGreen = "1;32";
 constexpr std::string_view kYellow = "1;33";
-
-std::string place_of(const Frame& frame) {
-  if (frame.file.empty()) return frame.function;
-  const std::string place =
-      fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
-  return frame.function == "<module>" ? place : fmt::format("{} in {}", place, frame.function);
-}
-
-std::string heading_of(const Finding& finding) {
-  if (finding.bytes == 0) return finding.explanation.evidence;
-  std::string text = fmt::format("{} {}", size_text(finding.bytes), finding.explanation.title);
-  if (finding.steps) {
-    return text + fmt::format(", about {} at a time, every {}", size_text(finding.steps->size),
-                              duration_text(finding.steps->period));
-  }
-  return finding.per_second > 0 ? fmt::format("{} (+{})", text, rate_text(finding.per_second))
-                                : text;
-}
 
 std::string sparkline(const Evidence& evidence, Bytes highest) {
   constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -61,25 +44,15 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
 }
 
 std::string ledger_text(const Ledger& ledger) {
-  constexpr std::array<std::string_view, kPartNames.size()> kLabels = {"live",
-                                                                       "freed but kept by malloc",
-                                                                       "heap's cache",
-                                                                       "Python objects",
-                                                                       "copied by workers",
-                                                                       "shared",
-                                                                       "files",
-                                                                       "stacks",
-                                                                       "other mappings",
-                                                                       "memwhy",
-                                                                       "unexplained"};
   const auto mebibytes = [](Bytes bytes) { return count_text((bytes + kMiB / 2) / kMiB); };
   std::vector<std::string> parts;
   Bytes rest = 0;
-  for (size_t part = 0; part < kLabels.size(); ++part) {
+  for (size_t part = 0; part < kPartNames.size(); ++part) {
     if (ledger.parts[part] < std::max(kMiB, ledger.total() / 25)) {
       rest += ledger.parts[part];
     } else {
-      parts.push_back(fmt::format("{} {}", kLabels[part], mebibytes(ledger.parts[part])));
+      parts.push_back(
+          fmt::format("{} {}", label_of(static_cast<Part>(part)), mebibytes(ledger.parts[part])));
     }
   }
   if (rest >= kMiB / 2 || parts.empty()) parts.push_back("other " + mebibytes(rest));
@@ -93,7 +66,6 @@ class Page {
 
   std::string write() && {
     conclusion();
-    ending();
     const std::vector<Finding>& findings = diagnosis_.findings;
     for (size_t at = 0; at < std::min(findings.size(), kFullFindings); ++at)
       finding(at + 1, findings[at]);
@@ -111,52 +83,13 @@ class Page {
     return wrap(printable(text), indent, style_.width);
   }
 
-  [[nodiscard]] std::string forecast() const {
-    const bool already = evidence_.run.exit && evidence_.run.exit->out_of_memory;
-    if (!diagnosis_.time_to_limit || already) return "";
-    return fmt::format(" At this rate the {} limit is reached in about {}.",
-                       size_text(evidence_.run.memory_limit),
-                       duration_text(*diagnosis_.time_to_limit));
-  }
-
-  void headline(std::string_view before, std::string_view colour, const std::string& word,
-                const std::string& after) {
-    std::string line = fit(fmt::format("memwhy: {}{}{}", before, word, after), 0);
-    text_ += line.replace(line.find(word), word.size(), paint(colour, word)) + '\n';
-  }
-
   void conclusion() {
-    const std::string rate = rate_text(diagnosis_.per_second);
-    const std::string duration = duration_text(evidence_.duration());
-    switch (diagnosis_.verdict) {
-      case Verdict::kGrowing:
-        return headline("memory is ", kRed, "GROWING", fmt::format(" by {}.{}", rate, forecast()));
-      case Verdict::kRetained:
-        return headline("the job does not leak, but freed memory is ", kYellow, "RETAINED",
-                        diagnosis_.per_second > 0
-                            ? fmt::format(", and climbs by {}.{}", rate, forecast())
-                            : ".");
-      case Verdict::kSteady:
-        return headline("memory is ", kGreen, "STEADY", fmt::format(" over {}.", duration));
-      case Verdict::kTooShort:
-        return headline(
-            "the run was ", kBold, "TOO SHORT",
-            fmt::format(" to judge ({}). It takes about 3 s of work after the imports.", duration));
-    }
-  }
-
-  void ending() {
-    const std::optional<Exit>& exit = evidence_.run.exit;
-    if (!exit) {
-      text_ += "The job is still running, or was killed together with memwhy.\n";
-    } else if (exit->out_of_memory) {
-      text_ += "The job ended after the kernel killed a process for lack of memory.\n";
-    } else if (exit->signal) {
-      text_ += fmt::format("The job was ended by signal {} ({}).\n", *exit->signal,
-                           strsignal(*exit->signal));
-    } else if (exit->code.value_or(0) != 0) {
-      text_ += fmt::format("The job exited with status {}.\n", *exit->code);
-    }
+    constexpr std::array kColours = {kRed, kYellow, kGreen, kBold};  // In the order of Verdict.
+    const auto [before, word, after] = conclusion_of(evidence_, diagnosis_);
+    std::string line = fit(fmt::format("memwhy: {}{}{}", before, word, after), 0);
+    const std::string painted = paint(kColours[static_cast<size_t>(diagnosis_.verdict)], word);
+    text_ += line.replace(line.find(word), word.size(), painted) + '\n';
+    for (const std::string& sentence : ending_of(evidence_)) text_ += fit(sentence, 0) + '\n';
   }
 
   void row(std::string_view label, std::string_view value) {
@@ -220,14 +153,8 @@ class Page {
     constexpr size_t kSparklineWidth = 14;
     text_ += fmt::format("\n{}  {}\n", sparkline(evidence_, diagnosis_.ledger.total()),
                          fit(line, kSparklineWidth));
-    if (spots.empty()) return;
-    const BlindSpot& first = spots.front();
-    const std::string others =
-        spots.size() > 1 ? fmt::format(" And {} more.", spots.size() - 1) : "";
-    text_ += fit(fmt::format("Not fully seen: {} (pid {}): {}.{}", first.name, first.pid,
-                             first.reason, others),
-                 0) +
-             '\n';
+    for (const std::string& caveat : caveats_of(evidence_, diagnosis_))
+      text_ += fit(caveat, 0) + '\n';
   }
 
   const Evidence& evidence_;

@@ -8,9 +8,9 @@
 
 #include <array>
 #include <cerrno>
+#include <cmath>
 #include <cstring>
 
-#include "recorder/memory_limit.h"
 #include "supervisor/failure.h"
 
 namespace memwhy {
@@ -70,7 +70,7 @@ void Job::start_witness() {
 }
 
 // Not every container has an init that would reap it.
-void Job::dismiss_witness() const {
+void Job::finish() const {
   if (witness_ > 0 && kill(witness_, SIGKILL) == 0) waitpid(witness_, nullptr, 0);
 }
 
@@ -81,6 +81,7 @@ bool Job::reached_whole_group(int signal) const {
 }
 
 void Job::start(const Command& command, const Variables& variables) {
+  exit_.reset();
   std::array<int, 2> ends{};  // Carries errno if exec fails.
   if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) {
     throw Failure(kCannotExecute, fmt::format("cannot start a process: {}", std::strerror(errno)));
@@ -97,21 +98,26 @@ void Job::start(const Command& command, const Variables& variables) {
   if (read(errors.get(), &error, sizeof error) > 0) command.fail_to_start(error);
 }
 
-Exit Job::wait() {
-  const int64_t kills_before = out_of_memory_kills();
-  for (;;) {
-    int status = 0;
-    for (int ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (ended == witness_) witness_ = 0;
-      if (ended != pid_) continue;
-      dismiss_witness();
-      const bool out_of_memory = status != 0 && out_of_memory_kills() > kills_before;
-      if (WIFEXITED(status)) return {WEXITSTATUS(status), std::nullopt, out_of_memory};
-      return {std::nullopt, WTERMSIG(status), out_of_memory};
-    }
-    const int signal = sigwaitinfo(&held_, nullptr);
-    if (signal <= 0 || signal == SIGCHLD) continue;
-    if (!reached_whole_group(signal) || getpgid(pid_) != getpgrp()) kill(pid_, signal);
+void Job::pause(Seconds time) {
+  const timespec limit{static_cast<time_t>(time), static_cast<long>(std::fmod(time, 1) * 1e9)};
+  siginfo_t sent{};
+  const int signal = sigtimedwait(&held_, &sent, &limit);
+  reap();
+  // A message of ours to a closed pipe raises SIGPIPE, which is not the job's business.
+  if (signal <= 0 || signal == SIGCHLD || (sent.si_code == SI_USER && sent.si_pid == getpid()))
+    return;
+  was_interrupted_ |=
+      signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+  if (!exit_ && (!reached_whole_group(signal) || getpgid(pid_) != getpgrp())) kill(pid_, signal);
+}
+
+void Job::reap() {
+  int status = 0;
+  for (int ended = 0; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+    if (ended == witness_) witness_ = 0;
+    if (ended != pid_ || exit_) continue;
+    exit_ =
+        WIFEXITED(status) ? Exit{.code = WEXITSTATUS(status)} : Exit{.signal = WTERMSIG(status)};
   }
 }
 

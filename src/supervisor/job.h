@@ -14,23 +14,32 @@ class Job {
   // From here on, signals to this process wait to be passed on.
   Job();
 
-  // A process of ours that is in the tree, and not part of the job.
-  [[nodiscard]] int helper() const { return witness_; }
-
-  // `variables` are added to the environment. Throws Failure.
+  // `variables` are added to the environment. It can be started again once it has exited.
+  // Throws Failure.
   void start(const Command& command, const Variables& variables);
 
-  Exit wait();
+  // Passes signals on and reaps children. It returns early if anything happens.
+  void pause(Seconds time);
+
+  [[nodiscard]] int pid() const { return pid_; }
+  [[nodiscard]] const std::optional<Exit>& exit() const { return exit_; }
+
+  // Someone has asked the job to end, so it must not be started again.
+  [[nodiscard]] bool was_interrupted() const { return was_interrupted_; }
+
+  void finish() const;
 
  private:
   void start_witness();
-  void dismiss_witness() const;
+  void reap();
   [[nodiscard]] bool reached_whole_group(int signal) const;
 
   sigset_t held_{};
   sigset_t original_mask_{};
   struct sigaction original_child_action_ {};
   int pid_ = 0;
+  std::optional<Exit> exit_;
+  bool was_interrupted_ = false;
   int witness_ = 0;
   Descriptor to_witness_;
 };

@@ -10,6 +10,7 @@
 #include "report/json.h"
 #include "report/terminal.h"
 #include "supervisor/failure.h"
+#include "supervisor/quantities.h"
 #include "supervisor/run.h"
 
 namespace memwhy {
@@ -23,15 +24,22 @@ Words take_job(Words& words, const CLI::App& subcommand) {
   auto word = words.begin() + 1;
   while (word != words.end() && word->starts_with('-') && *word != "-m" && *word != "--") {
     const CLI::Option* option = subcommand.get_option_no_throw(*word++);
-    if (option != nullptr && option->get_items_expected_min() > 0 && word != words.end()) ++word;
+    if (option == nullptr || option->get_items_expected_min() == 0 || word == words.end()) continue;
+    if (option->get_type_name() == "SIZE" && word + 1 != words.end() && is_size_unit(word[1])) {
+      *word += word[1];  // --limit 8 GiB
+      word = words.erase(word + 1);
+    } else {
+      ++word;
+    }
   }
   Words job(word != words.end() && *word == "--" ? word + 1 : word, words.end());
   words.erase(word, words.end());
   return job;
 }
 
-int report(const std::string& path, bool as_json) {
-  const Evidence evidence = read_recording(path);
+int report(const std::string& path, int attempt, bool as_json) {
+  const Evidence evidence =
+      read_recording(path, attempt > 0 ? std::optional(attempt - 1) : std::nullopt);
   const Diagnosis diagnosis = diagnose(evidence);
   const std::string text = as_json ? json_report(evidence, diagnosis)
                                    : terminal_report(evidence, diagnosis, style_for(STDOUT_FILENO));
@@ -55,6 +63,35 @@ int dispatch(const std::string& own_name, Words words) {
   run_command->add_flag("--force", run_options.force, "Replace the recording if it exists");
   run_command->add_option("--heap", run_options.heap, "The allocator (default: system)")
       ->check(CLI::IsMember({"system", "steady", "lean"}));
+  Bounds& bounds = run_options.bounds;
+  run_command
+      ->add_option_function<std::string>(
+          "--limit",
+          [&](const std::string& text) {
+            bounds.limit = parse_size("--limit", text);
+            if (bounds.limit < kMiB) throw Failure(kBadInput, "--limit is under 1 MiB");
+          },
+          "End the job if its memory passes this, such as 8G")
+      ->type_name("SIZE");
+  run_command
+      ->add_option("--restart", bounds.restarts, "Restart it before the limit, at most N times")
+      ->check(CLI::Range(0, 1'000'000).description(""))
+      ->type_name("N");
+  run_command
+      ->add_option_function<std::string>(
+          "--stop-signal",
+          [&](const std::string& text) {
+            bounds.stop_signal = parse_signal("--stop-signal", text);
+          },
+          "Tells it to save its work before a restart (default: TERM)")
+      ->type_name("SIGNAL");
+  run_command
+      ->add_option_function<std::string>(
+          "--grace",
+          [&](const std::string& text) { bounds.grace = parse_duration("--grace", text); },
+          "How long it has for that (default: 30s)")
+      ->type_name("TIME");
+  run_command->add_flag("-q,--quiet", run_options.quiet, "Print no warnings and no report");
   run_command->footer(
       "The job's command follows the options:\n"
       "  memwhy run train.py --epochs 3\n"
@@ -79,6 +116,10 @@ int dispatch(const std::string& own_name, Words words) {
       app.add_subcommand("report", "Diagnose a finished, killed or running job from its recording");
   report_command->add_option("REC", recording, "The recording")->required();
   report_command->add_flag("--json", as_json, "Print JSON");
+  int attempt = 0;
+  report_command->add_option("--attempt", attempt, "Which start of a restarted job")
+      ->check(CLI::Range(1, 1'000'001).description(""))
+      ->type_name("N");
   report_command->footer("Example:\n  memwhy report job.memwhy --json");
 
   Words job;
@@ -100,7 +141,7 @@ int dispatch(const std::string& own_name, Words words) {
     command.fail_to_start(command.replace_this_process(variables_for_heap(policy)));
   }
   if (path_command->parsed()) return std::puts(heap_path().c_str()) < 0 ? kBadInput : 0;
-  if (report_command->parsed()) return report(recording, as_json);
+  if (report_command->parsed()) return report(recording, attempt, as_json);
   std::fputs(app.help().c_str(), stderr);
   return kBadInput;
 }

@@ -2,6 +2,7 @@
 // signals or exit status.
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "evidence/evidence.h"
@@ -12,11 +13,19 @@ namespace memwhy {
 
 class RecorderProcess {
  public:
-  // `helper` is a process of ours that is not to be recorded.
-  RecorderProcess(Listener listener, const Run& run, const std::string& recording, int helper);
+  struct Outcome {
+    bool is_whole = false;  // Otherwise it died or hung, and the recording ends early.
+    bool saw_kill = false;  // The kernel killed one of the job's processes for lack of memory.
+  };
 
-  // Lets it write the rest. False if it died or hung, so that the recording ends early.
-  bool finish();
+  // `bystanders` are children of ours that are not part of the job.
+  RecorderProcess(Listener listener, const Run& run, const std::string& recording,
+                  std::set<int> bystanders, bool quiet);
+
+  [[nodiscard]] int pid() const { return pid_; }
+
+  // Lets it write the rest.
+  Outcome finish();
 
  private:
   int pid_ = 0;

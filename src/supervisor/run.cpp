@@ -8,26 +8,19 @@
 
 #include "diagnosis/diagnose.h"
 #include "recorder/memory_limit.h"
+#include "recording/format.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
 #include "report/terminal.h"
-#include "supervisor/environment.h"
 #include "supervisor/failure.h"
-#include "supervisor/job.h"
 #include "supervisor/recorder_process.h"
 
 namespace memwhy {
 namespace {
 
-Run describe(const Command& command) {
-  utsname system{};
-  uname(&system);
-  return {command.text(), system.nodename, std::time(nullptr), memory_limit()};
-}
-
-std::string default_output(const Command& command, const Run& run) {
+std::string default_output(const Command& command) {
   return fmt::format("{}-{:%Y%m%d-%H%M%S}-{}.memwhy", command.nickname(),
-                     fmt::localtime(run.started_unix), getpid());
+                     fmt::localtime(std::time(nullptr)), getpid());
 }
 
 // Otherwise a file of ours would get a closed stream's number, and our messages would go into it.
@@ -37,49 +30,140 @@ void fill_closed_streams() {
   }
 }
 
-void conclude(const std::string& path, const Exit& exit, bool is_whole) {
+// Once the job has started, no trouble of ours may change its exit status.
+template <typename Task>
+void try_to(Task task) {
   try {
-    record_exit(path, exit);
-  } catch (const DatabaseError& error) {
-    say(fmt::format("cannot write the job's exit to {}: {}", path, error.what()));
+    task();
+  } catch (const std::exception& error) {
+    say(error.what());
   }
-  Evidence evidence = read_recording(path);
-  evidence.run.exit = exit;
-  const std::string report =
-      terminal_report(evidence, diagnose(evidence), style_for(STDERR_FILENO));
-  std::fputs(fmt::format("\n{}Recorded in {}\n", report, printable(path)).c_str(), stderr);
-  if (!is_whole)
-    say(fmt::format("the recorder ended early, so this covers only the first {}",
-                    duration_text(evidence.duration())));
 }
+
+class Supervisor {
+ public:
+  Supervisor(const Command& command, const RunOptions& options)
+      : command_(command),
+        options_(options),
+        variables_(variables_for_probe(options.heap)),
+        path_(options.output.value_or(default_output(command))) {
+    // A shell that became memwhy may have left children, such as a `tee`.
+    for (const auto& [pid, identity] : ProcessTree(getpid(), {}).scan()) bystanders_.insert(pid);
+  }
+
+  Exit run() {
+    Exit exit = attempt(0);
+    for (int number = 1; number <= options_.bounds.restarts && calls_for_restart(exit); ++number) {
+      ProcessTree tree(getpid(), bystanders_);
+      end_tree(job_, tree);
+      say(fmt::format("restart {} of {}", number, options_.bounds.restarts));
+      try {
+        exit = attempt(number);
+      } catch (const Failure& failure) {
+        say(failure.what());
+        exit = {.code = failure.status};
+      }
+    }
+    job_.finish();
+    if (is_recorded_ && !options_.quiet) try_to([&] { report(exit); });
+    return exit;
+  }
+
+ private:
+  [[nodiscard]] bool calls_for_restart(const Exit& exit) const {
+    return exit.out_of_memory && (exit.stop != Stop::kNone || exit.code != 0) &&
+           !job_.was_interrupted();
+  }
+
+  [[nodiscard]] Run describe(int number) const {
+    utsname system{};
+    uname(&system);
+    Run run{.attempt = number,
+            .command = command_.text(),
+            .host = system.nodename,
+            .started_unix = std::time(nullptr),
+            .enforced_limit = options_.bounds.limit};
+    const MemoryGroup group;
+    run.set_limit(group.limit(), group.headroom());
+    if (number == 0 && run.enforced_limit > run.memory_limit)
+      say(fmt::format("--limit is above the real limit of {}", size_text(run.memory_limit)));
+    return run;
+  }
+
+  // A mistake in the path is the user's to correct. A full disk must not keep the job from running.
+  void begin_recording(const Run& run) {
+    if (run.attempt > 0) {
+      if (is_recorded_) try_to([&] { record_attempt(path_, run); });
+      return;
+    }
+    try {
+      create_recording(path_, run, options_.force);
+      is_recorded_ = true;
+    } catch (const DiskFull& error) {
+      say(fmt::format("{}; the job runs unrecorded", error.what()));
+    }
+  }
+
+  Exit attempt(int number) {
+    Run run = describe(number);
+    std::optional<Listener> listener(std::in_place);
+    variables_[protocol::kSocketVariable] = listener->name();
+    begin_recording(run);
+    std::optional<RecorderProcess> recorder;
+    if (is_recorded_)
+      recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.quiet);
+    listener.reset();
+
+    const MemoryGroup group;
+    const int64_t kills_before = group.kills();
+    try {
+      job_.start(command_, variables_);
+    } catch (const Failure&) {
+      if (recorder) recorder->finish();
+      if (recorder && number == 0) unlink(path_.c_str());
+      throw;
+    }
+    std::set<int> strangers = bystanders_;
+    if (recorder) strangers.insert(recorder->pid());
+    ProcessTree tree(getpid(), strangers);
+    Exit exit = see_through(job_, tree, options_.bounds, number);
+
+    const RecorderProcess::Outcome outcome =
+        recorder ? recorder->finish() : RecorderProcess::Outcome{};
+    const bool was_killed = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
+    exit.out_of_memory |= outcome.saw_kill || (was_killed && group.kills() > kills_before);
+    is_whole_ = outcome.is_whole;
+    if (is_recorded_) try_to([&] { record_exit(path_, number, exit); });
+    return exit;
+  }
+
+  void report(const Exit& exit) const {
+    Evidence evidence = read_recording(path_);
+    if (evidence.later_attempts.empty()) evidence.run.exit = exit;
+    const std::string text =
+        terminal_report(evidence, diagnose(evidence), style_for(STDERR_FILENO));
+    std::fputs(fmt::format("\n{}Recorded in {}\n", text, printable(path_)).c_str(), stderr);
+    if (!is_whole_) {
+      say(fmt::format("the recorder ended early, so this covers only the first {}",
+                      duration_text(evidence.duration())));
+    }
+  }
+
+  const Command& command_;
+  const RunOptions& options_;
+  Variables variables_;
+  std::string path_;
+  Job job_;
+  std::set<int> bystanders_;
+  bool is_recorded_ = false;
+  bool is_whole_ = false;
+};
 
 }  // namespace
 
 void run(const Command& command, const RunOptions& options) {
   fill_closed_streams();
-  Variables variables = variables_for_probe(options.heap);
-  const Run facts = describe(command);
-  const std::string path = options.output.value_or(default_output(command, facts));
-
-  Job job;
-  Listener listener;
-  variables[protocol::kSocketVariable] = listener.name();
-  create_recording(path, facts, options.force);
-  RecorderProcess recorder(std::move(listener), facts, path, job.helper());
-  try {
-    job.start(command, variables);
-  } catch (const Failure&) {
-    recorder.finish();
-    unlink(path.c_str());
-    throw;
-  }
-  const Exit exit = job.wait();
-  try {
-    conclude(path, exit, recorder.finish());
-  } catch (const std::exception& error) {
-    say(error.what());
-  }
-  exit_like(exit);
+  exit_like(Supervisor(command, options).run());
 }
 
 }  // namespace memwhy

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "supervisor/attempt.h"
 #include "supervisor/command.h"
 
 namespace memwhy {
@@ -10,7 +11,9 @@ namespace memwhy {
 struct RunOptions {
   std::optional<std::string> output;
   bool force = false;
+  bool quiet = false;
   std::string heap = "system";
+  Bounds bounds;
 };
 
 // `memwhy run`. It throws only before the job has started.

@@ -118,7 +118,7 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
 Bytes memory_for_each(const Evidence& evidence, size_t searches) {
   if (evidence.run.memory_limit == 0 || searches == 0) return kSearchMemory;
   const Ledger ledger = ledger_of(evidence.moments.back());
-  const Bytes headroom = evidence.run.memory_limit - ledger.total() + ledger[Part::kFiles];
+  const Bytes headroom = evidence.run.room() - ledger.total() + ledger[Part::kFiles];
   return std::min(kSearchMemory, headroom / 2 / static_cast<Bytes>(searches));
 }
 

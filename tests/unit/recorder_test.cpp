@@ -61,14 +61,16 @@ TEST(MemoryLimit, IsTheLowestOfAllEnclosingGroups) {
     std::filesystem::create_directories((root / file).parent_path());
     std::ofstream(root / file) << text;
   };
-  write("proc/meminfo", "MemTotal:  8000 kB\n");
-  EXPECT_EQ(memory_limit(root), 8000 * kKiB);
+  write("proc/meminfo", "MemTotal:  8000 kB\nMemAvailable: 7000 kB\n");
+  EXPECT_EQ(MemoryGroup("self", root).limit(), 8000 * kKiB);
   write("proc/self/cgroup", "4:memory:/old\n0::/job/step\n");
   write("sys/fs/cgroup/job/step/memory.max", "max\n");
   write("sys/fs/cgroup/job/memory.max", "5000\n");
-  EXPECT_EQ(memory_limit(root), 5000);
+  EXPECT_EQ(MemoryGroup("self", root).limit(), 5000);
   write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "3000\n");
-  EXPECT_EQ(memory_limit(root), 3000);
+  EXPECT_EQ(MemoryGroup("self", root).limit(), 3000);
+  write("sys/fs/cgroup/job/memory.stat", "anon 2000\nfile 2900\nshmem 500\n");
+  EXPECT_EQ(MemoryGroup("self", root).headroom(), 2500);
   std::filesystem::remove_all(root);
 }
 

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <fstream>
 #include <random>
 
@@ -58,6 +59,43 @@ TEST_F(RecordingTest, CatchesUpAfterAReaderHeldTheFile) {
   }
   writer.write(job_.evidence);
   EXPECT_EQ(json(read_recording(path_)), json(job_.evidence));
+}
+
+TEST_F(RecordingTest, ABusyWeekIsSmallAndKeepsItsLeakAndPeak) {
+  constexpr Seconds kWeek = 7 * 86400;
+  SimulatedRun job;
+  job.allocate({python_frame("/project/train.py", 1)}, climbing(0.001));
+  job.allocate({python_frame("/project/train.py", 2)},
+               [](Seconds now) { return now > kWeek / 3 && now < kWeek / 3 + 500 ? 5 * kGiB : 0; });
+  std::mt19937 random(1);
+  for (int line = 3; line < 3000; ++line) {
+    job.allocate({python_frame("/project/train.py", line)},
+                 [&](Seconds) { return static_cast<Bytes>(random() % (300 * kKiB)); });
+  }
+  RecordingWriter writer(path_);
+  for (int day = 1; day <= 7; ++day) {
+    job.run(day * 86400, 400);
+    writer.write(job.evidence);
+  }
+  EXPECT_LT(std::filesystem::file_size(path_), 50'000'000);
+  const Diagnosis diagnosis = diagnose(read_recording(path_));
+  EXPECT_GT(diagnosis.ledger.total(), 5 * kGiB);
+  ASSERT_EQ(diagnosis.findings.size(), 1);
+  EXPECT_NEAR(diagnosis.findings[0].per_second, 0.001 * kMiB, 0.0001 * kMiB);
+}
+
+TEST_F(RecordingTest, AttemptsStayApart) {
+  job_.run(10);
+  RecordingWriter(path_).write(job_.evidence);
+  record_exit(path_, 0, {.code = 0, .out_of_memory = true, .stop = Stop::kForRestart});
+  SimulatedRun second;
+  second.evidence.run.attempt = 1;
+  second.run(2);
+  record_attempt(path_, second.evidence.run);
+  RecordingWriter(path_).write(second.evidence);
+  EXPECT_EQ(read_recording(path_).moments.size(), job_.evidence.moments.size());
+  EXPECT_EQ(read_recording(path_, 1).moments.size(), second.evidence.moments.size());
+  EXPECT_THROW(read_recording(path_, 2), RecordingError);
 }
 
 TEST_F(RecordingTest, DamageGetsAReportOrAMessage) {

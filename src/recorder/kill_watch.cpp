@@ -1,0 +1,40 @@
+#include "recorder/kill_watch.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "recorder/proc.h"
+
+namespace memwhy {
+namespace {
+
+constexpr Seconds kLongestDeath = 5;
+constexpr Bytes kLeastVictim = 4 * kMiB;  // The kernel would not choose a waiting shell.
+
+}  // namespace
+
+void KillWatch::follow(int pid, Bytes used, Run& run) {
+  const MemoryGroup group(std::to_string(pid));
+  if (!proc::status(pid)) return;  // A dying process seems to be in the top group.
+  if (group != group_) kills_ = group.kills();
+  group_ = group;
+  if (const Bytes limit = group_.limit(); std::exchange(limit_, limit) != limit)
+    run.set_limit(limit, used + group_.headroom());
+}
+
+void KillWatch::mark_victims(std::vector<Ended> ended, Seconds now, Evidence& evidence) {
+  if (const int64_t kills = group_.kills(); kills > kills_) {
+    unmatched_ += kills - std::exchange(kills_, kills);
+    killed_ = now;
+  }
+  std::ranges::sort(ended, std::greater(), &Ended::size);
+  for (const auto& [id, size] : ended) {
+    Process& process = evidence.processes[id];
+    if (unmatched_ == 0 || process.teardown || size < kLeastVictim) continue;
+    process.killed_for_memory = true;
+    --unmatched_;
+  }
+  if (now > killed_ + kLongestDeath) unmatched_ = 0;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,34 @@
+// Follows the job's memory limit, and tells which process the kernel killed for lack of memory.
+// The kernel's log is closed to most users, so it goes by who vanished when the count of kills
+// rose.
+#pragma once
+
+#include <vector>
+
+#include "evidence/evidence.h"
+#include "recorder/memory_limit.h"
+
+namespace memwhy {
+
+class KillWatch {
+ public:
+  struct Ended {
+    ProcessId process;
+    Bytes size;
+  };
+
+  // A launcher may have moved the job to another cgroup, or the limit may have been changed.
+  void follow(int pid, Bytes used, Run& run);
+
+  // `ended` are the processes that have vanished since the last call.
+  void mark_victims(std::vector<Ended> ended, Seconds now, Evidence& evidence);
+
+ private:
+  MemoryGroup group_;
+  Bytes limit_ = group_.limit();
+  int64_t kills_ = group_.kills();
+  int64_t unmatched_ = 0;
+  Seconds killed_ = 0;
+};
+
+}  // namespace memwhy

@@ -1,0 +1,55 @@
+#include <gtest/gtest.h>
+
+#include <csignal>
+
+#include "supervisor/failure.h"
+#include "supervisor/quantities.h"
+#include "supervisor/warnings.h"
+
+namespace memwhy {
+namespace {
+
+TEST(Quantities, AreReadAsPeopleTypeThem) {
+  for (const char* text : {"8G", "8 GiB", "8gb", "8Gi", " 8192m ", "8.0g"})
+    EXPECT_EQ(parse_size("", text), 8 * kGiB) << text;
+  EXPECT_EQ(parse_size("", "1.5g"), 1536 * kMiB);
+  EXPECT_EQ(parse_rate("", "60 MiB/min"), kMiB);
+  EXPECT_EQ(parse_duration("", "2min"), 120);
+  EXPECT_EQ(parse_duration("", "0.5"), 0.5);
+  for (const char* text : {"USR1", "sigusr1", "10"}) EXPECT_EQ(parse_signal("", text), SIGUSR1);
+}
+
+TEST(Quantities, AreRefusedIfUnclear) {
+  for (const char* text :
+       {"", "8", "G", "-1G", "1,5G", "1.2.3G", "8 gigs", "1e3M", "999999999T", "0x"})
+    EXPECT_THROW(parse_size("", text), Failure) << text;
+  for (const char* text : {"10M", "10/min", "10M/step"})
+    EXPECT_THROW(parse_rate("", text), Failure);
+  EXPECT_THROW(parse_signal("", ""), Failure);
+}
+
+Diagnosis growing_at(int line, const std::optional<std::string>& holder = std::nullopt) {
+  return {.findings = {{.explanation = {"held"},
+                        .per_second = 1,
+                        .site = Frame{.file = "train.py", .line = line},
+                        .holder = holder}}};
+}
+
+TEST(Warnings, ComeOnceForAFindingThatLasts) {
+  Warnings warnings;
+  EXPECT_TRUE(warnings.due(growing_at(1), 0).empty());
+  EXPECT_TRUE(warnings.due({}, 1).empty());
+  EXPECT_TRUE(warnings.due(growing_at(1), 5).empty());
+  EXPECT_EQ(warnings.due(growing_at(1, "kept"), 8).size(), 1);
+  EXPECT_TRUE(warnings.due({}, 9).empty());
+  for (const Seconds now : {10, 20}) EXPECT_TRUE(warnings.due(growing_at(2, "kept"), now).empty());
+}
+
+TEST(Warnings, DoNotWaitWhenTheLimitIsClose) {
+  Diagnosis diagnosis = growing_at(1);
+  diagnosis.time_to_limit = 5;
+  EXPECT_EQ(Warnings().due(diagnosis, 0).size(), 1);
+}
+
+}  // namespace
+}  // namespace memwhy

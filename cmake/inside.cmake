@@ -25,3 +25,9 @@ job_library(memwhy_agent ${agent_sources})
 layer_sources(heap_sources heap)
 job_library(memwhy_heap ${heap_sources})
 target_compile_options(memwhy_heap PRIVATE -ftls-model=initial-exec -fno-builtin-malloc)
+
+# The job may have another Python, in which the package is not installed.
+foreach(name _adapters.py _lines.py)
+  configure_file(python/memwhy/${name} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${name} COPYONLY)
+  list(APPEND job_files python/memwhy/${name})
+endforeach()

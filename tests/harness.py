@@ -18,6 +18,11 @@ LIBRARIES = BUILD / "lib/memwhy"
 JOBS = ROOT / "tests/jobs"
 PYTHON = os.environ.get("MEMWHY_JOB_PYTHON", sys.executable)
 MIB = 1 << 20
+# The environment in which the package and the command seem to be installed.
+INSTALLED = {
+    "PYTHONPATH": str(ROOT / "python"),
+    "PATH": f"{COMMAND.parent}:{Path(PYTHON).parent}:{os.environ['PATH']}",
+}
 
 # About 100 MiB in 3 s, with the standard library alone.
 LEAK = """

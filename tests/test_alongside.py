@@ -52,7 +52,9 @@ JOBS = {
         from greenlet import getcurrent, greenlet
         def dive(depth):
             block = b"x" * (1 << 19)
-            return sum(map(dive, [depth - 1])) if depth else getcurrent().parent.switch() + len(block)
+            if depth:
+                return sum(map(dive, [depth - 1]))
+            return getcurrent().parent.switch() + len(block)
         def work():
             divers = [greenlet(dive) for _ in range(5)]
             [diver.switch(depth) for depth, diver in enumerate(divers)]
@@ -101,7 +103,8 @@ JOBS = {
                 kept.append(compiled(torch.rand(512, 512)))
                 kept[-1].mean().backward()
                 step(), model.eval(), model.train(), time.sleep(0.05)
-        print(model.weight.sum().item(), sum("addmm" in event.name for event in profile.events()) > 59)
+        print(sum("addmm" in event.name for event in profile.events()) > 59)
+        print(model.weight.sum().item())
         """,
 }
 
@@ -137,7 +140,7 @@ def test_a_user_who_cannot_read_our_libraries_sees_no_complaint(memwhy):
     shutil.copytree(LIBRARIES, private / "lib/memwhy")
     (private / "bin").mkdir()
     shutil.copy(COMMAND, private / "bin")
-    job = "import os, subprocess; os.chdir('/'); os.setuid(65534); subprocess.run(['/bin/echo', 'hi'])"
+    job = "import os, subprocess; os.setuid(65534); subprocess.run(['/bin/echo', 'hi'])"
     command = [private / "bin/memwhy", "run", "--quiet", "--heap", "lean", PYTHON, "-c", job]
     done = subprocess.run(command, cwd=memwhy.folder, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "hi\n", "")

@@ -25,7 +25,16 @@ def assert_refused(done, text, status=2):
         (["run", "--", "no-such-program"], "no-such-program: command not found", 127),
         (["run", "missing.py"], "missing.py: no such file", 127),
         (["run", "/etc/passwd"], "not an executable file", 126),
-        (["run", "--outptu", "x", "true"], "--outptu", 2),
+        (["run", "--outptu", "x", "true"], "no option --outptu; did you mean --output?", 2),
+        (["report", "x", "--jsno"], "did you mean --json?", 2),
+        (["reprot", "x"], "did you mean report?", 2),
+        (["train.py"], "did you mean memwhy run train.py?", 2),
+        (["check", "x", "--max-growth", "10M"], "is not a rate", 2),
+        (["check", "missing.memwhy"], "cannot read missing.memwhy", 2),
+        (["diff", str(RECORDING), "missing.memwhy"], "cannot read missing.memwhy", 2),
+        (["report", str(RECORDING), "--lines", "/etc/passwd"], "no memory from /etc/passwd", 2),
+        (["report", str(RECORDING), "--html", "no/page.html"], "cannot write no/page.html", 2),
+        (["run", "--profile-lines", "true"], "needs a Python script", 2),
         (["run", "--output", "no/such/folder.memwhy", "true"], "cannot write no/such/folder", 2),
         (["run", "--output", ".", "--force", "true"], "not a regular file", 2),
         (["run", "--limit", "8", "true"], "has no unit", 2),
@@ -44,6 +53,14 @@ def assert_refused(done, text, status=2):
 def test_bad_input_gets_one_message_and_leaves_nothing(memwhy, arguments, text, status):
     assert_refused(memwhy(*arguments), text, status)
     assert not list(memwhy.folder.iterdir())
+
+
+def test_every_command_has_an_example(memwhy):
+    listing = memwhy("--help").stdout.split("Subcommands:")[1].split("\n\n")[0]
+    commands = [line.split()[0] for line in listing.strip("\n").splitlines()]
+    assert "check" in commands
+    for command in commands:
+        assert f"memwhy {command}" in memwhy(command, "--help").stdout.split("Example")[1]
 
 
 def test_a_script_whose_interpreter_is_missing(memwhy):

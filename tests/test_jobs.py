@@ -29,6 +29,7 @@ FAULTY = {
     "transformers_trainer": [("held", ".clone()", "].weights", 128)],
     "keras_fit": [("held", "get_weights", ".history", 116)],
 }
+MIB_PER_STEP = {"lightning_fit": 1.13, "transformers_trainer": 1, "keras_fit": 1}
 HEALTHY = [
     "epoch_buffers",
     "filling_cache",
@@ -56,6 +57,9 @@ def test_a_fault_is_named(memwhy, name):
         assert text in source_of(finding)
         assert finding["holder"].endswith(holder)
         assert finding["bytes"] / MIB == pytest.approx(mib, rel=0.3)
+    if name in MIB_PER_STEP:
+        assert finding["per"]["name"] == "step"
+        assert finding["per"]["bytes"] / MIB == pytest.approx(MIB_PER_STEP[name], rel=0.3)
 
 
 @pytest.mark.parametrize("name", HEALTHY)

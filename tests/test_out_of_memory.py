@@ -65,8 +65,7 @@ def test_a_killed_loader_worker_is_named(memwhy, cgroup):
                 while True:
                     kept.append(b"x" * (4 << 20))
                     yield time.sleep(0.03) or 0
-        for _ in torch.utils.data.DataLoader(Leaky(), num_workers=1, multiprocessing_context="fork"):
-            pass
+        list(torch.utils.data.DataLoader(Leaky(), num_workers=1, multiprocessing_context="fork"))
         """
     done = memwhy.run(*cgroup(1000 * MIB), PYTHON, memwhy.script(LEAK, job))
     assert f"OOM killer killed loader worker (pid {int(done.stdout)})" in done.stderr

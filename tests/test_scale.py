@@ -9,7 +9,8 @@ CROWDS = {
     "100 workers": """
         import os
         gate, latch = os.pipe()
-        workers = [os.fork() or os.close(latch) or os.read(gate, 1) or os._exit(0) for _ in range(100)]
+        for _ in range(100):
+            os.fork() or os.close(latch) or os.read(gate, 1) or os._exit(0)
         """,
     "1,000 threads": """
         import threading

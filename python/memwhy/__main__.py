@@ -3,14 +3,8 @@
 import os
 import signal
 import sys
-from importlib import metadata
 
-
-def find_command() -> str:
-    for file in metadata.files("memwhy") or []:
-        if file.parts[-2:] == ("bin", "memwhy"):
-            return os.path.normpath(file.locate())
-    sys.exit("memwhy: the memwhy command is missing; install memwhy again")
+from memwhy._command import find_command
 
 
 def main() -> None:

@@ -23,6 +23,11 @@ struct Explanation {
   bool blames_holder = true;  // False if the object that the search found merely leads there.
 };
 
+struct Pace {
+  std::string name;  // "step", or a phase's.
+  Bytes bytes = 0;
+};
+
 struct Finding {
   Explanation explanation;
   Bytes bytes = 0;
@@ -34,6 +39,10 @@ struct Finding {
   std::optional<std::string> holder;
   std::string holder_detail;  // "list, 60 items, one more every 0.2 s"
   bool is_problem = false;    // Otherwise it is a note.
+  bool is_unbounded = false;  // A line that keeps growing, however small it is yet.
+  Seconds began = 0;
+  std::optional<Pace> pace;
+  std::vector<std::pair<StackId, Bytes>> shares;  // Of a growing line's bytes.
 };
 
 enum class Verdict : uint8_t { kGrowing, kRetained, kSteady, kTooShort };

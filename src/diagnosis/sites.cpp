@@ -15,7 +15,8 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
 }
 
 bool is_installed(std::string_view path) {
-  return has_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3"});
+  return has_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3",
+                        "/lib/memwhy/", "/python/memwhy/"});
 }
 
 bool is_users_python(std::string_view file) {

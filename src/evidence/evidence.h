@@ -54,6 +54,7 @@ struct Process {
   std::optional<Seconds> ended;
   bool killed_for_memory = false;  // By the kernel.
 
+  [[nodiscard]] bool is_loader_worker() const { return name == "pt_data_worker"; }
   bool operator==(const Process&) const = default;
 };
 
@@ -79,12 +80,21 @@ struct Account {
   int descriptors = 0;
 };
 
+// A step or phase of one process, as of the end of a moment. Both numbers run from its start.
+struct MarkReading {
+  ProcessId process = 0;
+  std::string name;
+  int64_t count = 0;
+  Seconds seconds = 0;  // Within it.
+};
+
 // One reading, or several that were merged as they aged. It begins where the one before ends.
 struct Moment {
   int64_t id = 0;
   Seconds end = 0;
   std::vector<Account> accounts;  // In order of process.
   std::vector<Usage> usage;       // In order of process, stack and kind.
+  std::vector<MarkReading> marks;
 };
 
 // Why memwhy ended an attempt.

@@ -71,7 +71,8 @@ void merge_one_pair(std::vector<Moment>& moments) {
 
 size_t rows_in(const std::vector<Moment>& moments) {
   size_t rows = 0;
-  for (const Moment& moment : moments) rows += moment.usage.size() + 3 * moment.accounts.size();
+  for (const Moment& moment : moments)
+    rows += moment.usage.size() + moment.marks.size() + 3 * moment.accounts.size();
   return rows;
 }
 
@@ -100,7 +101,7 @@ Ledger ledger_of(const Moment& moment) {
 
 Moment merge(const Moment& first, const Moment& second) {
   return {first.id, second.end, merge_accounts(first, second),
-          merge_usage(first.usage, second.usage)};
+          merge_usage(first.usage, second.usage), second.marks};
 }
 
 void thin(std::vector<Moment>& moments) {

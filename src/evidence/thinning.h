@@ -15,6 +15,10 @@ inline constexpr size_t kMostRows = 500'000;  // Of usage. An account counts for
 // The whole tree's ledger.
 Ledger ledger_of(const Moment& moment);
 
+inline bool is_merged(const std::vector<Moment>& moments, size_t at) {
+  return at + 1 < moments.size() && moments[at + 1].id != moments[at].id + 1;
+}
+
 // The result has the first's id, and the ledger of whichever was higher.
 Moment merge(const Moment& first, const Moment& second);
 

@@ -17,8 +17,8 @@
 #include <cstring>
 #include <ctime>
 
+#include "probe/agent_thread.h"
 #include "probe/next.h"
-#include "probe/search_thread.h"
 #include "probe/state.h"
 #include "protocol/heap.h"
 

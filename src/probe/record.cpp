@@ -1,8 +1,8 @@
 #include "probe/record.h"
 
+#include "probe/agent_thread.h"
 #include "probe/capture.h"
 #include "probe/lifecycle.h"
-#include "probe/search_thread.h"
 #include "probe/state.h"
 
 namespace memwhy::probe {
@@ -33,7 +33,7 @@ void record(protocol::Block block, double probability, const void* caller) {
   }
   if (tables->control.fine_samples > 0) --tables->control.fine_samples;
   tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed);
-  follow_search_request(*tables, caller);
+  follow_requests(*tables, caller);
 }
 
 Freeing::Freeing(const void* block) {

@@ -43,7 +43,9 @@ struct alignas(kPageSize) Image {
   std::atomic<protocol::Tables*> tables;
   std::atomic<bool> attach_tried;
   std::atomic<uint32_t> search_serial;
-  std::atomic<bool> loading_agent;
+  std::atomic<uint32_t> frameworks_adapted;
+  SpinLock marking;
+  std::atomic<int> loading_agent;
   std::atomic<int> forks_under_way;
   std::atomic<uintptr_t> busiest_python_thread;
 };

@@ -114,16 +114,31 @@ struct Header {
   std::atomic<uint32_t> stack_nodes_used;
 };
 
+// A step or a phase that the job announces.
+struct Mark {
+  std::atomic<uint8_t> is_named;
+  char name[47];
+  uint32_t depth;
+  std::atomic<uint64_t> count;
+  std::atomic<uint64_t> closed_ns;  // The time within it, up to when it last ended.
+  std::atomic<uint64_t> open_since_ns;
+};
+inline constexpr uint32_t kMaxMarks = 32;
+inline constexpr char kStepMark[] = "step";
+inline constexpr char kOptimizerMark[] = "optimizer step";
+
 // What the supervisor asks of the job. The probe looks at it whenever it takes a sample.
 struct Control {
   std::atomic<uint32_t> sample_small_objects;
   std::atomic<int32_t> fine_samples;  // So many more are taken at a sixteenth of the interval.
+  std::atomic<uint32_t> frameworks;   // Each change runs the adapters.
   SearchRequest search;
 };
 
 struct Tables {
   Header header;
   Control control;
+  Mark marks[kMaxMarks];
   Sample samples[kMaxSamples];
   StackNode stacks[kMaxStackNodes];
   PythonLine lines[kMaxPythonLines];

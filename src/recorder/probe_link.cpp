@@ -65,6 +65,18 @@ void ProbeLink::add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>&
   std::erase_if(tallies_, [](const auto& entry) { return entry.second.now.blocks == 0; });
 }
 
+void ProbeLink::add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const {
+  const Seconds now = clock.now();
+  for (const protocol::Mark& mark : tables_->marks) {
+    if (mark.is_named == 0) break;
+    const Seconds closed = static_cast<Seconds>(mark.closed_ns) * 1e-9;
+    const uint64_t since = mark.open_since_ns;
+    const Seconds seconds = closed + (since != 0 ? now - clock.at(since) : 0);
+    rows.push_back(
+        {id_, text_of(mark.name), bounded(mark.count), std::clamp(seconds, 0.0, now + 1)});
+  }
+}
+
 void ProbeLink::sample_finely() {
   constexpr int32_t kFineSamples = 4000;
   if (!std::exchange(sampled_finely_, true)) tables_->control.fine_samples = kFineSamples;

@@ -36,11 +36,14 @@ class ProbeLink {
   // Appends a row for each stack whose blocks changed since the last call.
   void add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows);
 
+  void add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const;
+
   [[nodiscard]] Bytes heap_cache() const;
   [[nodiscard]] Bytes segment_bytes() const;
   StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
+  void adapt(uint32_t frameworks) { tables_->control.frameworks |= frameworks; }
   void sample_finely();  // For a while, and only the first time.
   void request_search(const std::set<StackId>& stacks, SearchBudget budget);
   [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }

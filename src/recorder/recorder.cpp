@@ -186,6 +186,7 @@ Seconds Recorder::take_reading() {
     work -= work_done();
     link->read_header(process, clock_);
     link->add_usage(blocks, moment.usage);
+    link->add_marks(moment.marks, clock_);
     if (auto search = link->take_search()) {
       search->time = moment.end;
       evidence_.searches.push_back(std::move(*search));
@@ -201,8 +202,13 @@ Seconds Recorder::take_reading() {
   thin(evidence_.moments);
 
   // Uneven pauses keep the readings from falling in step with the job.
-  return now + pause_after_reading(now, work + work_done()) *
+  return now + pause_after_reading(now - close_look_, work + work_done()) *
                    std::uniform_real_distribution(0.75, 1.25)(jitter_);
+}
+
+std::optional<ProcessId> Recorder::id_of(int pid) const {
+  const auto watched = watched_.find(pid);
+  return watched != watched_.end() ? std::optional(watched->second.id()) : std::nullopt;
 }
 
 ProbeLink* Recorder::link_to(ProcessId process) const {

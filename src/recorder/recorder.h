@@ -25,6 +25,13 @@ class Recorder {
   // Adds one moment, and returns the time at which the next is due.
   Seconds take_reading();
 
+  // Reads as often as at the start of a run.
+  void look_closely() { close_look_ = clock_.now(); }
+  [[nodiscard]] Seconds since_close_look() const { return clock_.now() - close_look_; }
+
+  [[nodiscard]] bool is_member(int pid) { return tree_.member(pid).has_value(); }
+  [[nodiscard]] std::optional<ProcessId> id_of(int pid) const;
+
   // Null if the process has ended or has no probe.
   [[nodiscard]] ProbeLink* link_to(ProcessId process) const;
 
@@ -64,6 +71,7 @@ class Recorder {
   ShmFolder shm_{evidence_.run.started_unix};
   std::map<ProcessId, Bytes> written_;  // By write() or through shared mappings.
   Usage unmapped_{.kind = BlockKind::kUnmappedFile};
+  Seconds close_look_ = 0;
   Seconds next_survey_ = 0;
   int64_t readings_ = 0;
   std::minstd_rand jitter_;

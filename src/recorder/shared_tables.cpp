@@ -16,15 +16,17 @@
 namespace memwhy {
 namespace {
 
-Descriptor receive_descriptor(int connection) {
+// The probe sends no word.
+Descriptor receive(int connection, std::string& word) {
   // The probe sends right after it connects, unless it loses the processor in between.
   pollfd ready{connection, POLLIN, 0};
   poll(&ready, 1, 500);
-  char byte = 0;
-  iovec payload{&byte, 1};
+  char text[16] = {};
+  iovec payload{text, sizeof text - 1};
   alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))] = {};
   msghdr message{nullptr, 0, &payload, 1, control, sizeof control, 0};
-  if (recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) != 1) return {};
+  if (recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) <= 0) return {};
+  word = text;
   const cmsghdr* rights = CMSG_FIRSTHDR(&message);
   if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return {};
   int number = -1;
@@ -71,20 +73,26 @@ Listener::Listener() : socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | S
   }
 }
 
-std::vector<Listener::Arrival> Listener::accept_all() {
+Listener::Callers Listener::accept_all() {
   constexpr int kMostAtOnce = 256;
-  std::vector<Arrival> arrivals;
+  Callers callers;
   for (int count = 0; count < kMostAtOnce; ++count) {
-    const Descriptor connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    Descriptor connection(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!connection) break;
     ucred peer{};
     socklen_t size = sizeof peer;
     if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) continue;
-    if (auto tables = SharedTables::map(receive_descriptor(connection.get()))) {
-      arrivals.push_back({peer.pid, std::move(*tables)});
+    std::string word;
+    Descriptor file = receive(connection.get(), word);
+    if (!word.empty()) {
+      // Only a file in memory has seals, and writing to one cannot block.
+      if (fcntl(file.get(), F_GET_SEALS) >= 0)
+        callers.questions.push_back({peer.pid, word, std::move(file), std::move(connection)});
+    } else if (auto tables = SharedTables::map(std::move(file))) {
+      callers.arrivals.push_back({peer.pid, std::move(*tables)});
     }
   }
-  return arrivals;
+  return callers;
 }
 
 }  // namespace memwhy

@@ -36,6 +36,18 @@ class Listener {
     SharedTables tables;
   };
 
+  // From the Python API. Closing the connection says that the answer is in the file.
+  struct Question {
+    int pid;
+    std::string word;
+    Descriptor answer;
+    Descriptor connection;
+  };
+  struct Callers {
+    std::vector<Arrival> arrivals;
+    std::vector<Question> questions;
+  };
+
   // The name is random and abstract, so nothing is left on disk.
   Listener();
 
@@ -43,7 +55,7 @@ class Listener {
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
   // Those that are waiting, in order. Anyone can connect, so check that the pid is the job's.
-  std::vector<Arrival> accept_all();
+  Callers accept_all();
 
  private:
   std::string name_;

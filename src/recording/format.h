@@ -44,6 +44,9 @@ CREATE TABLE usage (
   attempt INT, moment INT, process INT, device INT, stack INT, kind INT,
   low INT, high INT, last INT, reserved INT, blocks INT, fresh INT,
   PRIMARY KEY (attempt, moment, process, device, stack, kind)) WITHOUT ROWID;
+CREATE TABLE marks (
+  attempt INT, moment INT, process INT, name TEXT, count INT, seconds REAL,
+  PRIMARY KEY (attempt, moment, process, name)) WITHOUT ROWID;
 CREATE TABLE searches (
   attempt INT, id INT, process INT, time REAL, pause REAL, outcome INT, collector_enabled INT,
   objects_visited INT, PRIMARY KEY (attempt, id)) WITHOUT ROWID;

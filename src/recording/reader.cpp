@@ -130,6 +130,16 @@ void read_moments(const Database& database, Evidence& evidence) {
       }
     }
   }
+  for (Statement query = rows_of(database, "marks", evidence); query.next();) {
+    MarkReading& mark = moment_of(query, evidence.moments).marks.emplace_back();
+    query.into(mark.process, mark.name, mark.count, mark.seconds);
+    require(mark.process < evidence.processes.size() && are_sizes(mark.count) &&
+            are_times(mark.seconds));
+  }
+}
+
+void read_usage(const Database& database, Evidence& evidence) {
+  int device = 0;
   for (Statement query = rows_of(database, "usage", evidence, "device = 0"); query.next();) {
     Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
     query.into(usage.process, device, usage.stack, usage.kind, usage.low, usage.high, usage.last,
@@ -200,7 +210,7 @@ void check_format(const Database& database, const std::string& path) {
 
 }  // namespace
 
-Evidence read_recording(const std::string& path, std::optional<int> attempt) {
+Evidence read_recording(const std::string& path, std::optional<int> attempt, Detail detail) {
   check_file(path);
   try {
     Database database(path);
@@ -209,8 +219,10 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt) {
     Evidence evidence;
     choose_attempt(read_attempts(database), attempt, evidence);
     read_processes(database, evidence);
-    read_stacks(database, evidence);
     read_moments(database, evidence);
+    if (detail == Detail::kLedgers) return evidence;
+    read_stacks(database, evidence);
+    read_usage(database, evidence);
     read_searches(database, evidence);
     return evidence;
   } catch (const DatabaseError& error) {

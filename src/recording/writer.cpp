@@ -164,7 +164,7 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
       unwritten.push_back(&moment);
     }
   }
-  for (const std::string_view table : {"moments", "accounts", "usage"}) {
+  for (const std::string_view table : {"moments", "accounts", "usage", "marks"}) {
     Statement remove = database_
                            .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?",
                                                 table, table == "moments" ? "id" : "moment"))
@@ -175,7 +175,10 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
   Statement insert_moment = inserter("moments", 2);
   Statement insert_account = inserter("accounts", 5 + 2 * kPartNames.size());
   Statement insert_usage = inserter("usage", 11);
+  Statement insert_mark = inserter("marks", 5);
   for (const Moment* moment : unwritten) {
+    for (const MarkReading& mark : moment->marks)
+      insert_mark.run(moment->id, mark.process, mark.name, mark.count, mark.seconds);
     insert_moment.run(moment->id, moment->end);
     for (const Account& account : moment->accounts) {
       insert_account.with(moment->id, account.process, kHostMemory, account.threads,

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "evidence/thinning.h"
 #include "report/sentences.h"
 
 namespace memwhy {
@@ -12,7 +13,6 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int kFormat = 1;
-constexpr std::array kVerdicts = {"growing", "retained", "steady", "too-short"};
 
 template <typename Value>
 Json or_null(const std::optional<Value>& value) {
@@ -36,6 +36,8 @@ Json to_json(const Finding& finding) {
           {"bytes", finding.bytes},
           {"bytes_per_second", std::llround(std::ceil(finding.per_second))},
           {"steps", steps ? Json{{"bytes", steps->size}, {"seconds", steps->period}} : Json()},
+          {"per", finding.pace ? Json{{"name", finding.pace->name}, {"bytes", finding.pace->bytes}}
+                               : Json()},
           {"pids", finding.pids},
           {"site", finding.site ? to_json(*finding.site) : Json()},
           {"holder", or_null(finding.holder)},
@@ -89,23 +91,26 @@ Json to_json(const std::vector<Item>& items) {
 
 std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
   const Run& run = evidence.run;
-  const Json report{{"format", kFormat},
-                    {"verdict", kVerdicts[static_cast<size_t>(diagnosis.verdict)]},
-                    {"exit", to_json(evidence.attempts().back())["exit"]},
-                    {"attempt", run.attempt + 1},
-                    {"attempts", to_json(evidence.attempts())},
-                    {"command", run.command},
-                    {"seconds", evidence.duration()},
-                    {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
-                    {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
-                    {"processes",
-                     {{"count", diagnosis.processes},
-                      {"not_fully_seen", to_json(diagnosis.blind_spots)},
-                      {"killed_for_memory", killed_in(evidence)}}},
-                    {"sampling_interval", evidence.sampling_interval()},
-                    {"ledger", to_json(diagnosis.ledger)},
-                    {"findings", to_json(diagnosis.findings)},
-                    {"notes", to_json(diagnosis.notes)}};
+  const Json report{
+      {"format", kFormat},
+      {"verdict", name_of(diagnosis.verdict)},
+      {"exit", to_json(evidence.attempts().back())["exit"]},
+      {"attempt", run.attempt + 1},
+      {"attempts", to_json(evidence.attempts())},
+      {"command", run.command},
+      {"seconds", evidence.duration()},
+      {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
+      {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
+      {"processes",
+       {{"count", diagnosis.processes},
+        {"not_fully_seen", to_json(diagnosis.blind_spots)},
+        {"killed_for_memory", killed_in(evidence)}}},
+      {"sampling_interval", evidence.sampling_interval()},
+      {"ledger", to_json(diagnosis.ledger)},
+      {"latest_ledger",
+       to_json(evidence.moments.empty() ? Ledger() : ledger_of(evidence.moments.back()))},
+      {"findings", to_json(diagnosis.findings)},
+      {"notes", to_json(diagnosis.notes)}};
   // A file's name need not be valid UTF-8.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }

@@ -101,12 +101,23 @@ std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& d
 std::string heading_of(const Finding& finding) {
   if (finding.bytes == 0) return finding.explanation.evidence;
   std::string text = fmt::format("{} {}", size_text(finding.bytes), finding.explanation.title);
+  if (finding.pace) {
+    return text + fmt::format(" (+{} per {}, {})", size_text(finding.pace->bytes),
+                              finding.pace->name, rate_text(finding.per_second));
+  }
   if (finding.steps) {
     return text + fmt::format(", about {} at a time, every {}", size_text(finding.steps->size),
                               duration_text(finding.steps->period));
   }
   return finding.per_second > 0 ? fmt::format("{} (+{})", text, rate_text(finding.per_second))
                                 : text;
+}
+
+std::string summary_of(const Finding& finding) {
+  std::string text = heading_of(finding);
+  if (finding.site) text += ", at " + place_of(*finding.site);
+  if (finding.holder) text += ", held by " + *finding.holder;
+  return text;
 }
 
 std::string place_of(const Frame& frame) {
@@ -117,7 +128,12 @@ std::string place_of(const Frame& frame) {
 }
 
 std::string name_of(const Process& process) {
-  return process.name == "pt_data_worker" ? "loader worker" : process.name;
+  return process.is_loader_worker() ? "loader worker" : process.name;
+}
+
+std::string name_of(Verdict verdict) {
+  constexpr std::array kNames = {"growing", "retained", "steady", "too-short"};
+  return kNames[static_cast<size_t>(verdict)];
 }
 
 std::string_view label_of(Part part) {

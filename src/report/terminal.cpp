@@ -89,6 +89,7 @@ class Page {
     std::string line = fit(fmt::format("memwhy: {}{}{}", before, word, after), 0);
     const std::string painted = paint(kColours[static_cast<size_t>(diagnosis_.verdict)], word);
     text_ += line.replace(line.find(word), word.size(), painted) + '\n';
+    if (!style_.tells_ending) return;
     for (const std::string& sentence : ending_of(evidence_)) text_ += fit(sentence, 0) + '\n';
   }
 
@@ -122,9 +123,7 @@ class Page {
   void brief_entries() {
     std::vector<std::string> lines;
     const auto add = [&](const std::string& label, const Finding& entry) {
-      std::string line = heading_of(entry);
-      if (entry.site) line += ", at " + place_of(*entry.site);
-      if (entry.holder) line += ", held by " + *entry.holder;
+      std::string line = summary_of(entry);
       if (entry.explanation.cause == "file-pages") line += ". The kernel can drop them";
       if (entry.explanation.cause == "peak") line = entry.explanation.evidence;
       lines.push_back(paint(kDim, label) +

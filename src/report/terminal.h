@@ -10,6 +10,7 @@ namespace memwhy {
 struct TerminalStyle {
   bool colour = false;
   size_t width = 100;
+  bool tells_ending = true;
 };
 
 // Colour only on a terminal, and never with NO_COLOR.

@@ -60,7 +60,8 @@ std::string wrap(std::string_view text, size_t indent, size_t width) {
   return wrapped;
 }
 
-std::string source_line(const std::string& file, int line, int64_t unix_time) {
+std::optional<std::string> indented_source_line(const std::string& file, int line,
+                                                int64_t unix_time) {
   constexpr off_t kLargestSource = 8 << 20;
   struct stat info {};
   if (stat(file.c_str(), &info) != 0 || !S_ISREG(info.st_mode) || info.st_size == 0 ||
@@ -72,9 +73,18 @@ std::string source_line(const std::string& file, int line, int64_t unix_time) {
   for (int at = 0; at < line; ++at) {
     if (!std::getline(source, text)) return {};
   }
-  text.erase(0, text.find_first_not_of(" \t"));
-  text.erase(text.find_last_not_of(" \t\r") + 1);
-  return text;
+  return spaced(text);
+}
+
+std::string source_line(const std::string& file, int line, int64_t unix_time) {
+  std::string text = indented_source_line(file, line, unix_time).value_or("");
+  return text.erase(0, text.find_first_not_of(' '));
+}
+
+std::string spaced(std::string line) {
+  for (size_t tab = 0; (tab = line.find('\t', tab)) != std::string::npos;)
+    line.replace(tab, 1, "    ");
+  return line.erase(line.find_last_not_of(" \r") + 1);
 }
 
 }  // namespace memwhy

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,5 +20,10 @@ std::string wrap(std::string_view text, size_t indent, size_t width);
 // One line of a source file without its indentation. Empty if the file has changed since
 // `unix_time`.
 std::string source_line(const std::string& file, int line, int64_t unix_time);
+std::optional<std::string> indented_source_line(const std::string& file, int line,
+                                                int64_t unix_time);
+
+// With spaces for tabs, and none at its end.
+std::string spaced(std::string line);
 
 }  // namespace memwhy

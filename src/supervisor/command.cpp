@@ -80,8 +80,9 @@ std::string Command::text() const {
 }
 
 std::string Command::nickname() const {
-  const auto script = std::ranges::find_if(
-      arguments, [](const std::string& word) { return word.ends_with(".py"); });
+  const auto script = std::ranges::find_if(arguments, [](const std::string& word) {
+    return word.ends_with(".py") && !word.ends_with("/_lines.py");
+  });
   const bool is_module = arguments.size() > 2 && arguments[1] == "-m";
   std::string name = is_module
                          ? arguments[2]
@@ -98,6 +99,23 @@ Command resolve_command(std::vector<std::string> words, const std::string& own_n
   if (is_script && !is_file(first)) throw Failure(kNotFound, first + ": no such file");
   if (is_script || first == "-m") words.insert(words.begin(), active_python(own_name));
   return {find_program(words.front()), words};
+}
+
+Command with_line_profiler(Command command) {
+  std::vector<std::string>& words = command.arguments;
+  auto word = words.begin() + 1;
+  while (word != words.end() && word->starts_with('-') && *word != "-m" && *word != "-c") {
+    const bool takes_value = *word == "-W" || *word == "-X";
+    word += takes_value && word + 1 != words.end() ? 2 : 1;
+  }
+  if (words.end() - word >= 2 && *word == "-m" && word[1] == "memory_profiler")
+    word = words.erase(word, word + 2);
+  if (!fs::path(command.program).filename().string().starts_with("python") || word == words.end() ||
+      (word->starts_with('-') && (*word != "-m" || word + 1 == words.end()))) {
+    throw Failure(kBadInput, "--profile-lines needs a Python script or module, such as train.py");
+  }
+  words.insert(word, installed_file("_lines.py"));
+  return command;
 }
 
 int Command::replace_this_process(const Variables& variables) const {

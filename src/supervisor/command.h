@@ -27,4 +27,7 @@ struct Command {
 // Throws Failure.
 Command resolve_command(std::vector<std::string> words, const std::string& own_name);
 
+// The same Python command, run by the line profiler. Throws Failure.
+Command with_line_profiler(Command command);
+
 }  // namespace memwhy

@@ -37,6 +37,8 @@ std::string inherited_preload() {
 
 }  // namespace
 
+std::string installed_file(std::string_view name) { return library(name); }
+
 std::string heap_path() { return library(protocol::kHeapLibrary); }
 
 Variables variables_for_heap(const std::string& policy) {

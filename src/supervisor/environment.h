@@ -8,6 +8,8 @@ namespace memwhy {
 
 using Variables = std::map<std::string, std::string>;
 
+// The path of one of the files that are installed for the job.
+std::string installed_file(std::string_view name);
 std::string heap_path();
 
 // `policy` is "steady" or "lean".

@@ -26,4 +26,9 @@ inline void say(std::string_view message) {
   std::fputs(fmt::format("memwhy: {}\n", printable(message)).c_str(), stderr);
 }
 
+inline void print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+    throw Failure(kBadInput, "cannot write to standard output");
+}
+
 }  // namespace memwhy

@@ -33,7 +33,7 @@ void detach(int connection) {
 }  // namespace
 
 RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::string& recording,
-                                 std::set<int> bystanders, bool quiet) {
+                                 std::set<int> bystanders, Manners manners) {
   const int supervisor = getpid();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
@@ -46,7 +46,7 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
   try {
     bystanders.insert(getpid());
     Recorder recorder(run, ProcessTree(supervisor, std::move(bystanders)));
-    record(listener, recorder, recording, theirs.get(), quiet);
+    record(listener, recorder, recording, theirs.get(), manners);
     const Outcome outcome{
         true, std::ranges::any_of(recorder.evidence().processes, &Process::killed_for_memory)};
     _exit(write(theirs.get(), &outcome, sizeof outcome) == sizeof outcome ? 0 : 1);

@@ -8,6 +8,7 @@
 #include "evidence/evidence.h"
 #include "recorder/descriptor.h"
 #include "recorder/shared_tables.h"
+#include "supervisor/recording_loop.h"
 
 namespace memwhy {
 
@@ -20,7 +21,7 @@ class RecorderProcess {
 
   // `bystanders` are children of ours that are not part of the job.
   RecorderProcess(Listener listener, const Run& run, const std::string& recording,
-                  std::set<int> bystanders, bool quiet);
+                  std::set<int> bystanders, Manners manners);
 
   [[nodiscard]] int pid() const { return pid_; }
 

@@ -9,6 +9,7 @@
 #include "recording/writer.h"
 #include "report/sentences.h"
 #include "supervisor/failure.h"
+#include "supervisor/questions.h"
 #include "supervisor/steering.h"
 #include "supervisor/warnings.h"
 
@@ -26,12 +27,18 @@ class Paced {
     due_ = now + std::clamp((work_done() - before) * 200, shortest_rest, longest_rest);
   }
 
+  void hurry() { due_ = 0; }
+
  private:
   Seconds due_ = 0;
 };
 
-void act_on_evidence(Recorder& recorder) {
-  const Requests requests = steer(recorder.evidence());
+void act_on(const Evidence& evidence, Recorder& recorder, Manners manners) {
+  const Requests requests = steer(evidence);
+  for (const auto& [process, frameworks] : requests.frameworks) {
+    ProbeLink* link = recorder.link_to(process);
+    if (link != nullptr && manners.counts_steps) link->adapt(frameworks);
+  }
   for (const ProcessId process : requests.sample_small_objects) {
     if (ProbeLink* link = recorder.link_to(process)) link->sample_small_objects();
   }
@@ -63,9 +70,11 @@ bool try_writing(RecordingWriter& writer, const Evidence& evidence) {
 }  // namespace
 
 void record(Listener& listener, Recorder& recorder, const std::string& path, int until,
-            bool quiet) {
+            Manners manners) {
   RecordingWriter writer(path);
   Warnings warnings;
+  Questions questions;
+  Paced windows;
   Paced writing;
   Paced steering;
   Paced warning;
@@ -75,14 +84,26 @@ void record(Listener& listener, Recorder& recorder, const std::string& path, int
     poll(sources.data(), sources.size(),
          static_cast<int>(std::max(0.0, reading_due - clock.now()) * 1000) + 1);
     if (sources[0].revents != 0) break;
-    for (Listener::Arrival& arrival : listener.accept_all()) recorder.welcome(std::move(arrival));
+    Listener::Callers callers = listener.accept_all();
+    for (Listener::Arrival& arrival : callers.arrivals) recorder.welcome(std::move(arrival));
+    for (const Listener::Question& question : std::exchange(callers.questions, {})) {
+      questions.answer(question, recorder);
+      reading_due = std::min(reading_due, clock.now() + 0.05);
+      windows.hurry();
+    }
     if (clock.now() < reading_due) continue;
     reading_due = recorder.take_reading();
     const Seconds now = clock.now();
     const Seconds patience = 2 + now / 20;
-    steering.if_due(now, 0.2, patience, [&] { act_on_evidence(recorder); });
+    steering.if_due(now, 0.2, patience, [&] { act_on(recorder.evidence(), recorder, manners); });
+    // Someone is waiting for these, so they may cost more.
+    windows.if_due(now, 0.2, 0.3 + recorder.since_close_look() / 20, [&] {
+      for (const Evidence& window : questions.open_windows(recorder.evidence()))
+        act_on(window, recorder, manners);
+    });
     writing.if_due(now, 0.3, 3, [&] { try_writing(writer, recorder.evidence()); });
-    if (!quiet) warning.if_due(now, 0.5, patience, [&] { warn(recorder.evidence(), warnings); });
+    if (!manners.is_quiet)
+      warning.if_due(now, 0.5, patience, [&] { warn(recorder.evidence(), warnings); });
   }
   recorder.take_reading();
   writer.be_patient();

@@ -7,7 +7,13 @@
 
 namespace memwhy {
 
+struct Manners {
+  bool is_quiet = false;
+  bool counts_steps = true;
+};
+
 // Returns when the descriptor `until` becomes readable.
-void record(Listener& listener, Recorder& recorder, const std::string& path, int until, bool quiet);
+void record(Listener& listener, Recorder& recorder, const std::string& path, int until,
+            Manners manners);
 
 }  // namespace memwhy

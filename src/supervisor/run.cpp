@@ -65,7 +65,7 @@ class Supervisor {
       }
     }
     job_.finish();
-    if (is_recorded_ && !options_.quiet) try_to([&] { report(exit); });
+    if (is_recorded_ && !options_.manners.is_quiet) try_to([&] { report(exit); });
     return exit;
   }
 
@@ -111,7 +111,7 @@ class Supervisor {
     begin_recording(run);
     std::optional<RecorderProcess> recorder;
     if (is_recorded_)
-      recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.quiet);
+      recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.manners);
     listener.reset();
 
     const MemoryGroup group;

@@ -5,13 +5,14 @@
 
 #include "supervisor/attempt.h"
 #include "supervisor/command.h"
+#include "supervisor/recording_loop.h"
 
 namespace memwhy {
 
 struct RunOptions {
   std::optional<std::string> output;
   bool force = false;
-  bool quiet = false;
+  Manners manners;
   std::string heap = "system";
   Bounds bounds;
 };

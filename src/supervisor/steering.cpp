@@ -1,6 +1,7 @@
 #include "supervisor/steering.h"
 
 #include <algorithm>
+#include <array>
 
 #include "diagnosis/suspects.h"
 #include "evidence/thinning.h"
@@ -52,6 +53,25 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
     if (find_growth(retained, criteria)) climbing.push_back(process);
   }
   return climbing;
+}
+
+// A loader's workers take no steps, and should not get a thread.
+std::map<ProcessId, uint32_t> frameworks_at_work(const History& history) {
+  constexpr std::array kFolders = {"/torch/nn/", "/torch/optim/", "/keras/"};
+  std::map<ProcessId, uint32_t> found;
+  for (const Track& track : history.tracks()) {
+    const Process& process = history.evidence.processes[track.process];
+    const uint32_t frame = history.sites.innermost_python(track.stack);
+    if (frame == Sites::kNone || process.ended || process.is_loader_worker() ||
+        history.sites.is_import(track.stack)) {
+      continue;
+    }
+    for (size_t bit = 0; bit < kFolders.size(); ++bit) {
+      if (history.evidence.frames[frame].file.find(kFolders[bit]) != std::string::npos)
+        found[track.process] |= 1 << bit;
+    }
+  }
+  return found;
 }
 
 // 0 if the process has been paused enough. Only a long run can pay for more than the usual time,
@@ -127,7 +147,7 @@ Bytes memory_for_each(const Evidence& evidence, size_t searches) {
 Requests steer(const Evidence& evidence) {
   const History history(evidence);
   Requests requests{with_growing_arenas(history), with_climbing_retention(history),
-                    searches_for(history)};
+                    searches_for(history), frameworks_at_work(history)};
   const Bytes memory = memory_for_each(evidence, requests.searches.size());
   if (memory < kLeastSearchMemory) requests.searches.clear();
   for (auto& [process, order] : requests.searches) order.budget.memory = memory;

@@ -19,6 +19,7 @@ struct Requests {
   std::vector<ProcessId> sample_small_objects;
   std::vector<ProcessId> sample_finely;
   std::map<ProcessId, SearchOrder> searches;
+  std::map<ProcessId, uint32_t> frameworks;  // A bit for each that is at work.
 };
 
 Requests steer(const Evidence& evidence);

@@ -62,8 +62,8 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
       link.request_search({1, 2, 3}, {});
       scribble(&tables.header, sizeof tables.header, random);
       for (void* table :
-           std::initializer_list<void*>{tables.samples, tables.stacks, tables.lines, tables.text,
-                                        &tables.search, tables.search.steps})
+           std::initializer_list<void*>{tables.marks, tables.samples, tables.stacks, tables.lines,
+                                        tables.text, &tables.search, tables.search.steps})
         scribble(table, 8192, random);
       tables.search.serial = tables.control.search.serial.load();
       Moment moment{reading, static_cast<Seconds>(reading), {{}}};
@@ -71,6 +71,7 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
       link.learn_stacks(blocks);
       link.read_header(evidence.processes[0], RunClock());
       link.add_usage(blocks, moment.usage);
+      link.add_marks(moment.marks, RunClock());
       rows += moment.usage.size();
       evidence.moments.push_back(moment);
       evidence.searches.push_back(link.take_search().value_or(Search{}));

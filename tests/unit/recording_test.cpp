@@ -9,6 +9,7 @@
 #include "recording/format.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
+#include "report/html.h"
 #include "report/json.h"
 #include "report/terminal.h"
 #include "simulated_run.h"
@@ -78,7 +79,11 @@ TEST_F(RecordingTest, ABusyWeekIsSmallAndKeepsItsLeakAndPeak) {
     writer.write(job.evidence);
   }
   EXPECT_LT(std::filesystem::file_size(path_), 50'000'000);
-  const Diagnosis diagnosis = diagnose(read_recording(path_));
+  const Evidence evidence = read_recording(path_);
+  const Diagnosis diagnosis = diagnose(evidence);
+  Timeline timeline;
+  timeline.append(evidence);
+  EXPECT_LT(html_report(evidence, diagnosis, timeline).size(), 3'000'000);
   EXPECT_GT(diagnosis.ledger.total(), 5 * kGiB);
   ASSERT_EQ(diagnosis.findings.size(), 1);
   EXPECT_NEAR(diagnosis.findings[0].per_second, 0.001 * kMiB, 0.0001 * kMiB);

@@ -7,6 +7,7 @@
 #include "diagnosis/causes/rule.h"
 #include "diagnosis/checks/checks.h"
 #include "diagnosis/faults.h"
+#include "diagnosis/pace.h"
 
 namespace memwhy {
 namespace {
@@ -32,6 +33,17 @@ bool is_bounded(const Fault& fault) {
          (fault.suspect.fills_up_to && (limit == 0 || *fault.suspect.fills_up_to < limit));
 }
 
+std::vector<std::pair<StackId, Bytes>> shares_of(const Fault& fault) {
+  double all = 0;
+  for (const Suspect::Share& share : fault.suspect.shares) all += static_cast<double>(share.grew);
+  std::vector<std::pair<StackId, Bytes>> shares;
+  shares.reserve(fault.suspect.shares.size());
+  for (const auto& [track, grew] : fault.suspect.shares)
+    shares.emplace_back(track->stack, std::llround(static_cast<double>(grew) / all *
+                                                   static_cast<double>(fault.bytes)));
+  return shares;
+}
+
 Finding finding_for(const Fault& fault, const History& history) {
   Finding finding{Rule::explain(fault), fault.bytes, fault.per_second, fault.suspect.growth.steps};
   if (fault.suspect.has_stopped) {
@@ -40,6 +52,12 @@ Finding finding_for(const Fault& fault, const History& history) {
   }
   if (finding.steps)
     finding.steps->size = static_cast<Bytes>(fault.per_second * finding.steps->period);
+  finding.is_unbounded = !is_bounded(fault);
+  finding.began = fault.suspect.growth.begin;
+  if (finding.per_second > 0) {
+    finding.pace = find_pace(history, fault);
+    finding.shares = shares_of(fault);
+  }
   locate(finding, history, fault.suspect.largest());
   for (const ProcessId process : fault.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
@@ -83,6 +101,8 @@ void check_growing_lines(const History& history, Findings& findings) {
       same->bytes += finding.bytes;
       same->per_second += finding.per_second;
       same->steps.reset();
+      same->pace.reset();
+      same->shares.insert(same->shares.end(), finding.shares.begin(), finding.shares.end());
       same->is_problem = same->bytes >= material;
     }
   }

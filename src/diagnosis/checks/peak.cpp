@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "diagnosis/breakdown.h"
 #include "diagnosis/checks/checks.h"
 #include "diagnosis/libraries.h"
-#include "evidence/thinning.h"
 
 namespace memwhy {
 namespace {
@@ -17,35 +17,23 @@ struct Portion {
   const Track* largest = nullptr;
 };
 
-Bytes in_use(const Moment& moment) {
-  const Ledger ledger = ledger_of(moment);
-  return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
-         ledger[Part::kShared];
-}
-
 }  // namespace
 
 void check_peak(const History& history, Findings& findings) {
   const std::vector<Moment>& moments = history.evidence.moments;
-  const size_t peak = std::ranges::max_element(moments, {}, in_use) - moments.begin();
-  if (peak == moments.size()) return;
-  // A single reading's range includes the reading before it. A merged moment's peak is inside it.
-  const bool merged = peak + 1 < moments.size() && moments[peak + 1].id != moments[peak].id + 1;
-  const auto bytes_of = [&](const Track& track) {
-    return merged ? track.high_in(peak) : track.after(peak).last;
-  };
+  if (moments.empty()) return;
+  const Peak peak(history);
 
   std::map<uint32_t, Portion> by_site;
   Bytes imports = 0;
   for (const Track& track : history.tracks()) {
-    if (track.kind == BlockKind::kArena || track.kind == BlockKind::kFileMapping) continue;
     if (history.sites.is_import(track.stack)) {
-      imports += bytes_of(track);
+      imports += peak.of(track);
       continue;
     }
     Portion& portion = by_site[history.sites.site(track.stack)];
-    portion.bytes += bytes_of(track);
-    if (portion.largest == nullptr || bytes_of(track) > bytes_of(*portion.largest))
+    portion.bytes += peak.of(track);
+    if (portion.largest == nullptr || peak.of(track) > peak.of(*portion.largest))
       portion.largest = &track;
   }
   std::vector<std::pair<uint32_t, Portion>> ranked(by_site.begin(), by_site.end());
@@ -66,8 +54,8 @@ void check_peak(const History& history, Findings& findings) {
   locate(finding, history, *ranked.front().second.largest);
   finding.explanation = {
       "peak", "at the peak",
-      fmt::format("Memory in use was highest after {}: {}.", duration_text(moments[peak].end),
-                  fmt::join(parts, ", ")),
+      fmt::format("Memory in use was highest after {}: {}.",
+                  duration_text(moments[peak.moment()].end), fmt::join(parts, ", ")),
       "To lower the peak, make this line work on less at a time, such as a smaller batch."};
   for (const Library& library : known_libraries()) {
     const auto is_its = [&](const Frame& frame) { return library.has(frame); };

@@ -4,9 +4,9 @@
 
 namespace memwhy::probe {
 
-// Starts the agent on a thread of its own, if the supervisor has asked for a search.
+// Starts the agent on a thread of its own, if the supervisor has asked for anything.
 // `caller` is the code that called the hook.
-void follow_search_request(protocol::Tables& tables, const void* caller);
+void follow_requests(protocol::Tables& tables, const void* caller);
 
 // Fork handlers. A child forked while the agent is being loaded would find the loader half way
 // through its work.

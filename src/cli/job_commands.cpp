@@ -1,0 +1,85 @@
+#include <memory>
+
+#include "cli/commands.h"
+#include "supervisor/failure.h"
+#include "supervisor/quantities.h"
+#include "supervisor/run.h"
+
+namespace memwhy {
+namespace {
+
+[[noreturn]] void become(const Command& command, const Variables& variables) {
+  command.fail_to_start(command.replace_this_process(variables));
+}
+
+void add_bounds(CLI::App& command, Bounds& bounds) {
+  add_quantity(command, "--limit", "SIZE", bounds.limit, parse_size,
+               "End the job if its memory passes this, such as 8G");
+  command.add_option("--restart", bounds.restarts, "Restart it before the limit, at most N times")
+      ->check(CLI::Range(0, 1'000'000).description(""))
+      ->type_name("N");
+  add_quantity(command, "--stop-signal", "SIGNAL", bounds.stop_signal, parse_signal,
+               "Tells it to save its work before a restart (default: TERM)");
+  add_quantity(command, "--grace", "TIME", bounds.grace, parse_duration,
+               "How long it has for that (default: 30s)");
+}
+
+void add_run(CLI::App& app, CommandLine& line) {
+  const auto options = std::make_shared<RunOptions>();
+  CLI::App& command = *app.add_subcommand("run", "Run a job unchanged, and diagnose its memory");
+  command
+      .add_option("-o,--output", options->output,
+                  "The recording (default: JOB-DATE-TIME-PID.memwhy)")
+      ->type_name("REC");
+  command.add_flag("--force", options->force, "Replace the recording if it exists");
+  command.add_option("--heap", options->heap, "The allocator (default: system)")
+      ->check(CLI::IsMember({"system", "steady", "lean"}));
+  add_bounds(command, options->bounds);
+  const CLI::Option* profile =
+      command.add_flag("--profile-lines", "Print a table for each function that has @profile");
+  command.add_flag("--no-steps{false}", options->manners.counts_steps,
+                   "Do not hook PyTorch and Keras to count steps and evaluations");
+  command.add_flag("-q,--quiet", options->manners.is_quiet, "Print no warnings and no report");
+  command.footer(
+      "The job's command follows the options. Examples:\n"
+      "  memwhy run train.py --epochs 3\n"
+      "  memwhy run --output job.memwhy -- torchrun --nproc-per-node 2 train.py");
+  command.callback([options, profile, &line] {
+    if (options->bounds.limit.value_or(kMiB) < kMiB)
+      throw Failure(kBadInput, "--limit is under 1 MiB");
+    const Command job = resolve_command(line.job, line.own_name);
+    run(profile->count() > 0 ? with_line_profiler(job) : job, *options);
+  });
+}
+
+void add_exec(CLI::App& app, CommandLine& line) {
+  const auto policy = std::make_shared<std::string>("steady");
+  CLI::App& command = *app.add_subcommand("exec", "Run a job on memwhy's heap, and record nothing");
+  command
+      .add_option("--heap", *policy,
+                  "steady (the default) reuses freed pages; lean gives them back")
+      ->check(CLI::IsMember({"steady", "lean"}));
+  command.footer(
+      "The job's command follows the options. Example:\n  memwhy exec train.py --epochs 3");
+  command.callback([policy, &line] {
+    become(resolve_command(line.job, line.own_name), variables_for_heap(*policy));
+  });
+}
+
+}  // namespace
+
+void add_job_commands(CLI::App& app, CommandLine& line) {
+  add_run(app, line);
+  add_exec(app, line);
+  app.add_subcommand("heap-path", "Print the path of the heap's library, for LD_PRELOAD")
+      ->footer("Example:\n  LD_PRELOAD=$(memwhy heap-path) python train.py")
+      ->callback([] { print(heap_path() + '\n'); });
+  app.add_subcommand("install-kernel", "Add a Jupyter kernel that runs under memwhy, with %%memwhy")
+      ->footer(
+          "It is for the active Python, which needs ipykernel. Example:\n  memwhy install-kernel")
+      ->callback([&line] {
+        become(resolve_command({"-m", "memwhy.kernel", "install"}, line.own_name), {});
+      });
+}
+
+}  // namespace memwhy

@@ -1,0 +1,45 @@
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "supervisor/failure.h"
+
+namespace memwhy {
+namespace {
+
+int dispatch(CommandLine line) {
+  CLI::App app("Tells why a job's memory grows.", "memwhy");
+  app.set_version_flag("--version", "memwhy " MEMWHY_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer("Example:\n  memwhy run train.py --epochs 3");
+  add_job_commands(app, line);
+  add_view_commands(app, line);
+  if (line.words.empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kBadInput;
+  }
+  tidy(line, app);
+  try {
+    std::ranges::reverse(line.words);
+    app.parse(line.words);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Failure(kBadInput, fmt::format("{} (see memwhy --help)", error.what()));
+  }
+  return line.status;
+}
+
+}  // namespace
+}  // namespace memwhy
+
+int main(int count, char** arguments) {
+  try {
+    return memwhy::dispatch({arguments[0], {arguments + 1, arguments + count}});
+  } catch (const memwhy::Failure& failure) {
+    memwhy::say(failure.what());
+    return failure.status;
+  } catch (const std::exception& error) {
+    memwhy::say(error.what());
+    return memwhy::kBadInput;
+  }
+}

@@ -1,0 +1,124 @@
+#include <unistd.h>
+
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <memory>
+
+#include "cli/commands.h"
+#include "diagnosis/diagnose.h"
+#include "recording/reader.h"
+#include "report/check.h"
+#include "report/diff.h"
+#include "report/html.h"
+#include "report/json.h"
+#include "report/lines.h"
+#include "report/terminal.h"
+#include "supervisor/failure.h"
+#include "supervisor/quantities.h"
+
+namespace memwhy {
+namespace {
+
+struct ReportOptions {
+  std::string recording;
+  std::optional<int> attempt;
+  bool json = false;
+  std::optional<std::string> html;
+  std::optional<std::string> lines;
+};
+
+void write_page(const std::string& path, const std::string& text) {
+  constexpr std::string_view kRecordingsBegin = "SQLite format 3";
+  std::string begins(kRecordingsBegin.size(), ' ');
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
+    std::ifstream(path).read(begins.data(), std::ssize(begins));
+  if (begins == kRecordingsBegin)
+    throw Failure(kBadInput, path + " is a database, and the page would replace it");
+  std::ofstream file(path);
+  if (!(file << text).flush())
+    throw Failure(kBadInput, fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  say("wrote " + path);
+}
+
+void report(const ReportOptions& options) {
+  const Evidence evidence = read_recording(
+      options.recording, options.attempt ? std::optional(*options.attempt - 1) : std::nullopt);
+  const Diagnosis diagnosis = diagnose(evidence);
+  if (options.html) {
+    Timeline timeline;
+    for (const Run& run : evidence.attempts()) {
+      timeline.append(run.attempt == evidence.run.attempt
+                          ? evidence
+                          : read_recording(options.recording, run.attempt, Detail::kLedgers));
+    }
+    write_page(*options.html, html_report(evidence, diagnosis, timeline));
+  }
+  if (options.lines) {
+    print(lines_report(evidence, diagnosis, *options.lines));
+  } else if (options.json) {
+    print(json_report(evidence, diagnosis));
+  } else if (!options.html) {
+    print(terminal_report(evidence, diagnosis, style_for(STDOUT_FILENO)));
+  }
+}
+
+void add_report(CLI::App& app) {
+  const auto options = std::make_shared<ReportOptions>();
+  CLI::App& command = *app.add_subcommand("report", "Diagnose a finished, killed or running job");
+  command.add_option("REC", options->recording, "The recording")->required();
+  CLI::Option* json = command.add_flag("--json", options->json, "Print JSON");
+  command.add_option("--html", options->html, "Write a page that works offline")->type_name("FILE");
+  command.add_option("--lines", options->lines, "Print a source file with each line's memory")
+      ->type_name("FILE")
+      ->excludes(json);
+  command.add_option("--attempt", options->attempt, "Which start of a restarted job")
+      ->check(CLI::Range(1, 1'000'001).description(""))
+      ->type_name("N");
+  command.footer(
+      "Examples:\n  memwhy report job.memwhy --html job.html\n"
+      "  memwhy report job.memwhy --lines train.py");
+  command.callback([options] { report(*options); });
+}
+
+void add_check(CLI::App& app, CommandLine& line) {
+  const auto recording = std::make_shared<std::string>();
+  const auto allowance = std::make_shared<Allowance>();
+  CLI::App& command =
+      *app.add_subcommand("check", "Exit with 1 if a job's memory is out of bounds");
+  command.add_option("REC", *recording, "The recording")->required();
+  add_quantity(command, "--max-growth", "RATE", allowance->growth, parse_rate, "Such as 10M/min");
+  add_quantity(command, "--max-peak", "SIZE", allowance->peak, parse_size, "Such as 2G");
+  command.footer(
+      "With no bounds, it fails if memory grows or retention climbs. It exits with 2 if it cannot\n"
+      "tell. Example:\n  memwhy check job.memwhy --max-growth 10M/min --max-peak 2G");
+  command.callback([recording, allowance, &line] {
+    const Evidence evidence = read_recording(*recording);
+    const Ruling ruling = check(evidence, diagnose(evidence), *allowance);
+    print(ruling.text);
+    line.status = static_cast<int>(ruling.outcome);
+  });
+}
+
+void add_diff(CLI::App& app) {
+  const auto paths = std::make_shared<std::pair<std::string, std::string>>();
+  CLI::App& command = *app.add_subcommand("diff", "Show whether a fix worked");
+  command.add_option("BEFORE", paths->first, "The recording without the fix")->required();
+  command.add_option("AFTER", paths->second, "The recording with it")->required();
+  command.footer("Example:\n  memwhy diff before.memwhy after.memwhy");
+  command.callback([paths] {
+    const Evidence before = read_recording(paths->first);
+    const Evidence after = read_recording(paths->second);
+    print(diff_report({before, diagnose(before)}, {after, diagnose(after)}));
+  });
+}
+
+}  // namespace
+
+void add_view_commands(CLI::App& app, CommandLine& line) {
+  add_report(app);
+  add_check(app, line);
+  add_diff(app);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,87 @@
+#include "diagnosis/pace.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace memwhy {
+namespace {
+
+constexpr int64_t kFewestSteps = 5;
+constexpr int64_t kFewestPhases = 2;
+constexpr double kLeastShareOfGrowth = 0.85;
+constexpr double kMostShareOfMoments = 0.7;
+
+// How much of what was never given back arrived in each moment.
+std::vector<double> rises_of(const Suspect& suspect, size_t first, size_t last) {
+  std::vector<double> rises(last + 1);
+  for (const auto& [track, grew] : suspect.shares) {
+    if (track->process != suspect.process) continue;
+    Bytes floor = track->after(last).last;
+    for (auto change = track->changes.rbegin(); change != track->changes.rend(); ++change) {
+      if (change->moment > last || change->moment < first) continue;
+      const Bytes before = std::min(floor, change->usage->low);
+      rises[change->moment] += static_cast<double>(floor - before);
+      floor = before;
+    }
+  }
+  return rises;
+}
+
+struct Tally {
+  int64_t count = 0;
+  int moments = 0;
+  double growth = 0;
+  MarkReading last;
+};
+
+}  // namespace
+
+std::optional<Pace> find_pace(const History& history, const Fault& fault) {
+  const Suspect& suspect = fault.suspect;
+  const std::vector<Moment>& moments = history.evidence.moments;
+  const size_t first = history.moment_at(suspect.growth.begin);
+  const size_t last = history.moment_at(suspect.growth.end);
+  const std::vector<double> rises = rises_of(suspect, first, last);
+  std::map<std::string, Tally> tallies;
+  double growth = 0;
+  for (size_t at = first - std::min<size_t>(first, 2); at <= last; ++at) {
+    growth += rises[at];
+    for (const MarkReading& mark : moments[at].marks) {
+      if (mark.process != suspect.process) continue;
+      const auto [entry, is_first] = tallies.try_emplace(mark.name);
+      Tally& tally = entry->second;
+      if (is_first && at + 2 == first) tally.last = mark;
+      if (mark.count != tally.last.count || mark.seconds != tally.last.seconds) {
+        tally.count += mark.count - tally.last.count;
+        tally.growth += rises[at];
+        ++tally.moments;
+      }
+      tally.last = mark;
+    }
+  }
+
+  // A phase is to blame if the growth falls within it, and it is only a part of the time.
+  const auto scale = static_cast<double>(fault.bytes) /
+                     static_cast<double>(std::max<Bytes>(1, suspect.growth.bytes));
+  std::optional<Pace> pace;
+  double shortest = kMostShareOfMoments * static_cast<double>(last - first + 1);
+  for (const auto& [name, tally] : tallies) {
+    if (name == protocol::kStepMark || name == protocol::kOptimizerMark ||
+        tally.count < kFewestPhases || growth <= 0 || tally.growth < kLeastShareOfGrowth * growth ||
+        tally.moments > shortest) {
+      continue;
+    }
+    shortest = tally.moments;
+    pace = {name, std::llround(scale * tally.growth / static_cast<double>(tally.count))};
+  }
+  for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
+    if (pace || tallies[name].count < kFewestSteps) continue;
+    const Seconds span = moments[last].end - moments[first - std::min<size_t>(first, 2)].end;
+    pace = {"step",
+            std::llround(fault.per_second * span / static_cast<double>(tallies[name].count))};
+  }
+  return pace;
+}
+
+}  // namespace memwhy

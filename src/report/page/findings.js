@@ -1,0 +1,54 @@
+// The conclusion, the findings and the processes.
+
+function sourceOf(entry) {
+  const lines = entry.source.map(({ number, text, blamed }) =>
+    make("span", blamed && "blamed", `${String(number).padStart(4)}  ${text}`));
+  return lines.length ? make("pre", "", ...lines) : "";
+}
+
+function factsOf(entry) {
+  const facts = make("dl");
+  const add = (label, ...content) => facts.append(make("dt", "", label), make("dd", "", ...content));
+  const verb = entry.cause === "allocator-retention" ? "pinned by" : "allocated at";
+  if (entry.place) add(verb, make("code", "", entry.place), sourceOf(entry));
+  if (entry.holder) add("held by", make("code", "", make("b", "", entry.holder)), ` — ${entry.detail}`);
+  add("why", entry.why);
+  add("fix", entry.fix);
+  if (entry.stack.length) {
+    const summary = make("summary", "hint", "innermost first");
+    add("stack", make("details", "", summary, make("pre", "", entry.stack.join("\n"))));
+  }
+  return facts;
+}
+
+function showFindings() {
+  const [before, word, after] = data.conclusion;
+  document.title = `memwhy: ${data.verdict}: ${data.command}`;
+  byId("command").textContent = byId("command").title = data.command;
+  byId("conclusion").append(before, make("b", data.verdict, word), after);
+  byId("remarks").append(...data.remarks.map((remark) => make("p", "", remark)));
+  byId("origin").textContent = `Recorded on ${data.host}, ${new Date(data.started * 1000).toLocaleString()}.`;
+  byId("findings").append(
+    ...data.findings.map((entry, index) =>
+      make("article", "card", make("h3", "", `${index + 1}. ${entry.heading}`), factsOf(entry))),
+    ...data.notes.map((entry) =>
+      make("details", "card", make("summary", "", `Note: ${entry.heading}`), factsOf(entry))));
+}
+
+function showProcesses() {
+  const { rows, omitted } = data.processes;
+  const addRow = (...cells) =>
+    byId("processes").appendChild(make("tr", "", ...cells.map((cell) => make("td", "", cell))));
+  const addTree = (row, depth) => {
+    const name = depth ? `└ ${row.name}` : row.name;
+    const times = [row.began, row.ended - row.began].map(timeText);
+    addRow(name, row.pid, sizeText(row.peak), ...times, row.remark)
+      .firstChild.style.paddingLeft = `${Math.min(depth, 12)}rem`;
+    rows.filter((child) => child.parent === row.id).forEach((child) => addTree(child, depth + 1));
+  };
+  rows.filter((row) => !rows.some(({ id }) => id === row.parent)).forEach((row) => addTree(row, 0));
+  if (omitted) addRow(`and ${omitted} smaller ones`);
+}
+
+showFindings();
+showProcesses();

@@ -1,0 +1,70 @@
+"""Lines, check, diff and the tutorial."""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import INSTALLED, JOBS, LEAK, PYTHON, ROOT
+
+RECORDING = ROOT / "tests/recordings/format-1.memwhy"
+
+
+def test_lines_have_live_peak_and_growing_bytes(memwhy):
+    once = "weights = b'w' * (40 << 20)\nscratch = b's' * (80 << 20)\ntime.sleep(0.5); del scratch"
+    job = memwhy.script(LEAK, once, "leak()")
+    memwhy.run(PYTHON, job)
+    rows = memwhy("report", memwhy.recording, "--lines", "job.py").stdout.splitlines()
+
+    def mebibytes(text):
+        (row,) = [row for row in rows if text in row]
+        return [float(row[at : at + 10].replace("MiB", "").strip() or 0) for at in (5, 15, 25)]
+
+    assert mebibytes("weights =") == [40, 40, 0]
+    assert mebibytes("scratch =") == [0, 80, 0]
+    assert mebibytes("kept.append") == pytest.approx([100, 100, 100], rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("bounds", "status"),
+    [
+        ("", 1),
+        ("--max-growth 10 MiB/min", 1),
+        ("--max-growth 1G/s", 0),
+        ("--max-growth 1G/s --max-peak 100M", 1),
+        ("--max-peak=2G", 0),
+    ],
+)
+def test_check_holds_a_leak_to_its_bounds(memwhy, bounds, status):
+    assert memwhy("check", RECORDING, *bounds.split()).returncode == status
+
+
+def test_check_fails_climbing_retention(memwhy):
+    memwhy.run(PYTHON, JOBS / "pinned_by_copies.py")
+    done = memwhy("check", memwhy.recording)
+    assert (done.returncode, "kept by malloc" in done.stdout) == (1, True)
+
+
+def test_a_short_run_proves_nothing(memwhy):
+    memwhy.run("sleep", "0.5")
+    assert memwhy("check", memwhy.recording).returncode == 2
+    assert memwhy("check", memwhy.recording, "--max-peak", "1K").returncode == 1
+    assert memwhy("diff", RECORDING, memwhy.recording).stdout.startswith("memwhy: CANNOT TELL")
+    assert memwhy("diff", memwhy.recording, RECORDING).stdout.startswith("memwhy: WORSE")
+    assert memwhy("diff", RECORDING, RECORDING).stdout.startswith("memwhy: NOT FIXED")
+
+
+def test_the_tutorial_is_true(memwhy):
+    """Runs each command, and looks for the words that follow it. Figures may differ."""
+    shutil.copytree(ROOT / "examples", memwhy.folder / "examples")
+    session = re.findall(
+        r"^    \$ (.*)\n((?:    (?!\$).*\n)*)", (ROOT / "docs/tutorial.md").read_text(), re.M
+    )
+    assert len(session) > 5
+    for command, shown in session:
+        options = {"cwd": memwhy.folder, "env": os.environ | INSTALLED, "text": True}
+        done = subprocess.run(["bash", "-c", f"{command}; echo"], capture_output=True, **options)
+        printed = " ".join((done.stdout + done.stderr).split())
+        for phrase in re.split(r"\.\.\.|\d[\d.,]* ?(?:[KMG]iB(?:/\w+)?|s\b|min\b)?|\n", shown):
+            assert " ".join(phrase.split()) in printed, command

@@ -119,7 +119,7 @@ void PageStore::shed(int64_t bytes) {
   while (tally().cached > goal) {
     const List& spare = chunks_.spare();
     if (spare.oldest == spare.newest && !chunks_.partly_cached().empty()) {
-      thin(chunks_.partly_cached().oldest);
+      thin(emptiest_of_oldest());
     } else {
       const size_t most = round_up(tally().cached - goal, kChunkSize) / kChunkSize;
       release(spare_around(spare.oldest, static_cast<uint32_t>(most), false));
@@ -145,6 +145,18 @@ Chunks PageStore::spare_around(uint32_t index, uint32_t most, bool one_mapping) 
   while (run.count() < most && joins(run.end)) ++run.end;
   while (run.count() < most && joins(run.begin - 1)) --run.begin;
   return run;
+}
+
+// So that few huge pages are split.
+uint32_t PageStore::emptiest_of_oldest() const {
+  constexpr int kMostLooks = 64;
+  uint32_t best = chunks_.partly_cached().oldest;
+  uint32_t index = best;
+  for (int looks = 0; index != 0 && looks < kMostLooks; index = chunks_[index].newer, ++looks) {
+    const bool is_in_use = index == chunks_.partly_cached().newest;
+    if (!is_in_use && chunks_[index].cached.count() > chunks_[best].cached.count()) best = index;
+  }
+  return best;
 }
 
 void PageStore::release(Chunks chunks) {

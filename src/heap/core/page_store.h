@@ -47,6 +47,7 @@ class PageStore {
 
  private:
   [[nodiscard]] Chunks spare_around(uint32_t index, uint32_t most, bool one_mapping) const;
+  [[nodiscard]] uint32_t emptiest_of_oldest() const;
   void release(Chunks chunks);
   void thin(uint32_t index);
 

@@ -25,7 +25,7 @@ def test_a_limit_ends_the_job_after_one_warning(memwhy):
 
 
 def test_climbing_retention_gets_a_warning(memwhy):
-    done = memwhy.run(PYTHON, JOBS / "pinned_by_copies.py", flags="--limit 1G")
+    done = memwhy.run(PYTHON, JOBS / "shrunk_buffers.py", flags="--limit 1G")
     assert "freed but kept by malloc" in done.stderr.split("warning:")[1].splitlines()[0]
 
 
@@ -114,7 +114,7 @@ def test_the_warning_passes_a_shell_and_the_whole_tree_ends_after_the_grace(memw
         signal.signal(signal.SIGUSR1, lambda *_: open("warned", "w").close())
         print(subprocess.Popen(["sleep", "600"], start_new_session=True).pid, flush=True)
         data = b"x" * (180 << 20)
-        time.sleep(600)
+        while True: time.sleep(0.05)
         """)
     flags = "--limit 200M --restart 3 --stop-signal USR1 --grace 1s"
     done = memwhy.run("sh", "-c", '"$0" "$1"; true', PYTHON, job, flags=flags)
@@ -134,7 +134,7 @@ def test_a_job_that_was_told_to_end_is_not_restarted(memwhy):
         import signal, time
         signal.signal(signal.SIGUSR1, lambda *_: print("warned", flush=True))
         data = b"x" * (180 << 20)
-        time.sleep(600)
+        while True: time.sleep(0.05)
         """)
     with memwhy.start(PYTHON, job, flags="--limit 200M --restart 3 --stop-signal USR1") as running:
         running.stdout.readline()

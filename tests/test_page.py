@@ -30,7 +30,7 @@ while True:
 def recorded(tmp_path_factory):
     memwhy = Memwhy(tmp_path_factory.mktemp("page"))
     job = memwhy.script(JOB, name=f"{MARKUP}.py")
-    memwhy.run(PYTHON, job, "</script>", flags="--limit 260M --restart 1", env=INSTALLED)
+    memwhy.run(PYTHON, job, "</script>", flags="--limit 260M --restart 1 --grace 2s", env=INSTALLED)
     assert memwhy("report", memwhy.recording, "--html", "page.html").returncode == 0
     return memwhy
 
@@ -71,6 +71,7 @@ def test_the_timeline_zooms_by_keyboard_and_mouse(page):
     chart, readout = page.locator("#chart"), page.locator("#readout")
     whole = readout.inner_text()
     chart.press("+")
+    chart.press("ArrowLeft")
     chart.press("ArrowLeft")
     expect(readout).not_to_have_text(whole)
     chart.press("0")

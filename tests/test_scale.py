@@ -3,7 +3,7 @@
 import sqlite3
 
 import pytest
-from harness import LEAK, MIB, PYTHON, leaks
+from harness import INSTALLED, LEAK, MIB, PYTHON, leaks
 
 CROWDS = {
     "100 workers": """
@@ -51,13 +51,13 @@ def test_a_leak_is_found_in_a_crowd(memwhy, crowd):
 
 def test_a_full_table_lowers_the_rate_and_not_the_size(memwhy):
     job = memwhy.script("""
-        import ctypes, time
+        import ctypes, memwhy
         malloc = ctypes.CDLL(None).malloc
         for _ in range(90_000):
             malloc(1 << 18)
-        time.sleep(1)
+        memwhy.report()
         """)
-    done = memwhy.run(PYTHON, job)
+    done = memwhy.run(PYTHON, job, env=INSTALLED)
     assert "sampling was lowered to once in 512 KiB" in done.stderr
     database = sqlite3.connect(memwhy.recording)
     ((reserved,),) = database.execute("SELECT max(reserved) FROM usage")

@@ -41,7 +41,7 @@ def test_check_holds_a_leak_to_its_bounds(memwhy, bounds, status):
 
 
 def test_check_fails_climbing_retention(memwhy):
-    memwhy.run(PYTHON, JOBS / "pinned_by_copies.py")
+    memwhy.run(PYTHON, JOBS / "shrunk_buffers.py")
     done = memwhy("check", memwhy.recording)
     assert (done.returncode, "kept by malloc" in done.stdout) == (1, True)
 

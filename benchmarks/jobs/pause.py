@@ -1,6 +1,6 @@
 """A leaking job with a large heap, which prints the longest that it was held up.
 
-    memwhy run benchmarks/pause.py MILLIONS_OF_OBJECTS [MODULE_TO_IMPORT ...]
+    memwhy run benchmarks/jobs/pause.py MILLIONS_OF_OBJECTS [MODULE_TO_IMPORT ...]
 
 Nothing refers to the leaked blocks, so each search goes on until it has seen everything or its
 budget is spent.

@@ -1,6 +1,6 @@
 """A training loop that swings by gigabytes, and leaks 10 MiB a minute.
 
-memwhy run benchmarks/soak.py MINUTES
+memwhy run benchmarks/jobs/soak.py MINUTES
 """
 
 import random

@@ -35,8 +35,8 @@ void add_run(CLI::App& app, CommandLine& line) {
   command.add_option("--heap", options->heap, "The allocator (default: system)")
       ->check(CLI::IsMember({"system", "steady", "lean"}));
   add_bounds(command, options->bounds);
-  const CLI::Option* profile =
-      command.add_flag("--profile-lines", "Print a table for each function that has @profile");
+  const CLI::Option* profile = command.add_flag("--profile-lines")
+                                   ->description("Print a table for each function with @profile");
   command.add_flag("--no-steps{false}", options->manners.counts_steps,
                    "Do not hook PyTorch and Keras to count steps and evaluations");
   command.add_flag("-q,--quiet", options->manners.is_quiet, "Print no warnings and no report");

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "cli/commands.h"
 #include "supervisor/failure.h"

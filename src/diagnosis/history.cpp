@@ -26,6 +26,28 @@ Ledger find_highest(const std::vector<Moment>& moments) {
   return highest;
 }
 
+// A job can hang at its limit for a while before it ends, thrashing or saving its work. That must
+// not pass for growth that has levelled off.
+std::optional<Seconds> find_stall(const Evidence& evidence) {
+  constexpr Seconds kLongestStall = 180;
+  const auto held = [](const Moment& moment) {
+    const Ledger ledger = ledger_of(moment);
+    return ledger.total() - ledger[Part::kFiles];
+  };
+  Bytes highest = 0;
+  for (const Moment& moment : evidence.moments) highest = std::max(highest, held(moment));
+  const Run& run = evidence.run;
+  const bool ran_out =
+      run.exit ? run.exit->out_of_memory : run.room() > 0 && highest > run.room() / 20 * 19;
+  const auto top = std::ranges::find_if(evidence.moments, [&](const Moment& moment) {
+    return held(moment) >= highest - highest / 100;
+  });
+  if (!ran_out || evidence.moments.end() - top < 3 ||
+      evidence.duration() - top->end > kLongestStall)
+    return std::nullopt;
+  return top[1].end;
+}
+
 }  // namespace
 
 Usage Track::after(size_t moment) const {
@@ -44,7 +66,8 @@ History::History(const Evidence& evidence)
       sites(evidence),
       readings_(evidence.processes.size()),
       importing_(evidence.processes.size()),
-      highest_(find_highest(evidence.moments)) {
+      highest_(find_highest(evidence.moments)),
+      stall_(find_stall(evidence)) {
   std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
   for (size_t at = 0; at < evidence.moments.size(); ++at) {
     const Moment& moment = evidence.moments[at];
@@ -106,15 +129,15 @@ GrowthCriteria History::criteria_for(ProcessId process) const {
   const Process& facts = evidence.processes[process];
   return {.born = facts.started,
           .ended = facts.ended.has_value(),
-          .teardown = facts.teardown,
+          .teardown = stall_ ? std::min(*stall_, facts.teardown.value_or(*stall_)) : facts.teardown,
           .urgent = highest_.total() / 4};
 }
 
 bool History::is_passing(ProcessId process) const {
   const Process& facts = evidence.processes[process];
-  const Seconds duration = evidence.duration();
+  const Seconds duration = stall_.value_or(evidence.duration());
   const bool was_killed_for_it = evidence.run.exit && evidence.run.exit->out_of_memory;
-  return facts.ended && *facts.ended - facts.started < duration / 3 &&
+  return facts.ended && !facts.killed_for_memory && *facts.ended - facts.started < duration / 3 &&
          !(was_killed_for_it && *facts.ended > duration * 0.9);
 }
 

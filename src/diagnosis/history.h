@@ -74,6 +74,7 @@ class History {
   std::vector<std::set<size_t>> importing_;     // By process, the moments in which it did.
   std::vector<ProcessId> measured_;
   Ledger highest_;
+  std::optional<Seconds> stall_;
 };
 
 }  // namespace memwhy

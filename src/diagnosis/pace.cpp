@@ -42,16 +42,16 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
   const std::vector<Moment>& moments = history.evidence.moments;
   const size_t first = history.moment_at(suspect.growth.begin);
   const size_t last = history.moment_at(suspect.growth.end);
-  const std::vector<double> rises = rises_of(suspect, first, last);
+  const size_t start = first - std::min<size_t>(first, 3);  // The floor rises a moment late.
+  const std::vector<double> rises = rises_of(suspect, start + 1, last);
   std::map<std::string, Tally> tallies;
   double growth = 0;
-  for (size_t at = first - std::min<size_t>(first, 2); at <= last; ++at) {
+  for (size_t at = start; at <= last; ++at) {
     growth += rises[at];
     for (const MarkReading& mark : moments[at].marks) {
       if (mark.process != suspect.process) continue;
-      const auto [entry, is_first] = tallies.try_emplace(mark.name);
-      Tally& tally = entry->second;
-      if (is_first && at + 2 == first) tally.last = mark;
+      Tally& tally = tallies[mark.name];
+      if (at == start) tally.last = mark;
       if (mark.count != tally.last.count || mark.seconds != tally.last.seconds) {
         tally.count += mark.count - tally.last.count;
         tally.growth += rises[at];
@@ -77,7 +77,7 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
   }
   for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
     if (pace || tallies[name].count < kFewestSteps) continue;
-    const Seconds span = moments[last].end - moments[first - std::min<size_t>(first, 2)].end;
+    const Seconds span = moments[last].end - moments[start].end;
     pace = {"step",
             std::llround(fault.per_second * span / static_cast<double>(tallies[name].count))};
   }

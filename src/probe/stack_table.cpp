@@ -1,6 +1,7 @@
 #include "probe/stack_table.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cpython/line_table.h"
 #include "cpython/text.h"
@@ -10,6 +11,7 @@ namespace {
 
 constexpr int kValueBits = 24;
 constexpr size_t kLongestText = 1024;
+constexpr uint32_t kNoRoom = UINT32_MAX;
 
 uint64_t mix(uint64_t hash, uint64_t value) {
   const auto product =
@@ -34,7 +36,24 @@ void StackTable::Index::add(uint64_t hash, uint32_t value) {
 }
 
 uint32_t StackTable::intern_stack(protocol::Tables& tables, std::span<const uint64_t> frames) {
+  constexpr uint32_t kAll = protocol::kMaxStackNodes;
   const Locked locked(lock_);
+  if (const uint32_t node = add_stack(tables, frames, kAll / 4 * 3); node != kNoRoom) return node;
+  // The rest of the table is for short stacks, so that a leak that starts late still has a line.
+  tables.header.limits |= protocol::kStackTableFull;
+  const auto is_python = [](uint64_t frame) { return (frame & protocol::kPythonFrame) != 0; };
+  const auto python = std::find_if(frames.begin(), frames.end(), is_python);
+  if (python != frames.end()) frames = frames.subspan(python - frames.begin());
+  for (const auto& [depth, most_nodes] : {std::pair(size_t{12}, kAll / 16 * 15), {2, kAll}}) {
+    const uint32_t node =
+        add_stack(tables, frames.first(std::min(depth, frames.size())), most_nodes);
+    if (node != kNoRoom) return node;
+  }
+  return 0;
+}
+
+uint32_t StackTable::add_stack(protocol::Tables& tables, std::span<const uint64_t> frames,
+                               uint32_t most_nodes) {
   uint32_t caller = 0;
   for (size_t at = frames.size(); at-- > 0;) {
     uint32_t& bucket = stack_buckets_[mix(mix(0, caller), frames[at]) % kStackBuckets];
@@ -45,10 +64,7 @@ uint32_t StackTable::intern_stack(protocol::Tables& tables, std::span<const uint
     }
     if (node == 0) {
       node = tables.header.stack_nodes_used.load(std::memory_order_relaxed);
-      if (node >= protocol::kMaxStackNodes) {
-        tables.header.limits |= protocol::kStackTableFull;
-        break;
-      }
+      if (node >= most_nodes) return kNoRoom;
       tables.stacks[node] = {frames[at], caller, bucket};
       tables.header.stack_nodes_used.store(node + 1, std::memory_order_release);
       bucket = node;

@@ -16,7 +16,7 @@ namespace memwhy::probe {
 // All zeros is the empty table.
 class StackTable {
  public:
-  // `frames` run from the innermost. When the table is full, the longest known start is used.
+  // `frames` run from the innermost. As the table fills, only the innermost are kept.
   uint32_t intern_stack(protocol::Tables& tables, std::span<const uint64_t> frames);
 
   // An index into Tables::lines. Line 0 has no name, and is used when the table is full.
@@ -37,6 +37,8 @@ class StackTable {
     uint32_t count_{};
   };
 
+  uint32_t add_stack(protocol::Tables& tables, std::span<const uint64_t> frames,
+                     uint32_t most_nodes);
   uint32_t intern_text(protocol::Tables& tables, const cpython::Layout& layout, uintptr_t string,
                        SafeMemory& memory);
   int find_line(const cpython::Layout& layout, const PythonFrame& frame, SafeMemory& memory);

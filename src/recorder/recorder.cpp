@@ -32,6 +32,12 @@ void Recorder::welcome(Listener::Arrival arrival) {
   const Bytes inherited = proc::status(arrival.pid).value_or(proc::Status{}).anonymous;
   LiveBlocks blocks(arrival.pid, *arrival.tables);
   newcomers_.erase(arrival.pid);
+  // Left for the next reading, thousands of these would make it look dear, and slow the pace.
+  if (newcomers_.size() % 8 == 7) {
+    std::erase_if(newcomers_, [](const auto& entry) {
+      return entry.second.blocks && !entry.second.blocks->is_current();
+    });
+  }
   newcomers_.emplace(arrival.pid, Newcomer{*identity, clock_.now(), inherited,
                                            std::move(arrival.tables), std::move(blocks)});
 }

@@ -1,6 +1,7 @@
 #include "report/timeline.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "evidence/thinning.h"
 

@@ -93,6 +93,15 @@ TEST(Diagnosis, FilePagesAreNotGrowth) {
   EXPECT_EQ(diagnosis.notes.at(0).explanation.cause, "file-pages");
 }
 
+TEST(Diagnosis, ALeakThatStallsAtTheLimitHasNotLevelledOff) {
+  SimulatedRun job;
+  job.allocate({users(1)}, climbing(100, 20));
+  job.run(60);
+  EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
+  job.evidence.run.exit = {.signal = 9, .out_of_memory = true};
+  EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kGrowing);
+}
+
 TEST(Diagnosis, AThinnedWeekKeepsItsPeakAndItsLeak) {
   constexpr Seconds kWeek = 7 * 86400;
   SimulatedRun job;

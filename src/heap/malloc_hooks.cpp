@@ -35,7 +35,6 @@ void* try_allocate(size_t size, size_t alignment, bool zeroed, const void* calle
   }
   if (!std::has_single_bit(alignment)) return nullptr;
   void* block = g_heap.allocate(size, alignment, zeroed);
-  if (block == nullptr) g_heap.purge();  // The cache may be what leaves no room.
   if (!g_image.running && g_heap.live() >= kWorthAJanitor) start_janitor(caller);
   return block;
 }

@@ -64,7 +64,8 @@ class HeapTest : public testing::Test {
 
   Block written(size_t size) {
     const Block block{static_cast<char*>(heap_->allocate(size, 1, false)), size, ++blocks_};
-    if (block.address != nullptr) block.write();
+    if (block.address == nullptr) return {};  // It may decline, as while it is frozen.
+    block.write();
     return block;
   }
 

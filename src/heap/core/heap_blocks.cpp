@@ -23,7 +23,9 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   void* block = place(*shard, size, std::max(alignment, Header::kRoom), request, dirty);
   enforce(*shard);
   unlock(*shard);
-  if (block != nullptr && zeroed && dirty.size != 0) {
+  if (block == nullptr) {
+    purge();  // The cache may be what leaves no room.
+  } else if (zeroed && dirty.size != 0) {
     const uintptr_t begin = std::max(dirty.address, reinterpret_cast<uintptr_t>(block));
     const uintptr_t end = std::max(begin, dirty.address + dirty.size);
     std::memset(reinterpret_cast<void*>(begin), 0, end - begin);

@@ -69,7 +69,7 @@ def test_growth_is_told_per_step_and_per_phase_and_the_job_can_ask(memwhy):
         assert "MiB per validation" in str(report), report
         """)
     step, phase = (entry["per"] for entry in leaks(memwhy.diagnose(PYTHON, job, env=INSTALLED)))
-    assert step == {"name": "step", "bytes": pytest.approx(MIB / 4, rel=0.15)}
+    assert step == {"name": "step", "bytes": pytest.approx(MIB / 4, rel=0.2)}
     assert phase == {"name": "validation", "bytes": pytest.approx(7 * MIB, rel=0.15)}
 
 

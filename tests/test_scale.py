@@ -19,7 +19,10 @@ CROWDS = {
         """,
     "10,000 children": """
         import subprocess
-        subprocess.run("seq 10000 | xargs -n 1 -P 2 true", shell=True)
+        children = subprocess.Popen("seq 10000 | xargs -n 1 -P 2 true", shell=True)
+        def leak(once=leak):
+            while children.poll() is None:
+                once()
         """,
     "100,000 stacks": """
         def left(path): return right(path) if path == 1 else (left, right)[path & 1](path >> 1)
@@ -38,10 +41,11 @@ CROWDS = {
 
 @pytest.mark.parametrize("crowd", CROWDS)
 def test_a_leak_is_found_in_a_crowd(memwhy, crowd):
-    report = memwhy.diagnose(PYTHON, memwhy.script(LEAK, CROWDS[crowd], "leak(); leak()"))
-    (finding,) = leaks(report)
+    job = memwhy.script(LEAK, CROWDS[crowd], "leak(); leak(); print(len(kept))")
+    leaked = int(memwhy.run(PYTHON, job).stdout)
+    (finding,) = leaks(memwhy.report())
     assert finding["holder"] == "kept"
-    assert finding["bytes"] / MIB == pytest.approx(200, rel=0.25)
+    assert finding["bytes"] / MIB == pytest.approx(leaked, rel=0.25)
     database = sqlite3.connect(memwhy.recording)
     ((own,),) = database.execute("SELECT max(low_memwhy) FROM accounts")
     database.close()

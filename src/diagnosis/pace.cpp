@@ -33,6 +33,9 @@ struct Tally {
   int moments = 0;
   double growth = 0;
   MarkReading last;
+  Seconds first_change = 0;
+  Seconds last_change = 0;
+  int64_t count_at_first = 0;
 };
 
 }  // namespace
@@ -55,7 +58,11 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
       if (mark.count != tally.last.count || mark.seconds != tally.last.seconds) {
         tally.count += mark.count - tally.last.count;
         tally.growth += rises[at];
-        ++tally.moments;
+        tally.last_change = moments[at].end;
+        if (tally.moments++ == 0) {
+          tally.first_change = moments[at].end;
+          tally.count_at_first = tally.count;
+        }
       }
       tally.last = mark;
     }
@@ -76,10 +83,11 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
     pace = {name, std::llround(scale * tally.growth / static_cast<double>(tally.count))};
   }
   for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
-    if (pace || tallies[name].count < kFewestSteps) continue;
-    const Seconds span = moments[last].end - moments[start].end;
-    pace = {"step",
-            std::llround(fault.per_second * span / static_cast<double>(tallies[name].count))};
+    const Tally& tally = tallies[name];
+    const int64_t steps = tally.count - tally.count_at_first;
+    if (pace || steps < kFewestSteps) continue;
+    const Seconds each = (tally.last_change - tally.first_change) / static_cast<double>(steps);
+    pace = {"step", std::llround(fault.per_second * each)};
   }
   return pace;
 }

@@ -43,7 +43,7 @@ class ProbeLink {
   StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
-  void adapt(uint32_t frameworks) { tables_->control.frameworks |= frameworks; }
+  void adapt(Seconds now);
   void sample_finely();  // For a while, and only the first time.
   void request_search(const std::set<StackId>& stacks, SearchBudget budget);
   [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }
@@ -61,6 +61,8 @@ class ProbeLink {
   LiveBlocks blocks_;
   StackTranslator stacks_;
   std::map<std::pair<StackId, BlockKind>, Tally> tallies_;
+  uint32_t adaptations_ = 0;
+  Seconds next_adaptation_ = 0;
   bool sampled_finely_ = false;
   uint32_t searches_requested_ = 0;
   std::optional<uint32_t> awaited_serial_;

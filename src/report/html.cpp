@@ -78,10 +78,11 @@ Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagn
           {"phases", phases},
           {"starts", timeline.starts},
           {"limit", evidence.run.memory_limit},
-          {"forecast", goes_on ? Json{{"from", diagnosis.ledger.total()},
-                                      {"rate", diagnosis.per_second},
-                                      {"seconds", *diagnosis.time_to_limit}}
-                               : Json()}};
+          {"forecast",
+           goes_on ? Json{{"from", diagnosis.ledger.total() - diagnosis.ledger[Part::kFiles]},
+                          {"rate", diagnosis.per_second},
+                          {"seconds", *diagnosis.time_to_limit}}
+                   : Json()}};
 }
 
 Json processes_of(const Evidence& evidence) {
@@ -112,10 +113,16 @@ Json processes_of(const Evidence& evidence) {
 }
 
 Json flame_of(const Evidence& evidence, const StackSizes& sizes) {
+  // Under Python, a native library outside site-packages is likelier conda's than the user's.
+  const bool has_python = std::ranges::any_of(
+      evidence.frames, [](const Frame& frame) { return frame.language == Language::kPython; });
+  const auto is_own = [&](const Frame& frame) {
+    return is_users_code(frame) && !(has_python && frame.file.empty());
+  };
   Json nodes = Json::array();
   for (const auto& [caller, frame, bytes] : flame_graph(evidence, sizes)) {
     nodes.push_back({caller, bytes, frame != nullptr ? shown(place_of(*frame)) : "all",
-                     frame == nullptr || is_users_code(*frame)});
+                     frame == nullptr || is_own(*frame)});
   }
   return nodes;
 }

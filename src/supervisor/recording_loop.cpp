@@ -33,12 +33,14 @@ class Paced {
   Seconds due_ = 0;
 };
 
-void act_on(const Evidence& evidence, Recorder& recorder, Manners manners) {
-  const Requests requests = steer(evidence);
-  for (const auto& [process, frameworks] : requests.frameworks) {
-    ProbeLink* link = recorder.link_to(process);
-    if (link != nullptr && manners.counts_steps) link->adapt(frameworks);
+void count_steps(Recorder& recorder, Seconds now) {
+  for (const ProcessId process : with_frameworks_at_work(recorder.evidence())) {
+    if (ProbeLink* link = recorder.link_to(process)) link->adapt(now);
   }
+}
+
+void act_on(const Evidence& evidence, Recorder& recorder) {
+  const Requests requests = steer(evidence);
   for (const ProcessId process : requests.sample_small_objects) {
     if (ProbeLink* link = recorder.link_to(process)) link->sample_small_objects();
   }
@@ -94,12 +96,13 @@ void record(Listener& listener, Recorder& recorder, const std::string& path, int
     if (clock.now() < reading_due) continue;
     reading_due = recorder.take_reading();
     const Seconds now = clock.now();
+    if (manners.counts_steps) count_steps(recorder, now);
     const Seconds patience = 2 + now / 20;
-    steering.if_due(now, 0.2, patience, [&] { act_on(recorder.evidence(), recorder, manners); });
+    steering.if_due(now, 0.2, patience, [&] { act_on(recorder.evidence(), recorder); });
     // Someone is waiting for these, so they may cost more.
     windows.if_due(now, 0.2, 0.3 + recorder.since_close_look() / 20, [&] {
       for (const Evidence& window : questions.open_windows(recorder.evidence()))
-        act_on(window, recorder, manners);
+        act_on(window, recorder);
     });
     writing.if_due(now, 0.3, 3, [&] { try_writing(writer, recorder.evidence()); });
     if (!manners.is_quiet)

@@ -1,7 +1,7 @@
 #include "supervisor/steering.h"
 
 #include <algorithm>
-#include <array>
+#include <utility>
 
 #include "diagnosis/suspects.h"
 #include "evidence/thinning.h"
@@ -55,23 +55,20 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
   return climbing;
 }
 
-// A loader's workers take no steps, and should not get a thread.
-std::map<ProcessId, uint32_t> frameworks_at_work(const History& history) {
-  constexpr std::array kFolders = {"/torch/nn/", "/torch/optim/", "/keras/"};
-  std::map<ProcessId, uint32_t> found;
-  for (const Track& track : history.tracks()) {
-    const Process& process = history.evidence.processes[track.process];
-    const uint32_t frame = history.sites.innermost_python(track.stack);
-    if (frame == Sites::kNone || process.ended || process.is_loader_worker() ||
-        history.sites.is_import(track.stack)) {
-      continue;
-    }
-    for (size_t bit = 0; bit < kFolders.size(); ++bit) {
-      if (history.evidence.frames[frame].file.find(kFolders[bit]) != std::string::npos)
-        found[track.process] |= 1 << bit;
+bool is_framework_at_work(const Evidence& evidence, StackId stack) {
+  bool has_python = false;
+  for (; stack != 0; stack = evidence.stacks[stack].caller) {
+    const Frame& frame = evidence.frames[evidence.stacks[stack].frame];
+    if (frame.language != Language::kPython) continue;
+    const auto is_in = [&](const char* folder) {
+      return frame.file.find(folder) != std::string::npos;
+    };
+    if (std::exchange(has_python, true) ? frame.file.starts_with("<frozen importlib")
+                                        : !is_in("/torch/") && !is_in("/keras/")) {
+      return false;
     }
   }
-  return found;
+  return has_python;
 }
 
 // 0 if the process has been paused enough. Only a long run can pay for more than the usual time,
@@ -144,10 +141,23 @@ Bytes memory_for_each(const Evidence& evidence, size_t searches) {
 
 }  // namespace
 
+// A loader's workers take no steps, and should not get a thread.
+std::set<ProcessId> with_frameworks_at_work(const Evidence& evidence) {
+  std::set<ProcessId> found;
+  for (const Usage& usage : evidence.moments.back().usage) {
+    if (usage.fresh > 0 && !found.contains(usage.process) &&
+        !evidence.processes[usage.process].is_loader_worker() &&
+        is_framework_at_work(evidence, usage.stack)) {
+      found.insert(usage.process);
+    }
+  }
+  return found;
+}
+
 Requests steer(const Evidence& evidence) {
   const History history(evidence);
   Requests requests{with_growing_arenas(history), with_climbing_retention(history),
-                    searches_for(history), frameworks_at_work(history)};
+                    searches_for(history)};
   const Bytes memory = memory_for_each(evidence, requests.searches.size());
   if (memory < kLeastSearchMemory) requests.searches.clear();
   for (auto& [process, order] : requests.searches) order.budget.memory = memory;

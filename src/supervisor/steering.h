@@ -19,9 +19,11 @@ struct Requests {
   std::vector<ProcessId> sample_small_objects;
   std::vector<ProcessId> sample_finely;
   std::map<ProcessId, SearchOrder> searches;
-  std::map<ProcessId, uint32_t> frameworks;  // A bit for each that is at work.
 };
 
 Requests steer(const Evidence& evidence);
+
+// At the last reading. It is cheap enough for each.
+std::set<ProcessId> with_frameworks_at_work(const Evidence& evidence);
 
 }  // namespace memwhy

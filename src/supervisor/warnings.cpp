@@ -9,6 +9,7 @@ namespace {
 
 // Time for a search to name the holder, and for a buffer that is merely filling to level off.
 constexpr Seconds kSettling = 2;
+constexpr Seconds kSettlingIfUnknown = 10;
 constexpr Seconds kUrgent = 20;
 
 std::vector<std::string> names_of(const Finding& finding) {
@@ -33,7 +34,9 @@ std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds no
       const Seen before = seen_.try_emplace(name, Seen{now}).first->second;
       seen = {std::min(seen.first, before.first), seen.warned || before.warned};
     }
-    if (!seen.warned && (is_urgent || now - seen.first >= kSettling)) {
+    const Seconds settling =
+        finding.explanation.cause == "unknown" ? kSettlingIfUnknown : kSettling;
+    if (!seen.warned && (is_urgent || now - seen.first >= settling)) {
       seen.warned = true;
       due.push_back(&finding);
     }

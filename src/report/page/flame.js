@@ -37,7 +37,7 @@ function showFlames() {
   let tree;
 
   function addBox(node, left, width, depth, matches) {
-    const box = make("button", "", `${node.name}  ${sizeText(node.bytes)}`);
+    const box = make("button", "", `${node.name} · ${sizeText(node.bytes)}`);
     box.title = box.textContent;
     box.tabIndex = -1;
     box.classList.toggle("own", node.isOwn);

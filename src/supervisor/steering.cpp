@@ -1,6 +1,7 @@
 #include "supervisor/steering.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "diagnosis/suspects.h"
@@ -56,6 +57,7 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
 }
 
 bool is_framework_at_work(const Evidence& evidence, StackId stack) {
+  constexpr std::array kFolders = {"/torch/", "/keras/", "/tensorflow/", "/jax/"};
   bool has_python = false;
   for (; stack != 0; stack = evidence.stacks[stack].caller) {
     const Frame& frame = evidence.frames[evidence.stacks[stack].frame];
@@ -64,7 +66,7 @@ bool is_framework_at_work(const Evidence& evidence, StackId stack) {
       return frame.file.find(folder) != std::string::npos;
     };
     if (std::exchange(has_python, true) ? frame.file.starts_with("<frozen importlib")
-                                        : !is_in("/torch/") && !is_in("/keras/")) {
+                                        : std::ranges::none_of(kFolders, is_in)) {
       return false;
     }
   }

@@ -35,6 +35,19 @@ const std::array<Remainder, 3>& remainders() {
   return all;
 }
 
+// A large library can go on importing long after the first pause.
+Bytes imported_arenas(const History& history, ProcessId process, const Growth& growth) {
+  Bytes bytes = 0;
+  for (const Track& track : history.tracks()) {
+    const bool is_arena =
+        track.kind == BlockKind::kArena || track.kind == BlockKind::kUnsampledArena;
+    if (track.process != process || !is_arena || !history.sites.is_import(track.stack)) continue;
+    bytes += track.after(history.moment_at(growth.end)).last -
+             track.after(history.moment_at(growth.begin)).last;
+  }
+  return bytes;
+}
+
 }  // namespace
 
 void check_remainder(const History& history, Findings& findings) {
@@ -56,6 +69,8 @@ void check_remainder(const History& history, Findings& findings) {
             other.explanation.cause != kRetention)
           explained += other.bytes;
       }
+      if (growth && part == Part::kPythonArenas)
+        explained += imported_arenas(history, process, *growth);
       if (!growth || explained > growth->bytes / 3) continue;
       finding.bytes += growth->bytes;
       finding.per_second += growth->per_second;

@@ -24,7 +24,7 @@ if CHECKPOINT.exists():
     optimizer.load_state_dict(moments)
     torch.set_rng_state(generator)
 
-asked_to_stop = []
+asked_to_stop: list[bool] = []
 signal.signal(signal.SIGTERM, lambda *_: asked_to_stop.append(True))
 
 outputs = []

@@ -4,7 +4,7 @@ import os
 import subprocess
 
 import pytest
-from harness import INSTALLED, LEAK, MIB, PYTHON, leaks
+from harness import INSTALLED, LEAK, MIB, PYTHON, interpreters, leaks
 
 PROFILED = """
 import sys
@@ -44,6 +44,12 @@ def test_without_memwhy_marks_do_nothing_and_a_report_says_why(memwhy):
     done = python(memwhy, memwhy.script(job))
     assert done.stdout == "False False\n"
     assert "NotRunningError: this process is not under memwhy" in done.stderr
+
+
+@pytest.mark.parametrize("interpreter", interpreters(range(10, 15)))
+def test_any_python_can_ask(memwhy, interpreter):
+    job = "import os, memwhy; vars(os).pop('memfd_create', 0); print(memwhy.report().verdict)"
+    assert memwhy.run(interpreter, "-c", job, env=INSTALLED).stdout == "too-short\n"
 
 
 def test_growth_is_told_per_step_and_per_phase_and_the_job_can_ask(memwhy):

@@ -3,7 +3,7 @@
 import json
 import os
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 _PATIENCE_SECONDS = 30
@@ -70,13 +70,20 @@ def end_window() -> Report:
     return _parse(_ask("window"))
 
 
+def _file_in_memory() -> int:
+    import ctypes  # conda-forge's Python has no os.memfd_create.
+
+    close_on_exec = 1
+    return int(ctypes.CDLL(None).memfd_create(b"answer", close_on_exec))
+
+
 def _ask(word: str) -> bytes:
     if not is_running():
         raise NotRunningError("this process is not under memwhy; start it with `memwhy run`")
     try:
         with (
             socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as recorder,
-            os.fdopen(os.memfd_create("answer"), "rb") as answer,
+            os.fdopen(_file_in_memory(), "rb") as answer,
         ):
             recorder.settimeout(_PATIENCE_SECONDS)
             recorder.connect("\0" + os.environ["MEMWHY_SOCKET"])
@@ -89,7 +96,8 @@ def _ask(word: str) -> bytes:
 
 def _finding(entry: dict[str, Any]) -> Finding:
     site = entry["site"] and Frame(*(entry["site"][key] for key in ("function", "file", "line")))
-    return Finding(**{name: entry[name] for name in Finding.__annotations__} | {"site": site})
+    values: dict[str, Any] = {**entry, "site": site}
+    return Finding(**{field.name: values[field.name] for field in fields(Finding)})
 
 
 def _parse(answer: bytes) -> Report:

@@ -13,13 +13,14 @@ from pathlib import Path
 
 import pytest
 
-from memwhy import Finding, Report, is_running, step
+from memwhy import Report, is_running, step
 from memwhy._command import find_command
 from memwhy._report import begin_window, end_window
 
 MIB = 1 << 20
 WARM_UP_CALLS = 3
 MOST_CALLS = 2000
+MOST_WINDOWS = 3
 MOST_GROWTH = 256 * MIB  # A leaking test is slowed down, so that it takes no more than this.
 LEAST_GROWTH = 4 * MIB
 HARMLESS = {"allocator-retention", "file-pages", "preallocated"}
@@ -59,7 +60,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     marker = item.get_closest_marker("memwhy")
     if marker and item.config.getoption("memwhy"):
         report = repeated(item, *marker.args, **marker.kwargs)
-        if any(map(is_growth, report.findings + report.notes)):
+        if shows_growth(report):
             pytest.fail(f"memory grows as this test is repeated\n\n{report}", pytrace=False)
         if report.verdict == "too-short":
             pytest.fail(
@@ -68,9 +69,10 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, object, object]:
     return result
 
 
-def is_growth(entry: Finding) -> bool:
-    return (
+def shows_growth(report: Report) -> bool:
+    return any(
         entry.cause not in HARMLESS and entry.bytes_per_second > 0 and entry.bytes >= LEAST_GROWTH
+        for entry in report.findings + report.notes
     )
 
 
@@ -96,15 +98,25 @@ def repeated(item: pytest.Item, repeat: int = 12, seconds: float = 4) -> Report:
         with warnings.catch_warnings():
             warnings.showwarning = lambda *_, **__: None
             duration = max(call(item) for _ in range(WARM_UP_CALLS))
-            # An even pace, well within what the machine can do, makes a leak a straight line.
-            pause = seconds / max(repeat, min(MOST_CALLS, seconds / (2 * duration)))
-            begin_window()
-            began, baseline, calls = time.monotonic(), resident(), 0
-            while calls < repeat or time.monotonic() < began + seconds:
-                took = call(item)
-                calls += 1
-                earned = began + seconds * (resident() - baseline) / MOST_GROWTH
-                time.sleep(max(0, pause - took, earned - time.monotonic()))
-            return end_window()
+            for _ in range(MOST_WINDOWS):
+                before = resident()
+                report = watch(item, repeat, seconds, duration)
+                # A stall on a busy machine can make a leak look like a warm-up, so look again.
+                if shows_growth(report) or resident() - before < LEAST_GROWTH:
+                    break
+            return report
     finally:
         gc.unfreeze()
+
+
+def watch(item: pytest.Item, repeat: int, seconds: float, duration: float) -> Report:
+    # An even pace, well within what the machine can do, makes a leak a straight line.
+    pause = seconds / max(repeat, min(MOST_CALLS, seconds / (2 * duration)))
+    begin_window()
+    began, baseline, calls = time.monotonic(), resident(), 0
+    while calls < repeat or time.monotonic() < began + seconds:
+        took = call(item)
+        calls += 1
+        earned = began + seconds * (resident() - baseline) / MOST_GROWTH
+        time.sleep(max(0, pause - took, earned - time.monotonic()))
+    return end_window()

@@ -76,6 +76,10 @@ def shows_growth(report: Report) -> bool:
     )
 
 
+def in_use(report: Report) -> int:
+    return sum(report.ledger.parts[part] for part in ("live", "python_arenas", "other_mappings"))
+
+
 def resident() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * 4096
 
@@ -99,10 +103,11 @@ def repeated(item: pytest.Item, repeat: int = 12, seconds: float = 4) -> Report:
             warnings.showwarning = lambda *_, **__: None
             duration = max(call(item) for _ in range(WARM_UP_CALLS))
             for _ in range(MOST_WINDOWS):
-                before = resident()
+                begin_window()
+                before = in_use(end_window())
                 report = watch(item, repeat, seconds, duration)
                 # A stall on a busy machine can make a leak look like a warm-up, so look again.
-                if shows_growth(report) or resident() - before < LEAST_GROWTH:
+                if shows_growth(report) or in_use(report) - before < LEAST_GROWTH:
                     break
             return report
     finally:

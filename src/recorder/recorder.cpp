@@ -120,7 +120,7 @@ void Recorder::survey_one(Seconds now) {
   if (watched == watched_.end() || now < std::max(due(*watched), next_survey_)) return;
   const Seconds work_before = work_done();
   watched->second.take_survey(now);
-  next_survey_ = now + (work_done() - work_before) * std::clamp(now / 2, 10.0, 80.0);
+  next_survey_ = now + (work_done() - work_before) * std::clamp(now * now / 4, 10.0, 150.0);
 }
 
 // Pages that a parent has rewritten or freed since it forked are nobody's alone while several

@@ -98,15 +98,18 @@ void record(Listener& listener, Recorder& recorder, const std::string& path, int
     const Seconds now = clock.now();
     if (manners.counts_steps) count_steps(recorder, now);
     const Seconds patience = 2 + now / 20;
-    steering.if_due(now, 0.2, patience, [&] { act_on(recorder.evidence(), recorder); });
+    steering.if_due(now, std::min(0.2 + now / 100, 2.0), patience,
+                    [&] { act_on(recorder.evidence(), recorder); });
     // Someone is waiting for these, so they may cost more.
     windows.if_due(now, 0.2, 0.3 + recorder.since_close_look() / 20, [&] {
       for (const Evidence& window : questions.open_windows(recorder.evidence()))
         act_on(window, recorder);
     });
-    writing.if_due(now, 0.3, 3, [&] { try_writing(writer, recorder.evidence()); });
+    writing.if_due(now, std::min(0.3 + now / 40, 1.5), 3,
+                   [&] { try_writing(writer, recorder.evidence()); });
     if (!manners.is_quiet)
-      warning.if_due(now, 0.5, patience, [&] { warn(recorder.evidence(), warnings); });
+      warning.if_due(now, std::min(0.5 + now / 30, 10.0), patience,
+                     [&] { warn(recorder.evidence(), warnings); });
   }
   recorder.take_reading();
   writer.be_patient();

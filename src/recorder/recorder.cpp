@@ -54,6 +54,7 @@ void Recorder::begin(int pid, Newcomer newcomer) {
        .forked = tables ? (*tables)->header.forked != 0 : !identity.has_execed,
        .probed = tables.has_value(),
        .started = started});
+  if (evidence_.processes.back().forked && !first_fork_) first_fork_ = next_survey_ = started;
   std::unique_ptr<ProbeLink> link;
   if (tables && blocks) {
     link = std::make_unique<ProbeLink>(id, pid, std::move(*tables), std::move(*blocks), stacks_);
@@ -113,14 +114,16 @@ void Recorder::follow_limit(const Moment& moment) {
   next_limit_check_ = moment.end + std::clamp(moment.end / 4, 0.2, 5.0);
 }
 
-// One at most, and the most overdue, within a budget that is generous only while the job starts.
+// One at most, and the most overdue, within a budget that is generous only while the job starts,
+// and when it first forks.
 void Recorder::survey_one(Seconds now) {
   const auto due = [](const Watched::value_type& entry) { return entry.second.survey_due(); };
   const auto watched = std::ranges::min_element(watched_, {}, due);
   if (watched == watched_.end() || now < std::max(due(*watched), next_survey_)) return;
   const Seconds work_before = work_done();
   watched->second.take_survey(now);
-  next_survey_ = now + (work_done() - work_before) * std::clamp(now * now / 4, 10.0, 150.0);
+  const Seconds age = now - first_fork_.value_or(0);
+  next_survey_ = now + (work_done() - work_before) * std::clamp(age * age / 2, 10.0, 150.0);
 }
 
 // Pages that a parent has rewritten or freed since it forked are nobody's alone while several

@@ -72,6 +72,7 @@ class Recorder {
   std::map<ProcessId, Bytes> written_;  // By write() or through shared mappings.
   Usage unmapped_{.kind = BlockKind::kUnmappedFile};
   Seconds close_look_ = 0;
+  std::optional<Seconds> first_fork_;
   Seconds next_survey_ = 0;
   int64_t readings_ = 0;
   std::minstd_rand jitter_;

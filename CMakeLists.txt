@@ -28,6 +28,7 @@ function(layer_sources variable)
 endfunction()
 
 include(cmake/inside.cmake)
+include(cmake/dotnet.cmake)
 include(cmake/outside.cmake)
 
 # In a wheel, pip puts scripts in <prefix>/bin and data in <prefix>.
@@ -41,6 +42,14 @@ endif()
 install(TARGETS memwhy DESTINATION ${command_folder})
 install(TARGETS ${job_libraries} DESTINATION ${job_folder})
 install(FILES ${job_files} DESTINATION ${job_folder})
+
+# `cpack` makes a tarball, for a machine without Python.
+if(NOT SKBUILD)
+  install(FILES LICENSE NOTICE DESTINATION share/doc/memwhy)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SYSTEM_NAME linux-x86_64)
+  include(CPack)
+endif()
 
 if(MEMWHY_TESTS)
   include(cmake/tests.cmake)

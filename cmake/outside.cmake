@@ -38,11 +38,11 @@ layer_sources(core_sources evidence recorder recording diagnosis report supervis
 # Not an archive: the linker would drop the cause rules, which nothing names.
 add_library(memwhy_core OBJECT ${core_sources})
 target_include_directories(memwhy_core SYSTEM PRIVATE ${CMAKE_BINARY_DIR}/generated)
-target_compile_definitions(memwhy_core PUBLIC FMT_HEADER_ONLY)
 target_link_libraries(memwhy_core PUBLIC ${archives})
 
 layer_sources(cli_sources cli)
 add_executable(memwhy ${cli_sources})
+target_compile_options(memwhy PRIVATE -O0)  # Optimising CLI11 takes minutes, and gains nothing.
 target_compile_definitions(memwhy PRIVATE MEMWHY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(memwhy PRIVATE memwhy_core)
 target_link_options(memwhy PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections)

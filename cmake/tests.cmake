@@ -12,6 +12,7 @@ layer_sources(heap_care heap/care)
 file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(unit_tests ${unit_sources} ${heap_core} ${heap_care})
 target_link_libraries(unit_tests PRIVATE memwhy_core probe_parts GTest::gmock GTest::gtest_main)
+set_source_files_properties(${unit_sources} PROPERTIES COMPILE_OPTIONS -O0)  # Quicker to build.
 
 foreach(sanitizer address thread)
   add_executable(heap_tests_${sanitizer} tests/unit/heap_test.cpp ${heap_core})

@@ -78,6 +78,12 @@ def program(name):
     return BUILD / "programs" / name
 
 
+def package_folder(name):
+    """Of a package of the jobs' Python, which is not imported."""
+    code = f"import importlib.util as u; print(*u.find_spec('{name}').submodule_search_locations)"
+    return Path(subprocess.check_output([PYTHON, "-c", code], text=True).strip())
+
+
 def leaks(report):
     return [entry for entry in report["findings"] if entry["cause"] != "allocator-retention"]
 

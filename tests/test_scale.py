@@ -11,6 +11,7 @@ CROWDS = {
         gate, latch = os.pipe()
         for _ in range(100):
             os.fork() or os.close(latch) or os.read(gate, 1) or os._exit(0)
+        def leak(once=leak): once(), once()  # So many processes are read less often.
         """,
     "1,000 threads": """
         import threading

@@ -18,9 +18,9 @@ def shell(memwhy):
 
 def test_ctrl_c_arrives_once_and_ctrl_z_suspends(memwhy, shell):
     job = memwhy.script("""
-        import signal
+        import os, signal
         got = []
-        signal.signal(signal.SIGINT, lambda *_: got.append(1) or print("interrupted"))
+        signal.signal(signal.SIGINT, lambda *_: got.append(1) or os.write(1, b"interrupted"))
         print("listening")
         print(input().upper(), len(got))
         exit(5)

@@ -40,14 +40,15 @@ class NativeMemory {
   // The mangled name of the polymorphic C++ object here, or null.
   const char* class_of(uintptr_t address);
 
- private:
   enum class Region : uint8_t { kNone, kHeap, kLibrary };
   struct Range {
     uintptr_t begin;
     uintptr_t end;
     Region region;
   };
+  [[nodiscard]] const Array<Range>& ranges() const { return ranges_; }
 
+ private:
   void read_maps();
   void add_range(const char* line);
   Region region_of(uintptr_t address);

@@ -14,7 +14,7 @@ constexpr uint64_t kSlice = 4 << 20;
 constexpr uint64_t kPoolSize = 64 << 20;
 
 template <typename Visit>
-void for_each_requested(const protocol::Tables& tables, Visit visit) {
+void for_each_requested(const protocol::Tables& tables, uint64_t born_before_ns, Visit visit) {
   const protocol::SearchRequest& request = tables.control.search;
   const std::span stacks(request.stacks, std::min(request.stack_count, protocol::kMaxSearchStacks));
   const uint32_t slots = std::min(tables.header.sample_slots_used.load(), protocol::kMaxSamples);
@@ -22,7 +22,7 @@ void for_each_requested(const protocol::Tables& tables, Visit visit) {
     Block block{};
     // An arena holds anyone's objects, so a path into it would say nothing.
     if (sample.read(block) && block.kind != BlockKind::kArena &&
-        block.kind != BlockKind::kUnsampledArena &&
+        block.kind != BlockKind::kUnsampledArena && block.born_ns < born_before_ns &&
         std::ranges::binary_search(stacks, block.stack)) {
       visit(block);
     }
@@ -31,12 +31,12 @@ void for_each_requested(const protocol::Tables& tables, Visit visit) {
 
 }  // namespace
 
-Targets::Targets(const protocol::Tables& tables) {
+Targets::Targets(const protocol::Tables& tables, uint64_t born_before_ns) {
   uint32_t available = 0;
-  for_each_requested(tables, [&](const Block&) { ++available; });
+  for_each_requested(tables, born_before_ns, [&](const Block&) { ++available; });
   const uint32_t stride = available / protocol::kMaxSearchTargets + 1;
   uint32_t seen = 0;
-  for_each_requested(tables, [&](Block block) {
+  for_each_requested(tables, born_before_ns, [&](Block block) {
     if (seen++ % stride != 0) return;
     block.weight *= stride;
     if (block.kind == BlockKind::kAnonymousMapping && block.size >= kPoolSize)
@@ -48,6 +48,12 @@ Targets::Targets(const protocol::Tables& tables) {
 
 void Targets::add(const Block& block) {
   if (count_ == protocol::kMaxSearchTargets) return;
+  // Its address may be another block's by now.
+  if (block.finalized != 0) {
+    targets_[count_++] = {0, block.size, block.weight, 0, block.stack, 0, true};
+    ++found_;
+    return;
+  }
   const uintptr_t end = block.address + std::max<uint64_t>(block.size, 1);
   targets_[count_++] = {block.address, end, block.weight, 0, block.stack, kNoNode};
   const uintptr_t first = block.address >> kGranuleBits;

@@ -19,10 +19,11 @@ class Targets {
     uint64_t viewed;
     uint32_t stack;
     uint32_t node;  // The first found that points into it.
+    bool finalized;
   };
 
   // The live samples of the stacks in the request, or an even choice of them.
-  explicit Targets(const protocol::Tables& tables);
+  explicit Targets(const protocol::Tables& tables, uint64_t born_before_ns = UINT64_MAX);
 
   // The target that an address lies in, if it is not yet found. Most calls end at one bit test.
   Target* wanted_at(uintptr_t address) {

@@ -22,6 +22,10 @@ std::span<const Object> objects_in_array(Object array);
 // `tensor` is a c10::TensorImpl, and `data` is its c10::StorageImpl.
 View view_of_tensor(uintptr_t tensor, NativeMemory& memory);
 
+// A storage's pointer to its buffer lies within so many bytes. The buffer holds numbers, and stale
+// pointers where it is not yet written, so it must not be followed.
+inline constexpr size_t kStorageStart = 48;
+
 bool is_tensor_class(const char* mangled);
 bool is_autograd_class(const char* mangled);
 bool is_storage_class(const char* mangled);

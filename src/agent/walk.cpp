@@ -290,8 +290,6 @@ void Walk::scan_block(NativeEdge edge, Depth depth) {
     }
   };
 
-  // A storage's buffer holds numbers. Where it is not yet written, it holds stale pointers.
-  constexpr size_t kStorageStart = 48;
   if (is_storage_class(mangled)) return claim_words(block, block + kStorageStart, 0);
   if (const View view = is_tensor_class(mangled) ? view_of_tensor(block, memory_) : View{};
       view.data != 0) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+
 #include <string>
 #include <vector>
 
@@ -14,7 +15,7 @@ struct CommandLine {
   int status = 0;
 };
 
-// Those that start a job.
+// Those that start or watch a job.
 void add_job_commands(CLI::App& app, CommandLine& line);
 
 // Those that read recordings.

@@ -4,12 +4,20 @@
 #include "supervisor/failure.h"
 #include "supervisor/quantities.h"
 #include "supervisor/run.h"
+#include "supervisor/watch.h"
 
 namespace memwhy {
 namespace {
 
 [[noreturn]] void become(const Command& command, const Variables& variables) {
   command.fail_to_start(command.replace_this_process(variables));
+}
+
+void add_output(CLI::App& command, std::optional<std::string>& output, bool& force) {
+  command
+      .add_option("-o,--output", output, "The recording; %h is the host, %p the pid, %r the rank")
+      ->type_name("REC");
+  command.add_flag("--force", force, "Replace the recording if it exists");
 }
 
 void add_bounds(CLI::App& command, Bounds& bounds) {
@@ -27,11 +35,7 @@ void add_bounds(CLI::App& command, Bounds& bounds) {
 void add_run(CLI::App& app, CommandLine& line) {
   const auto options = std::make_shared<RunOptions>();
   CLI::App& command = *app.add_subcommand("run", "Run a job unchanged, and diagnose its memory");
-  command
-      .add_option("-o,--output", options->output,
-                  "The recording (default: JOB-DATE-TIME-PID.memwhy)")
-      ->type_name("REC");
-  command.add_flag("--force", options->force, "Replace the recording if it exists");
+  add_output(command, options->output, options->force);
   command.add_option("--heap", options->heap, "The allocator (default: system)")
       ->check(CLI::IsMember({"system", "steady", "lean"}));
   add_bounds(command, options->bounds);
@@ -62,8 +66,26 @@ void add_exec(CLI::App& app, CommandLine& line) {
   command.footer(
       "The job's command follows the options. Example:\n  memwhy exec train.py --epochs 3");
   command.callback([policy, &line] {
-    become(resolve_command(line.job, line.own_name), variables_for_heap(*policy));
+    const Command job = resolve_command(line.job, line.own_name);
+    if (job.program.ends_with("/dotnet") && !has_dotnet_hook())
+      say("this memwhy was built without the .NET SDK, so it cannot free undisposed objects");
+    become(job, variables_for_heap(*policy));
   });
+}
+
+void add_watch(CLI::App& app) {
+  const auto options = std::make_shared<WatchOptions>();
+  CLI::App& command =
+      *app.add_subcommand("watch", "Watch a job that is already running, from /proc alone");
+  command.add_option("PID", options->pid, "Its first process")
+      ->required()
+      ->check(CLI::Range(1, 1 << 22).description(""));
+  add_quantity(command, "--duration", "TIME", options->manners.longest, parse_duration,
+               "How long to watch (default: until it ends, or Ctrl-C)");
+  add_output(command, options->output, options->force);
+  command.add_flag("-q,--quiet", options->manners.is_quiet, "Print no warnings and no report");
+  command.footer("Example:\n  memwhy watch 4242 --duration 5min");
+  command.callback([options] { watch(*options); });
 }
 
 }  // namespace
@@ -71,6 +93,7 @@ void add_exec(CLI::App& app, CommandLine& line) {
 void add_job_commands(CLI::App& app, CommandLine& line) {
   add_run(app, line);
   add_exec(app, line);
+  add_watch(app);
   app.add_subcommand("heap-path", "Print the path of the heap's library, for LD_PRELOAD")
       ->footer("Example:\n  LD_PRELOAD=$(memwhy heap-path) python train.py")
       ->callback([] { print(heap_path() + '\n'); });

@@ -4,8 +4,10 @@
 #include <filesystem>
 #include <fstream>
 #include <memory>
+#include <set>
 
 #include "cli/commands.h"
+#include "diagnosis/cluster.h"
 #include "diagnosis/diagnose.h"
 #include "recording/reader.h"
 #include "report/check.h"
@@ -21,7 +23,7 @@ namespace memwhy {
 namespace {
 
 struct ReportOptions {
-  std::string recording;
+  std::vector<std::string> recordings;
   std::optional<int> attempt;
   bool json = false;
   std::optional<std::string> html;
@@ -42,15 +44,21 @@ void write_page(const std::string& path, const std::string& text) {
 }
 
 void report(const ReportOptions& options) {
-  const Evidence evidence = read_recording(
-      options.recording, options.attempt ? std::optional(*options.attempt - 1) : std::nullopt);
-  const Diagnosis diagnosis = diagnose(evidence);
+  Cluster cluster;
+  std::set<std::filesystem::path> seen;
+  for (const std::string& path : options.recordings) {
+    Evidence node =
+        read_recording(path, options.attempt ? std::optional(*options.attempt - 1) : std::nullopt);
+    if (seen.insert(std::filesystem::canonical(path)).second) cluster.add(path, std::move(node));
+  }
+  const Evidence& evidence = cluster.evidence();
+  const Diagnosis diagnosis = cluster.diagnosis();
   if (options.html) {
     Timeline timeline;
     for (const Run& run : evidence.attempts()) {
       timeline.append(run.attempt == evidence.run.attempt
                           ? evidence
-                          : read_recording(options.recording, run.attempt, Detail::kLedgers));
+                          : read_recording(cluster.recording(), run.attempt, Detail::kLedgers));
     }
     write_page(*options.html, html_report(evidence, diagnosis, timeline));
   }
@@ -66,7 +74,8 @@ void report(const ReportOptions& options) {
 void add_report(CLI::App& app) {
   const auto options = std::make_shared<ReportOptions>();
   CLI::App& command = *app.add_subcommand("report", "Diagnose a finished, killed or running job");
-  command.add_option("REC", options->recording, "The recording")->required();
+  command.add_option("REC", options->recordings, "The recording, or one from each node")
+      ->required();
   CLI::Option* json = command.add_flag("--json", options->json, "Print JSON");
   command.add_option("--html", options->html, "Write a page that works offline")->type_name("FILE");
   command.add_option("--lines", options->lines, "Print a source file with each line's memory")
@@ -77,7 +86,7 @@ void add_report(CLI::App& app) {
       ->type_name("N");
   command.footer(
       "Examples:\n  memwhy report job.memwhy --html job.html\n"
-      "  memwhy report job.memwhy --lines train.py");
+      "  memwhy report job.memwhy --lines train.py\n  memwhy report job-*.memwhy");
   command.callback([options] { report(*options); });
 }
 

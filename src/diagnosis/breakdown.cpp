@@ -10,12 +10,14 @@ namespace {
 Bytes in_use(const Moment& moment) {
   const Ledger ledger = ledger_of(moment);
   return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
-         ledger[Part::kShared];
+         ledger[Part::kShared] + ledger[Part::kManagedHeap];
 }
 
-// An arena's objects are counted instead, and files are not the job's memory.
+// An arena's objects are counted instead, files are not the job's memory, and a device's is not
+// the host's.
 bool counts(const Track& track) {
-  return track.kind != BlockKind::kArena && track.kind != BlockKind::kFileMapping;
+  return track.kind != BlockKind::kArena && track.kind != BlockKind::kFileMapping &&
+         track.device == kHost;
 }
 
 // Over the tracks, each of which changes only now and then.

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diagnosis/checks/checks.h"
+#include "diagnosis/members.h"
 
 namespace memwhy {
 namespace {
@@ -26,6 +27,11 @@ std::optional<std::string> blindness_of(const Process& process) {
         "memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks "
         "are native only",
         process.python_version >> 24, process.python_version >> 16 & 0xff);
+  }
+  if (process.runs_dotnet() && (process.limits & protocol::kHasDotnetHook) == 0) {
+    return "memwhy's start-up hook did not run in it (memwhy was built without the .NET SDK, or "
+           "the "
+           "program turns hooks off), so undisposed objects cannot be told from others";
   }
   if ((process.limits & protocol::kStackTableFull) != 0)
     return "it has too many distinct stacks, so the later ones are cut short";
@@ -67,20 +73,24 @@ std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& 
 Diagnosis diagnose(const Evidence& evidence) {
   const History history(evidence);
   Findings all;
-  for (const auto check : {check_growing_lines, check_retention, check_copy_on_write, check_handles,
-                           check_remainder, check_file_pages, check_peak}) {
+  for (const auto check :
+       {check_growing_lines, check_retention, check_copy_on_write, check_handles, check_dotnet,
+        check_devices, check_shortages, check_remainder, check_file_pages, check_peak}) {
     check(history, all);
   }
   std::ranges::stable_sort(all, std::greater(), &Finding::bytes);
 
   Diagnosis diagnosis{.ledger = history.highest_ledger()};
   for (Finding& finding : all) {
-    if (finding.is_problem) diagnosis.per_second += finding.per_second;
+    if (finding.is_problem)
+      (finding.devices.empty() ? diagnosis.per_second : diagnosis.device_per_second) +=
+          finding.per_second;
     (finding.is_problem ? diagnosis.findings : diagnosis.notes).push_back(std::move(finding));
   }
   diagnosis.verdict = verdict_of(history, diagnosis.findings);
   diagnosis.time_to_limit = time_to_limit(evidence, diagnosis);
   count_processes(history, diagnosis);
+  add_members(evidence, diagnosis);
   return diagnosis;
 }
 

@@ -178,12 +178,15 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
 }
 
 bool Faults::are_one(const Fault& kept, const Fault& other) const {
-  if (kept.passes != other.passes || kept.suspect.has_stopped != other.suspect.has_stopped ||
+  if (kept.is_on_device() != other.is_on_device() || kept.passes != other.passes ||
+      kept.suspect.has_stopped != other.suspect.has_stopped ||
       kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
     return false;
   const bool same_line = history_.sites.site(kept.suspect.largest().stack) ==
                          history_.sites.site(other.suspect.largest().stack);
   if (!kept.holder || !other.holder) return same_line;
+  // Nothing tells one managed holder from another.
+  if (kept.is_rooted_in(Link::kManaged)) return same_line && other.is_rooted_in(Link::kManaged);
   // Two workers may reach the same attribute by different routes.
   const bool alike = kept.holder->object().label == other.holder->object().label &&
                      kept.suspect.process != other.suspect.process;

@@ -49,6 +49,10 @@ struct Fault {
   Reach reach = Reach::kNotSearched;
   std::optional<Holder> holder;
 
+  [[nodiscard]] const Process& process() const { return evidence->processes[suspect.process]; }
+  [[nodiscard]] bool is_on_device() const { return suspect.largest().device != kHost; }
+  [[nodiscard]] bool is_rooted_in(Link link) const { return holder && holder->root().link == link; }
+
   // The share of its bytes that were allocated under such a frame.
   [[nodiscard]] double share_under(const std::function<bool(const Frame&)>& matches) const;
 };

@@ -1,6 +1,7 @@
 // What the diagnosis concludes.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -14,6 +15,7 @@ namespace memwhy {
 // Growth below this is a note.
 inline constexpr Bytes kMaterial = 16 * kMiB;
 inline constexpr char kRetention[] = "allocator-retention";
+inline constexpr char kShortage[] = "device-out-of-memory";
 
 struct Explanation {
   std::string cause;  // As in docs/causes.md.
@@ -26,6 +28,14 @@ struct Explanation {
 struct Pace {
   std::string name;  // "step", or a phase's.
   Bytes bytes = 0;
+};
+
+// One of the processes that have a finding.
+struct Member {
+  std::string host;
+  Process process;
+  DeviceId device = kHost;
+  Bytes bytes = 0;  // Its share, where that is known.
 };
 
 struct Finding {
@@ -43,6 +53,9 @@ struct Finding {
   Seconds began = 0;
   std::optional<Pace> pace;
   std::vector<std::pair<StackId, Bytes>> shares;  // Of a growing line's bytes.
+  std::vector<Member> members;
+  std::set<DeviceId> devices;      // Empty for the host's memory.
+  std::optional<int64_t> tensors;  // The most that TorchSharp counted.
 };
 
 enum class Verdict : uint8_t { kGrowing, kRetained, kSteady, kTooShort };
@@ -54,15 +67,48 @@ struct BlindSpot {
   std::string reason;
 };
 
+// One process on one GPU.
+struct DeviceUse {
+  Member member;
+  DeviceAccount highest;
+  std::optional<Seconds> time_to_full;
+};
+
+// One of several recordings that are reported together.
+struct Node {
+  std::string recording;
+  Run run;
+  Verdict verdict = Verdict::kTooShort;
+  Bytes peak = 0;
+  double per_second = 0;
+  std::set<int> ranks;
+};
+
 struct Diagnosis {
   Verdict verdict = Verdict::kTooShort;
   Ledger ledger;  // At the highest reading.
   std::vector<Finding> findings;
   std::vector<Finding> notes;
-  double per_second = 0;  // Of all findings.
+  double per_second = 0;  // Of all findings in the host's memory.
+  double device_per_second = 0;
   std::optional<Seconds> time_to_limit;
   int processes = 0;
   std::vector<BlindSpot> blind_spots;
+  std::vector<DeviceUse> devices;
+  std::map<int, Bytes> rank_peaks;
+  std::vector<Node> nodes;  // Empty for one recording.
+
+  [[nodiscard]] double total_rate() const { return per_second + device_per_second; }
+
+  // Null unless some device is filling up.
+  [[nodiscard]] const DeviceUse* first_to_fill() const {
+    const DeviceUse* first = nullptr;
+    for (const DeviceUse& use : devices) {
+      if (use.time_to_full && (first == nullptr || use.time_to_full < first->time_to_full))
+        first = &use;
+    }
+    return first;
+  }
 };
 
 }  // namespace memwhy

@@ -74,9 +74,9 @@ History::History(const Evidence& evidence)
     for (const Account& account : moment.accounts)
       readings_[account.process].push_back({at, &account});
     for (const Usage& usage : moment.usage) {
-      const uint64_t key = uint64_t{usage.stack} << 8 | static_cast<uint8_t>(usage.kind);
-      const auto [entry, added] = track_of[usage.process].try_emplace(key, tracks_.size());
-      if (added) tracks_.push_back({usage.process, usage.stack, usage.kind});
+      const auto [entry, added] =
+          track_of[usage.process].try_emplace(usage.source(), tracks_.size());
+      if (added) tracks_.push_back({usage.process, usage.stack, usage.kind, usage.device});
       tracks_[entry->second].changes.push_back({at, &usage});
       if (usage.fresh > 0 && sites.is_import(usage.stack)) importing_[usage.process].insert(at);
     }

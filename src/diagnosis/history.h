@@ -23,6 +23,7 @@ struct Track {
   ProcessId process;
   StackId stack;
   BlockKind kind;
+  DeviceId device;
   std::vector<Change> changes;
 
   // As of the end of a moment. All zeros before the first change.

@@ -73,6 +73,8 @@ std::string Paths::spell(const Step& step) const {
       return step.label == "__main__" || step.label == "__mp_main__" ? "" : step.label;
     case Link::kFrame: return step.label + "(): ";
     case Link::kGarbage: return short_type(step);
+    case Link::kFinalizer: return "(finalizers)";
+    case Link::kManaged: return "(.NET objects)";
     case Link::kOutside:
       return step.label.empty()
                  ? fmt::format("(a {} that native code holds)", short_type(step))

@@ -1,6 +1,7 @@
 #include "diagnosis/sites.h"
 
 #include <algorithm>
+#include <array>
 #include <initializer_list>
 #include <map>
 #include <string_view>
@@ -37,6 +38,15 @@ bool is_users_native(const Frame& frame) {
   return !system && !from_header && !is_installed(library) && frame.function != "_start";
 }
 
+// A constructor is more likely a wrapper's than the place where one was wanted.
+bool is_users_dotnet(const Frame& frame) {
+  constexpr std::array kOthers = {"System",      "Microsoft.", "TorchSharp",
+                                  "TorchVision", "TorchAudio", "Memwhy."};
+  const auto is_in = [&](const char* prefix) { return frame.library.starts_with(prefix); };
+  return !frame.library.empty() && std::ranges::none_of(kOthers, is_in) &&
+         !has_any(frame.function, {"..ctor", "IL_STUB"});
+}
+
 bool only_passes_on(const Frame& frame) {
   return has_any(frame.function, {"operator new", "alloc", "std::"});
 }
@@ -44,6 +54,7 @@ bool only_passes_on(const Frame& frame) {
 }  // namespace
 
 bool is_users_code(const Frame& frame) {
+  if (frame.language == Language::kDotnet) return is_users_dotnet(frame);
   return frame.language == Language::kPython ? is_users_python(frame.file) : is_users_native(frame);
 }
 
@@ -55,9 +66,9 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
     const uint32_t line =
         lines.try_emplace({frame.function, frame.file, frame.line}, id).first->second;
     const uint32_t if_users = is_users_code(frame) ? line : kNone;
-    if (frame.language == Language::kPython) {
-      alone[id] = {.users_python = if_users,
-                   .python = line,
+    if (frame.language != Language::kNative) {
+      alone[id] = {.users_managed = if_users,
+                   .managed = line,
                    .importing = frame.file.starts_with("<frozen importlib")};
     } else {
       alone[id] = {.users_native = if_users, .native = only_passes_on(frame) ? kNone : line};
@@ -67,16 +78,16 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
     const Summary& own = alone[evidence.stacks[id].frame];
     Summary& summary = summaries_[id] = summaries_[evidence.stacks[id].caller];
     for (const auto field :
-         {&Summary::users_python, &Summary::python, &Summary::users_native, &Summary::native}) {
+         {&Summary::users_managed, &Summary::managed, &Summary::users_native, &Summary::native}) {
       if (own.*field != kNone) summary.*field = own.*field;
     }
-    summary.importing = own.importing || (summary.importing && own.users_python == kNone);
+    summary.importing = own.importing || (summary.importing && own.users_managed == kNone);
   }
 }
 
 uint32_t Sites::site(StackId stack) const {
   const Summary& summary = summaries_[stack];
-  for (const uint32_t frame : {summary.users_python, summary.python, summary.users_native}) {
+  for (const uint32_t frame : {summary.users_managed, summary.managed, summary.users_native}) {
     if (frame != kNone) return frame;
   }
   return summary.native;

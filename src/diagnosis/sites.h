@@ -19,19 +19,21 @@ class Sites {
   explicit Sites(const Evidence& evidence);
 
   // A frame's index, the same for all frames of one line: the innermost in the user's own code,
-  // or else the most telling. Python frames come before native ones.
+  // or else the most telling. Managed frames, of Python or .NET, come before native ones.
   [[nodiscard]] uint32_t site(StackId stack) const;
 
-  // The innermost Python frame, whoever wrote it. It tells apart what one call to a library does.
-  [[nodiscard]] uint32_t innermost_python(StackId stack) const { return summaries_[stack].python; }
+  // The innermost managed frame, whoever wrote it. It tells apart what one call to a library does.
+  [[nodiscard]] uint32_t innermost_managed(StackId stack) const {
+    return summaries_[stack].managed;
+  }
 
   // The site's line was importing a module.
   [[nodiscard]] bool is_import(StackId stack) const { return summaries_[stack].importing; }
 
  private:
   struct Summary {
-    uint32_t users_python = kNone;
-    uint32_t python = kNone;
+    uint32_t users_managed = kNone;
+    uint32_t managed = kNone;
     uint32_t users_native = kNone;
     uint32_t native = kNone;
     bool importing = false;

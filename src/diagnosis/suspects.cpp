@@ -20,7 +20,7 @@ class Finder {
     const size_t found_before = suspects_.size();
     std::map<uint32_t, Tracks> parts;
     for (const Track* track : tracks)
-      parts[history_.sites.innermost_python(track->stack)].push_back(track);
+      parts[history_.sites.innermost_managed(track->stack)].push_back(track);
     for (const auto& [frame, part] : parts) {
       if (parts.size() > 1 && examine(part)) continue;
       if (ceiling_of(part) < kTooSmallToJudgeAlone &&

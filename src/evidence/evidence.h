@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "evidence/devices.h"
 #include "evidence/holders.h"
 #include "evidence/ledger.h"
 #include "evidence/units.h"
@@ -18,14 +20,14 @@ namespace memwhy {
 
 using protocol::BlockKind;
 
-enum class Language : uint8_t { kNative, kPython };
+enum class Language : uint8_t { kNative, kPython, kDotnet };
 
 struct Frame {
   Language language = Language::kNative;
   std::string function;
   std::string file;       // Empty if unknown.
   int line = 0;           // 0 if unknown.
-  std::string library;    // Of a native frame.
+  std::string library;    // Of a native frame, or the assembly of a .NET one.
   bool borrowed = false;  // Taken from the Python thread for which a pool thread seemed to work.
 
   auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr)
@@ -55,6 +57,7 @@ struct Process {
   bool killed_for_memory = false;  // By the kernel.
 
   [[nodiscard]] bool is_loader_worker() const { return name == "pt_data_worker"; }
+  [[nodiscard]] bool runs_dotnet() const { return (limits & protocol::kRunsDotnet) != 0; }
   bool operator==(const Process&) const = default;
 };
 
@@ -69,6 +72,13 @@ struct Usage {
   Bytes reserved = 0;  // At the end, resident or not.
   int64_t blocks = 0;  // At the end.
   Bytes fresh = 0;     // Born in the moment, and alive at a reading.
+  DeviceId device = kHost;
+
+  // What its blocks have in common within their process, as one number.
+  [[nodiscard]] uint64_t source() const {
+    return uint64_t{stack} << 16 | static_cast<uint64_t>(kind) << 8 | device;
+  }
+  [[nodiscard]] std::pair<ProcessId, uint64_t> key() const { return {process, source()}; }
 };
 
 // A process at the reading where the whole tree was highest, and its extremes during the moment.
@@ -78,6 +88,8 @@ struct Account {
   Ledger lowest;
   int threads = 0;
   int descriptors = 0;
+  int64_t collections = 0;         // By .NET, so far.
+  std::optional<int64_t> tensors;  // As TorchSharp counts them.
 };
 
 // A step or phase of one process, as of the end of a moment. Both numbers run from its start.
@@ -93,8 +105,9 @@ struct Moment {
   int64_t id = 0;
   Seconds end = 0;
   std::vector<Account> accounts;  // In order of process.
-  std::vector<Usage> usage;       // In order of process, stack and kind.
+  std::vector<Usage> usage;       // In order of key.
   std::vector<MarkReading> marks;
+  std::vector<DeviceAccount> devices;
 };
 
 // Why memwhy ended an attempt.
@@ -117,6 +130,7 @@ struct Run {
   Bytes taken_by_others = 0;  // Under that limit, when it was found.
   std::optional<Bytes> enforced_limit;
   std::optional<Exit> exit;
+  bool from_outside = false;  // It was running already, and only /proc was read.
 
   [[nodiscard]] Bytes room() const { return memory_limit - taken_by_others; }
 
@@ -135,6 +149,7 @@ struct Evidence {
   std::vector<Stack> stacks{Stack{}};
   std::vector<Moment> moments;
   std::vector<Search> searches;
+  std::map<ProcessId, Shortage> shortages;
   std::vector<Run> earlier_attempts;
   std::vector<Run> later_attempts;
 
@@ -153,6 +168,18 @@ struct Evidence {
   }
 
   [[nodiscard]] Seconds duration() const { return moments.empty() ? 0 : moments.back().end; }
+
+  // Empty without TorchSharp.
+  [[nodiscard]] std::optional<int64_t> most_tensors(int pid) const {
+    std::optional<int64_t> most;
+    for (const Moment& moment : moments) {
+      for (const Account& account : moment.accounts) {
+        if (account.tensors && processes[account.process].pid == pid)
+          most = std::max(most.value_or(0), *account.tensors);
+      }
+    }
+    return most;
+  }
 
   // Innermost first.
   [[nodiscard]] std::vector<const Frame*> frames_of(StackId stack) const {

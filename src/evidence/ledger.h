@@ -15,6 +15,7 @@ enum class Part : uint8_t {
   kRetained,
   kHeapCache,
   kPythonArenas,
+  kManagedHeap,
   kCopyOnWrite,
   kShared,
   kFiles,
@@ -25,9 +26,9 @@ enum class Part : uint8_t {
 };
 
 // In the order of Part. They are JSON keys and column names, so they never change.
-inline constexpr std::array<std::string_view, 11> kPartNames = {
-    "live",  "retained", "heap_cache",     "python_arenas", "copy_on_write", "shared",
-    "files", "stacks",   "other_mappings", "memwhy",        "unexplained"};
+inline constexpr std::array<std::string_view, 12> kPartNames = {
+    "live",   "retained", "heap_cache", "python_arenas",  "managed_heap", "copy_on_write",
+    "shared", "files",    "stacks",     "other_mappings", "memwhy",       "unexplained"};
 
 struct Ledger {
   std::array<Bytes, kPartNames.size()> parts{};

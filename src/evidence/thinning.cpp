@@ -33,15 +33,12 @@ std::vector<Account> merge_accounts(const Moment& first, const Moment& second) {
 }
 
 std::vector<Usage> merge_usage(const std::vector<Usage>& first, const std::vector<Usage>& second) {
-  const auto key = [](const Usage& usage) {
-    return std::tie(usage.process, usage.stack, usage.kind);
-  };
   std::vector<Usage> merged;
   auto earlier = first.begin();
   for (Usage later : second) {
-    for (; earlier != first.end() && key(*earlier) < key(later); ++earlier)
+    for (; earlier != first.end() && earlier->key() < later.key(); ++earlier)
       merged.push_back(*earlier);
-    if (earlier != first.end() && key(*earlier) == key(later)) {
+    if (earlier != first.end() && earlier->key() == later.key()) {
       later.low = std::min(later.low, earlier->low);
       later.high = std::max(later.high, earlier->high);
       later.fresh = std::min(later.fresh + earlier->fresh, Bytes{1} << 46);
@@ -51,6 +48,25 @@ std::vector<Usage> merge_usage(const std::vector<Usage>& first, const std::vecto
   }
   merged.insert(merged.end(), earlier, first.end());
   return merged;
+}
+
+std::vector<DeviceAccount> merge_devices(const std::vector<DeviceAccount>& first,
+                                         std::vector<DeviceAccount> second) {
+  for (const DeviceAccount& earlier : first) {
+    const auto later = std::ranges::find_if(second, [&](const DeviceAccount& account) {
+      return account.process == earlier.process && account.device == earlier.device;
+    });
+    if (later == second.end()) {
+      second.push_back(earlier);
+      continue;
+    }
+    const Bytes reserved = std::max(earlier.reserved(), later->reserved());
+    later->live = std::max(earlier.live, later->live);
+    later->cached = reserved - later->live;
+    later->other = std::min(earlier.other, later->other);
+    later->lowest_live = std::min(earlier.lowest_live, later->lowest_live);
+  }
+  return second;
 }
 
 // The pair that is shortest for its age. Beyond an eighth of the run, age stops counting, so most
@@ -72,7 +88,8 @@ void merge_one_pair(std::vector<Moment>& moments) {
 size_t rows_in(const std::vector<Moment>& moments) {
   size_t rows = 0;
   for (const Moment& moment : moments)
-    rows += moment.usage.size() + moment.marks.size() + 3 * moment.accounts.size();
+    rows += moment.usage.size() + moment.marks.size() + moment.devices.size() +
+            3 * moment.accounts.size();
   return rows;
 }
 
@@ -82,8 +99,7 @@ void drop_ripples(std::vector<Moment>& moments, Bytes height) {
   for (Moment& moment : moments) {
     std::vector<Usage> kept;
     for (const Usage& usage : moment.usage) {
-      const uint64_t key = uint64_t{usage.process} << 36 | uint64_t{usage.stack} << 4 |
-                           static_cast<uint8_t>(usage.kind);
+      const uint64_t key = uint64_t{usage.process} << 40 ^ usage.source();
       const Bytes before = std::exchange(levels[key], usage.last);
       if (usage.last != before || usage.high - usage.low >= height) kept.push_back(usage);
     }
@@ -100,8 +116,12 @@ Ledger ledger_of(const Moment& moment) {
 }
 
 Moment merge(const Moment& first, const Moment& second) {
-  return {first.id, second.end, merge_accounts(first, second),
-          merge_usage(first.usage, second.usage), second.marks};
+  return {first.id,
+          second.end,
+          merge_accounts(first, second),
+          merge_usage(first.usage, second.usage),
+          second.marks,
+          merge_devices(first.devices, second.devices)};
 }
 
 void thin(std::vector<Moment>& moments) {

@@ -29,16 +29,20 @@ Evidence window_of(const Evidence& whole, ProcessId root, Seconds since) {
   }
 
   // All that came before becomes one reading, at time 0.
-  std::map<std::tuple<ProcessId, StackId, BlockKind>, Usage> levels;
+  std::map<std::pair<ProcessId, uint64_t>, Usage> levels;
   window.moments.emplace_back();
   for (const Moment& moment : whole.moments) {
-    Moment kept{moment.id, std::max(0.0, moment.end - since), only(moment.accounts, members),
-                only(moment.usage, members), only(moment.marks, members)};
+    Moment kept{moment.id,
+                std::max(0.0, moment.end - since),
+                only(moment.accounts, members),
+                only(moment.usage, members),
+                only(moment.marks, members),
+                only(moment.devices, members)};
     if (moment.end > since) {
       window.moments.push_back(std::move(kept));
       continue;
     }
-    for (const Usage& usage : kept.usage) levels[{usage.process, usage.stack, usage.kind}] = usage;
+    for (const Usage& usage : kept.usage) levels[usage.key()] = usage;
     kept.usage.clear();
     window.moments.front() = std::move(kept);
   }

@@ -117,6 +117,9 @@ MEMWHY_HOOK void* memwhy_heap_next(const char* name) {
   return function;
 }
 
+// For the .NET start-up hook.
+MEMWHY_HOOK int64_t memwhy_heap_live() { return g_heap.live(); }
+
 MEMWHY_HOOK void memwhy_heap_publish(std::atomic<uint64_t>* cached) {
   *cached = g_heap.cached();
   g_image.controls.gauge = cached;

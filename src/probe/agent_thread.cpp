@@ -29,13 +29,7 @@ struct Path {
 
 template <typename Function>
 Function* agents(const char* entry) {
-  for (++g_image.loading_agent; g_image.forks_under_way != 0; ++g_image.loading_agent) {
-    --g_image.loading_agent;
-    pause_briefly();
-  }
-  void* agent = dlopen(Path(protocol::kAgentLibrary).text, RTLD_NOW | RTLD_LOCAL);
-  --g_image.loading_agent;
-  return reinterpret_cast<Function*>(agent != nullptr ? dlsym(agent, entry) : nullptr);
+  return reinterpret_cast<Function*>(agents_entry(entry));
 }
 
 void* run_search(void* argument) {
@@ -85,6 +79,16 @@ void follow(uint32_t wanted, std::atomic<uint32_t>& done, void* (*task)(void*),
 }
 
 }  // namespace
+
+void* agents_entry(const char* entry) {
+  for (++g_image.loading_agent; g_image.forks_under_way != 0; ++g_image.loading_agent) {
+    --g_image.loading_agent;
+    pause_briefly();
+  }
+  void* agent = dlopen(Path(protocol::kAgentLibrary).text, RTLD_NOW | RTLD_LOCAL);
+  --g_image.loading_agent;
+  return agent != nullptr ? dlsym(agent, entry) : nullptr;
+}
 
 void hold_off_loading() {
   const InProbe in_probe;

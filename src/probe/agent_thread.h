@@ -8,6 +8,9 @@ namespace memwhy::probe {
 // `caller` is the code that called the hook.
 void follow_requests(protocol::Tables& tables, const void* caller);
 
+// Loads the agent if need be. Null if that fails.
+void* agents_entry(const char* entry);
+
 // Fork handlers. A child forked while the agent is being loaded would find the loader half way
 // through its work.
 void hold_off_loading();

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "probe/native_stack.h"
@@ -18,6 +19,15 @@ namespace {
 
 constexpr std::string_view kPreload = "LD_PRELOAD=";
 constexpr size_t kMostStackBytes = 16 << 10;
+
+// .NET refuses to start if it cannot read a hook.
+void drop_dotnet_hook(std::span<char*> environment) {
+  for (char*& entry : environment) {
+    const std::string_view text = entry;
+    if (text.starts_with(protocol::kDotnetHooksVariable) && text.ends_with(protocol::kDotnetHook))
+      entry = const_cast<char*>("DOTNET_STARTUP_HOOKS=");
+  }
+}
 
 // Calls `start` with the environment that the new program should have. A job that cleared the
 // environment, or only LD_PRELOAD, meant it, and is left alone.
@@ -48,6 +58,7 @@ int with_probe_first(char* const* environment, Start start) {
   auto** changed = static_cast<char**>(alloca(list_bytes));
   std::memcpy(changed, environment, list_bytes);
   changed[preload_at] = entry;
+  if (!is_readable) drop_dotnet_hook({changed, count});
   return start(changed);
 }
 

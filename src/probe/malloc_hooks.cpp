@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "probe/next.h"
 #include "probe/record.h"
@@ -49,11 +50,13 @@ template <auto Entry, typename... Arguments>
                                           const void* caller) {
   void* block = nullptr;
   uint64_t born_ns = 0;
+  std::optional<Moving> moving;
   {
     Freeing freeing(old);
     born_ns = freeing.born_ns();
     block = g_next.realloc(old, size);
     if (block == nullptr && size != 0) freeing.cancel();
+    moving.emplace(born_ns != 0 && size >= protocol::kFirstInterval);
   }
   return skipped ? block : consider(block, size, caller, born_ns);
 }

@@ -8,6 +8,7 @@
 #include <cstdarg>
 #include <cstdint>
 
+#include "probe/dotnet.h"
 #include "probe/next.h"
 #include "probe/record.h"
 #include "probe/small_objects.h"
@@ -63,6 +64,8 @@ void* map(void* hint, size_t size, int protection, int flags, int descriptor, of
   if (address == MAP_FAILED) return address;
   size = whole_pages(size);
   forget(address, size);  // MAP_FIXED replaces what was there, and raw munmaps go unseen.
+  if ((flags & MAP_ANONYMOUS) != 0 && is_dotnet_heap(address, size, protection, caller))
+    return address;
   if (const double probability = choose_mapping(size); probability > 0) {
     Block block{reinterpret_cast<uintptr_t>(address), size, size, 0, 0, BlockKind::kNone, 0};
     classify(block, flags, descriptor, caller);
@@ -86,6 +89,7 @@ MEMWHY_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int
 MEMWHY_HOOK int munmap(void* address, size_t size) noexcept {
   // First, as another thread may map the same range the moment that it is free.
   if (reinterpret_cast<uintptr_t>(address) % kPageSize == 0) forget(address, size);
+  forget_dotnet_heap(address, size);
   return g_next.munmap(address, size);
 }
 
@@ -96,6 +100,7 @@ MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...
       (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
 
+  const Moving moving(size >= protocol::kFirstInterval);
   Block block = forget(old, old_size);
   void* address = g_next.mremap(old, old_size, size, flags, destination);
   const bool moved = address != MAP_FAILED;

@@ -2,6 +2,7 @@
 
 #include "probe/agent_thread.h"
 #include "probe/capture.h"
+#include "probe/dotnet.h"
 #include "probe/lifecycle.h"
 #include "probe/state.h"
 
@@ -36,6 +37,14 @@ void record(protocol::Block block, double probability, const void* caller) {
   follow_requests(*tables, caller);
 }
 
+Moving::Moving(bool is_sampled) : tables_(is_sampled ? g_image.tables.load() : nullptr) {
+  if (tables_ != nullptr) ++tables_->header.moves_begun;
+}
+
+Moving::~Moving() {
+  if (tables_ != nullptr) ++tables_->header.moves_ended;
+}
+
 Freeing::Freeing(const void* block) {
   if (block == nullptr || !g_image.samples.may_hold(block) || t_thread.in_probe) return;
   const InProbe in_probe;
@@ -47,6 +56,10 @@ Freeing::Freeing(const void* block) {
 Freeing::~Freeing() {
   if (slot_ == 0) return;
   const InProbe in_probe;
+  if (is_finalizing_for_us()) {
+    g_image.samples.keep_as_finalized(*tables_, slot_);
+    return;
+  }
   g_image.samples.release(*tables_, slot_);
   if (g_program.python.layout != nullptr && g_program.python.is_finalizing() != 0) {
     mark_teardown(*tables_);

@@ -18,6 +18,19 @@ double choose(Sampler& sampler, size_t size);
 // and on this stack, unless it says otherwise. `caller` is the code that called the hook.
 void record(protocol::Block block, double probability, const void* caller);
 
+// Held from before a block's sample is given up until its successor is recorded. One reading
+// without it would say that the block had been given back.
+class [[nodiscard]] Moving {
+ public:
+  explicit Moving(bool is_sampled);
+  ~Moving();
+  Moving(const Moving&) = delete;
+  Moving& operator=(const Moving&) = delete;
+
+ private:
+  protocol::Tables* tables_;
+};
+
 // Held around the call that frees a block. It does nothing if the block was not sampled.
 class [[nodiscard]] Freeing {
  public:

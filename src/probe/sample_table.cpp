@@ -13,7 +13,8 @@ using protocol::BlockKind;
 using protocol::Tables;
 
 bool is_mapping(BlockKind kind) {
-  return kind != BlockKind::kMalloc && kind != BlockKind::kSmallObject;
+  return kind != BlockKind::kMalloc && kind != BlockKind::kSmallObject &&
+         kind != BlockKind::kDeviceTensor;
 }
 
 uint64_t scaled(uint64_t bytes, double factor) {
@@ -74,6 +75,21 @@ SampleTable::Slot SampleTable::detach(Tables& tables, uintptr_t address) {
 void SampleTable::release(Tables& tables, Slot slot) {
   const Locked locked(lock_);
   free_slot(tables, slot);
+}
+
+void SampleTable::keep_as_finalized(Tables& tables, Slot slot) {
+  const Locked locked(lock_);
+  Block block = tables.samples[slot].block;
+  block.finalized = 1;
+  tables.samples[slot].write(block);
+}
+
+void SampleTable::release_finalized(Tables& tables) {
+  const Locked locked(lock_);
+  for (Slot slot = 1; slot < protocol::kMaxSamples; ++slot) {
+    if (probability_[slot] < 0 && tables.samples[slot].block.finalized != 0)
+      free_slot(tables, slot);
+  }
 }
 
 void SampleTable::reattach(Tables& tables, Slot slot) {

@@ -11,6 +11,7 @@
 #include "probe/sample_table.h"
 #include "probe/sampler.h"
 #include "probe/stack_table.h"
+#include "probe/throttle.h"
 #include "protocol/tables.h"
 
 namespace memwhy::probe {
@@ -48,10 +49,14 @@ struct alignas(kPageSize) Image {
   std::atomic<int> loading_agent;
   std::atomic<int> forks_under_way;
   std::atomic<uintptr_t> busiest_python_thread;
+  Throttle device_samples;
+  std::atomic<bool> has_reservations;
+  std::atomic<bool> collecting;  // .NET is, because we asked.
 };
 
 struct Thread {
   Sampler sampler;
+  Sampler device_sampler;
   bool in_probe = false;  // Guards against libc calling malloc, and against signal handlers.
 };
 

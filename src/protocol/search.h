@@ -38,8 +38,11 @@ enum class Link : uint8_t {
   kUnnamed,
   kChain,   // Many references, left out.
   kNative,  // A run of C or C++ objects. type: their classes, separated by spaces.
+  // In .NET a path is one of these alone.
+  kFinalizer,  // A collection freed it.
+  kManaged,    // An object that survived a collection leads to it.
 };
-inline constexpr auto kLastLink = Link::kNative;
+inline constexpr auto kLastLink = Link::kManaged;
 
 inline constexpr uint32_t kNoStep = UINT32_MAX;
 inline constexpr int64_t kNoLength = -1;

@@ -7,6 +7,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "protocol/devices.h"
+#include "protocol/dotnet.h"
 #include "protocol/search.h"
 
 namespace memwhy::protocol {
@@ -34,8 +36,9 @@ enum class BlockKind : uint8_t {
   kSharedMapping,
   kFileMapping,
   kUnmappedFile,  // In /dev/shm. The recorder finds these; the probe never samples one.
+  kDeviceTensor,
 };
-inline constexpr auto kLastSampledKind = BlockKind::kFileMapping;
+inline constexpr auto kLastKind = BlockKind::kDeviceTensor;
 
 // How a process differs from the usual, mostly by what the probe cannot see. Bits of
 // Header::limits.
@@ -46,6 +49,8 @@ enum Limit : uint32_t {
   kStackTableFull = 1 << 3,
   kOtherAllocator = 1 << 4,  // Not glibc's malloc.
   kOnOurHeap = 1 << 5,
+  kRunsDotnet = 1 << 6,
+  kHasDotnetHook = 1 << 7,
 };
 
 struct Block {
@@ -55,7 +60,9 @@ struct Block {
   uint64_t born_ns;  // CLOCK_MONOTONIC
   uint32_t stack;
   BlockKind kind;
-  uint8_t backed;  // A shared segment whose pages exist even if this process never touches them.
+  uint8_t backed;     // A shared segment whose pages exist even if this process never touches them.
+  uint8_t device;     // 0 for the host, and N + 1 for cuda:N.
+  uint8_t finalized;  // Gone, but only through a collection that we asked .NET for.
 };
 
 // A sequence lock: `version` is odd while the block is being written.
@@ -77,7 +84,8 @@ struct Sample {
     out = block;
     std::atomic_thread_fence(std::memory_order_acquire);
     return before % 2 == 0 && before == version.load(std::memory_order_relaxed) &&
-           out.kind != BlockKind::kNone && out.kind <= kLastSampledKind;
+           out.kind != BlockKind::kNone && out.kind != BlockKind::kUnmappedFile &&
+           out.kind <= kLastKind;
   }
 };
 
@@ -112,6 +120,9 @@ struct Header {
   std::atomic<uint32_t> segment_stack;  // Of the latest.
   std::atomic<uint32_t> sample_slots_used;
   std::atomic<uint32_t> stack_nodes_used;
+  // While these differ, a block that is being resized has lost its old sample and has no new one.
+  std::atomic<uint32_t> moves_begun;
+  std::atomic<uint32_t> moves_ended;
 };
 
 // A step or a phase that the job announces.
@@ -144,6 +155,8 @@ struct Tables {
   PythonLine lines[kMaxPythonLines];
   char text[kMaxTextBytes];
   SearchResult search;
+  DeviceTables devices;
+  DotnetTables dotnet;
 };
 
 }  // namespace memwhy::protocol

@@ -10,6 +10,7 @@ using protocol::BlockKind;
 Ledger sum_blocks(std::span<const LiveBlock> blocks) {
   Ledger sums;
   for (const LiveBlock& live : blocks) {
+    if (live.block.finalized != 0) continue;
     switch (live.block.kind) {
       case BlockKind::kMalloc: sums[Part::kLive] += live.resident; break;
       case BlockKind::kArena:
@@ -61,12 +62,17 @@ Ledger Bookkeeper::ledger(const proc::Status& status, std::span<const LiveBlock>
   take(Part::kPythonArenas, sums[Part::kPythonArenas]);
   take(Part::kOtherMappings, sums[Part::kOtherMappings] + now.library_data - before.library_data);
   take(Part::kLive, sums[Part::kLive]);
+  take(Part::kManagedHeap, now.managed - before.managed);
   take(Part::kUnexplained, unexplained_ - before.unexplained);
+  // What it had to itself before we came may be copies or its own, and must not pass for either.
+  const Bytes earlier = joined_late_ ? std::clamp<Bytes>(before.exclusive, 0, rest) : 0;
+  rest -= earlier;
   // What is left lies in the allocator's heaps. In a forked child, only new pages count for that:
   // a copied page replaces a shared one, and leaves the resident size as it was.
   const Bytes in_heaps = inherited_ ? status.anonymous - *inherited_ - ledger.total() : rest;
   take(sees_heap ? Part::kRetained : Part::kUnexplained, in_heaps);
   take(orphaned_ ? Part::kUnexplained : Part::kCopyOnWrite, rest);
+  ledger[Part::kUnexplained] += earlier;
 
   const Bytes tables = latest_ ? std::min(now.tables, status.shared) : 0;
   ledger[Part::kMemwhy] += tables;

@@ -25,6 +25,11 @@ class Bookkeeper {
   // The parent is gone, so what was inherited is now this process's to count.
   void orphan() { orphaned_ = true; }
 
+  // It had forked long before the first survey.
+  void join_late() { joined_late_ = true; }
+
+  [[nodiscard]] const std::optional<Survey>& latest() const { return latest_; }
+
   // Pages that this process shares with relatives, as last surveyed.
   [[nodiscard]] std::optional<Bytes> shared_with_relatives() const;
 
@@ -36,6 +41,7 @@ class Bookkeeper {
  private:
   std::optional<Bytes> inherited_;
   bool orphaned_ = false;
+  bool joined_late_ = false;
   std::optional<Survey> first_;
   std::optional<Survey> latest_;
   Bytes unexplained_ = 0;

@@ -1,10 +1,12 @@
 #include "recorder/elf_file.h"
 
 #include <cxxabi.h>
+#include <dwarf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <utility>
 
 namespace memwhy {
@@ -115,7 +117,9 @@ Frame ElfFile::describe(uint64_t file_offset) {
   if (dwarf_ == nullptr || dwarf_addrdie(dwarf_, address, &unit) == nullptr) return frame;
   Dwarf_Line* line = dwarf_getsrc_die(&unit, address);
   if (const char* file = dwarf_linesrc(line, nullptr, nullptr)) {
-    frame.file = file;
+    Dwarf_Attribute attribute{};
+    const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
+    frame.file = (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal();
     dwarf_lineno(line, &frame.line);
   }
   return frame;

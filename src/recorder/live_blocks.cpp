@@ -17,6 +17,22 @@ constexpr uint64_t kLargestBlock = uint64_t{1} << 46;
 constexpr uint64_t kWholeBlockPages = 4096;  // Up to here, every page is looked at.
 constexpr int kLongestWait = 8;
 
+using Samples = std::vector<std::pair<size_t, protocol::Block>>;  // With their slots, in order.
+
+// All at once, before any system call. Otherwise a buffer that is being replaced by a copy could be
+// seen with the copy still empty and the original already gone.
+Samples copy_samples(const protocol::Tables& tables) {
+  const uint32_t slots = std::min(tables.header.sample_slots_used.load(), protocol::kMaxSamples);
+  Samples samples;
+  samples.reserve(slots);
+  for (size_t slot = 1; slot < slots; ++slot) {
+    protocol::Block block{};
+    if (tables.samples[slot].read(block) && std::max(block.size, block.weight) <= kLargestBlock)
+      samples.emplace_back(slot, block);
+  }
+  return samples;
+}
+
 }  // namespace
 
 LiveBlocks::LiveBlocks(int pid, const protocol::Tables& tables)
@@ -35,16 +51,16 @@ std::vector<LiveBlock> LiveBlocks::read() {
 }
 
 std::vector<LiveBlock> LiveBlocks::peek() {
-  known_.resize(std::min(tables_.header.sample_slots_used.load(), protocol::kMaxSamples));
-  // All at once, before any system call. Otherwise a buffer that is being replaced by a copy could
-  // be seen with the copy still empty and the original already gone.
-  std::vector<std::pair<size_t, protocol::Block>> samples;
-  samples.reserve(known_.size());
-  for (size_t slot = 1; slot < known_.size(); ++slot) {
-    protocol::Block block{};
-    if (tables_.samples[slot].read(block) && std::max(block.size, block.weight) <= kLargestBlock)
-      samples.emplace_back(slot, block);
+  constexpr int kMostTries = 30;
+  Samples samples;
+  for (int tries = 1;; ++tries) {
+    const uint32_t ended = tables_.header.moves_ended;
+    samples = copy_samples(tables_);
+    if (tables_.header.moves_begun == ended || tries == kMostTries) break;
+    usleep(1000);
   }
+  if (!samples.empty()) known_.resize(std::max(known_.size(), samples.back().first + 1));
+
   std::vector<LiveBlock> blocks;
   blocks.reserve(samples.size());
   for (const auto& [slot, block] : samples) {
@@ -54,7 +70,12 @@ std::vector<LiveBlock> LiveBlocks::peek() {
       known = {block.born_ns, block.address, block.size};
     }
     known.is_new |= is_new;
-    refresh(known, block.kind);
+    if (block.kind == BlockKind::kDeviceTensor ||
+        (block.finalized != 0 && known.resident_share < 0)) {
+      known.resident_share = 1;
+    } else if (block.finalized == 0) {
+      refresh(known, block.kind);
+    }
     const double resident = static_cast<double>(block.weight) * std::max(0.0, known.resident_share);
     blocks.push_back({block, static_cast<Bytes>(resident), known.is_new});
   }

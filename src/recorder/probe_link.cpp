@@ -47,7 +47,7 @@ void ProbeLink::add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>&
   for (auto& [key, tally] : tallies_) tally = {.before = tally.now};
   for (const auto& [block, resident, is_new] : blocks) {
     if (block.kind == BlockKind::kAllocatorMapping) continue;
-    Usage& usage = tallies_[{stacks_.translate(block.stack), block.kind}].now;
+    Usage& usage = tallies_[{stacks_.translate(block.stack), block.kind, block.device}].now;
     const Bytes bytes = block.backed != 0 ? bounded(block.weight) : resident;
     const auto add = [](Bytes& sum, uint64_t more) { sum = bounded(sum + more); };
     add(usage.last, bytes);
@@ -58,9 +58,10 @@ void ProbeLink::add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>&
   for (const auto& [key, tally] : tallies_) {
     const auto& [before, now] = tally;
     if (now.last == before.last && now.reserved == before.reserved && now.fresh == 0) continue;
-    rows.push_back({id_, key.first, key.second, std::min(before.last, now.last),
-                    std::max(before.last, now.last), now.last, now.reserved, now.blocks,
-                    now.fresh});
+    const auto& [stack, kind, device] = key;
+    rows.push_back({id_, stack, kind, std::min(before.last, now.last),
+                    std::max(before.last, now.last), now.last, now.reserved, now.blocks, now.fresh,
+                    device});
   }
   std::erase_if(tallies_, [](const auto& entry) { return entry.second.now.blocks == 0; });
 }
@@ -75,6 +76,51 @@ void ProbeLink::add_marks(std::vector<MarkReading>& rows, const RunClock& clock)
     rows.push_back(
         {id_, text_of(mark.name), bounded(mark.count), std::clamp(seconds, 0.0, now + 1)});
   }
+}
+
+void ProbeLink::add_dotnet_counts(Account& account) const {
+  account.collections = bounded(tables_->dotnet.collections);
+  if (const uint64_t tensors = tables_->dotnet.tensors) account.tensors = bounded(tensors - 1);
+}
+
+std::vector<DeviceAccount> ProbeLink::read_devices() {
+  std::vector<DeviceAccount> accounts;
+  for (DeviceId device = 1; device <= protocol::kMaxDevices; ++device) {
+    protocol::DeviceCounters& counters = tables_->devices.counters[device - 1];
+    const uint64_t now = counters.allocated;
+    if (counters.reserved == 0) continue;
+    const Bytes live = bounded(std::max(now, counters.highest.exchange(now)));
+    accounts.push_back({.process = id_,
+                        .device = device,
+                        .live = live,
+                        .cached = std::max<Bytes>(0, bounded(counters.reserved) - live),
+                        .lowest_live = bounded(std::min(now, counters.lowest.exchange(now)))});
+  }
+  return accounts;
+}
+
+std::optional<Shortage> ProbeLink::take_shortage(const RunClock& clock) {
+  const protocol::Shortage& noted = tables_->devices.shortage;
+  const uint32_t version = noted.version;
+  if (version == shortage_version_ || version % 2 != 0) return std::nullopt;
+  std::map<StackId, Bytes> shares;
+  for (const auto [stack, bytes] : noted.shares) {
+    if (bytes == 0) continue;
+    Bytes& sum = shares[stacks_.translate(stack)];
+    sum = bounded(sum + bounded(bytes));
+  }
+  const Bytes live = bounded(noted.allocated);
+  Shortage shortage{id_,
+                    noted.device,
+                    std::clamp(clock.at(noted.time_ns), 0.0, clock.now()),
+                    stacks_.translate(noted.stack),
+                    bounded(noted.requested),
+                    live,
+                    std::max<Bytes>(0, bounded(noted.reserved) - live),
+                    {shares.begin(), shares.end()}};
+  if (noted.version != version) return std::nullopt;
+  shortage_version_ = version;
+  return shortage;
 }
 
 // The framework may have been only half imported, so it tries a few times, until a step is seen.

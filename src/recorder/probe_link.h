@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,14 @@ class ProbeLink {
   void add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows);
 
   void add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const;
+  void add_dotnet_counts(Account& account) const;
+  [[nodiscard]] std::span<const protocol::Reservation> reservations() const {
+    return tables_->dotnet.reservations;
+  }
+
+  // PyTorch's counters, with their extremes since the last call.
+  std::vector<DeviceAccount> read_devices();
+  std::optional<Shortage> take_shortage(const RunClock& clock);
 
   [[nodiscard]] Bytes heap_cache() const;
   [[nodiscard]] Bytes segment_bytes() const;
@@ -60,7 +69,8 @@ class ProbeLink {
   SharedTables tables_;
   LiveBlocks blocks_;
   StackTranslator stacks_;
-  std::map<std::pair<StackId, BlockKind>, Tally> tallies_;
+  std::map<std::tuple<StackId, BlockKind, DeviceId>, Tally> tallies_;
+  uint32_t shortage_version_ = 0;
   uint32_t adaptations_ = 0;
   Seconds next_adaptation_ = 0;
   bool sampled_finely_ = false;

@@ -64,7 +64,10 @@ int descriptor_count(int pid);
 // Of its executable. For a script, that is the interpreter.
 std::string program_name(int pid);
 
-// What launchers such as torchrun and Slurm told the process.
+// The title that Ray gives a worker, without the method that it is in: "ray::Trainer".
+std::string ray_title(int pid);
+
+// What torchrun, Slurm or MPI told the process. torchrun itself has none.
 std::optional<int> rank(int pid);
 
 }  // namespace memwhy::proc

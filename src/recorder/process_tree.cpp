@@ -6,7 +6,8 @@
 namespace memwhy {
 
 std::optional<proc::Identity> ProcessTree::member(int pid) {
-  if (pid == supervisor_ || strangers_.contains(pid)) return std::nullopt;
+  if (pid == supervisor_) return has_root_ ? proc::identity(pid) : std::nullopt;
+  if (strangers_.contains(pid)) return std::nullopt;
   auto identity = proc::identity(pid);
   std::optional<proc::Identity> ancestor = identity;
   constexpr int kDeepestTree = 1000;

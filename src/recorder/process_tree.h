@@ -16,6 +16,13 @@ class ProcessTree {
   ProcessTree(int supervisor, std::set<int> helpers)
       : supervisor_(supervisor), strangers_(std::move(helpers)) {}
 
+  // A job that we did not start: this process and its descendants.
+  static ProcessTree rooted_at(int pid, std::set<int> helpers) {
+    ProcessTree tree(pid, std::move(helpers));
+    tree.has_root_ = true;
+    return tree;
+  }
+
   // The living members, by pid.
   std::map<int, proc::Identity> scan();
 
@@ -23,6 +30,7 @@ class ProcessTree {
 
  private:
   int supervisor_;
+  bool has_root_ = false;
   std::set<int> strangers_;  // Remembered, so that a busy machine costs one listing of /proc.
 };
 

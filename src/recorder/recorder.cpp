@@ -20,6 +20,14 @@ Seconds pause_after_reading(Seconds now, Seconds work) {
   return std::clamp(work * rest_per_work, std::clamp(now / 80, 0.08, 0.5), 5.0);
 }
 
+// The kernel's name is cut at 15 letters. A Ray worker keeps the name of what it last ran.
+void rename(Process& process, const std::string& name) {
+  const bool is_rays = name.starts_with("ray::") || process.name.starts_with("ray::");
+  const std::string title = is_rays ? proc::ray_title(process.pid) : name;
+  if (!title.empty() && (title != "ray::IDLE" || !process.name.starts_with("ray::")))
+    process.name = title;
+}
+
 }  // namespace
 
 Recorder::Recorder(Run run, ProcessTree tree)
@@ -60,7 +68,9 @@ void Recorder::begin(int pid, Newcomer newcomer) {
     link = std::make_unique<ProbeLink>(id, pid, std::move(*tables), std::move(*blocks), stacks_);
     link->read_header(evidence_.processes.back(), clock_);
   }
-  watched_.try_emplace(pid, id, evidence_.processes.back(), identity, inherited, std::move(link));
+  const auto added = watched_.try_emplace(pid, id, evidence_.processes.back(), identity, inherited,
+                                          std::move(link));
+  if (evidence_.run.from_outside && readings_ == 0) added.first->second.books().join_late();
 }
 
 Recorder::Watched::iterator Recorder::end(Watched::iterator watched) {
@@ -69,7 +79,9 @@ Recorder::Watched::iterator Recorder::end(Watched::iterator watched) {
   if (ProbeLink* link = watched->second.link()) {
     link->read_header(process, clock_);
     link->add_usage({}, endings_);
+    note_shortage(*link);
   }
+  watched->second.add_data_files(endings_, true);
   // One that has exec'ed is still there.
   if (!proc::status(process.pid))
     vanished_.push_back({watched->second.id(), watched->second.size()});
@@ -81,7 +93,7 @@ void Recorder::follow_tree(Seconds now) {
   for (auto watched = watched_.begin(); watched != watched_.end();) {
     const auto member = members.find(watched->first);
     const bool lives = member != members.end() && watched->second.is(member->second);
-    if (lives) evidence_.processes[watched->second.id()].name = member->second.name;
+    if (lives) rename(evidence_.processes[watched->second.id()], member->second.name);
     watched = lives ? std::next(watched) : end(watched);
   }
   kills_.mark_victims(std::exchange(vanished_, {}), now, evidence_);
@@ -100,7 +112,8 @@ void Recorder::follow_tree(Seconds now) {
     }
     const Newcomer& newcomer = newcomers_.at(pid);
     const Seconds patience = identity.has_execed ? kAnnounceAfterExec : kAnnounceAfterFork;
-    if (newcomer.tables || now - newcomer.started >= patience)
+    const bool was_there = evidence_.run.from_outside && readings_ == 0;
+    if (newcomer.tables || was_there || now - newcomer.started >= patience)
       begin(pid, std::move(newcomers_.extract(pid).mapped()));
   }
 }
@@ -175,6 +188,24 @@ void Recorder::count_unmapped_files(Moment& moment) {
   moment.usage.push_back(unmapped_);
 }
 
+// The driver can be slow to answer without taking any of our processor time.
+void Recorder::count_devices(Moment& moment) {
+  std::optional<std::vector<Gpu>> gpus;
+  if (moment.end >= next_nvml_reading_ &&
+      std::ranges::any_of(watched_, [](const auto& entry) { return entry.second.uses_gpu(); })) {
+    const Seconds start = clock_.now();
+    gpus = nvml_.read();
+    next_nvml_reading_ = start + std::clamp((clock_.now() - start) * 200, 0.25, 10.0);
+  }
+  for (auto& [pid, watched] : watched_)
+    std::ranges::copy(watched.read_devices(gpus), std::back_inserter(moment.devices));
+}
+
+void Recorder::note_shortage(ProbeLink& link) {
+  if (const auto shortage = link.take_shortage(clock_))
+    evidence_.shortages[shortage->process] = *shortage;
+}
+
 Seconds Recorder::take_reading() {
   const Seconds now = clock_.now();
   survey_one(now);
@@ -187,6 +218,7 @@ Seconds Recorder::take_reading() {
     std::vector<LiveBlock> blocks;
     const auto account = watched.read(process, blocks);
     if (account) moment.accounts.push_back(*account);
+    watched.add_data_files(moment.usage);
     ProbeLink* link = watched.link();
     if (link == nullptr || !account) continue;
     // Opening a library is dear but happens once, so it does not slow the pace.
@@ -196,6 +228,7 @@ Seconds Recorder::take_reading() {
     link->read_header(process, clock_);
     link->add_usage(blocks, moment.usage);
     link->add_marks(moment.marks, clock_);
+    note_shortage(*link);
     if (auto search = link->take_search()) {
       search->time = moment.end;
       evidence_.searches.push_back(std::move(*search));
@@ -203,10 +236,12 @@ Seconds Recorder::take_reading() {
   }
   count_pages_left_to_children(moment);
   count_unmapped_files(moment);
+  work += work_done();
+  count_devices(moment);
+  work -= work_done();
   follow_limit(moment);
   std::ranges::sort(moment.accounts, {}, &Account::process);
-  std::ranges::sort(moment.usage, {},
-                    [](const Usage& row) { return std::tuple(row.process, row.stack, row.kind); });
+  std::ranges::sort(moment.usage, {}, &Usage::key);
   evidence_.moments.push_back(std::move(moment));
   thin(evidence_.moments);
 

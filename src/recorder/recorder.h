@@ -30,6 +30,9 @@ class Recorder {
   [[nodiscard]] Seconds since_close_look() const { return clock_.now() - close_look_; }
 
   [[nodiscard]] bool is_member(int pid) { return tree_.member(pid).has_value(); }
+  [[nodiscard]] bool has_ended() const {
+    return readings_ > 0 && watched_.empty() && newcomers_.empty();
+  }
   [[nodiscard]] std::optional<ProcessId> id_of(int pid) const;
 
   // Null if the process has ended or has no probe.
@@ -57,6 +60,8 @@ class Recorder {
   void survey_one(Seconds now);
   void count_pages_left_to_children(Moment& moment);
   void count_unmapped_files(Moment& moment);
+  void count_devices(Moment& moment);
+  void note_shortage(ProbeLink& link);
 
   Evidence evidence_;
   ProcessTree tree_;
@@ -65,6 +70,8 @@ class Recorder {
   Watched watched_;  // By pid.
   std::map<int, Newcomer> newcomers_;
   KillWatch kills_;
+  Nvml nvml_;
+  Seconds next_nvml_reading_ = 0;
   std::vector<KillWatch::Ended> vanished_;
   Seconds next_limit_check_ = 0;
   std::vector<Usage> endings_;  // Rows that bring ended processes' stacks to zero.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 
 namespace memwhy {
 namespace {
@@ -84,8 +85,23 @@ uint32_t StackTranslator::frame_for(uint64_t frame) {
   }
   const uint64_t call = frame - 1;  // A return address may be on the next line, or function.
   const proc::Mapping* mapping = code_at(call);
+  if (const auto method = dotnet_frame(call, mapping)) return store_.frame(*method);
   return mapping != nullptr ? store_.native_frame(pid_, *mapping, call)
                             : store_.frame({.function = "(unknown code)"});
+}
+
+// Compiled methods are in memory of the runtime's own. Precompiled ones are in their assembly, and
+// the runtime does not list them.
+std::optional<Frame> StackTranslator::dotnet_frame(uint64_t address, const proc::Mapping* mapping) {
+  if ((tables_.header.limits & protocol::kRunsDotnet) == 0) return std::nullopt;
+  const std::string_view path = mapping != nullptr ? std::string_view(mapping->path) : "";
+  if (path.empty() || path.starts_with("/memfd:"))
+    return methods_.describe(address).value_or(frame_of_method(""));
+  if (!path.ends_with(".dll")) return std::nullopt;
+  const std::string assembly = std::filesystem::path(path).stem();
+  return Frame{.language = Language::kDotnet,
+               .function = fmt::format("(precompiled, in {})", assembly),
+               .library = assembly};
 }
 
 uint32_t StackTranslator::python_frame(uint64_t frame) {

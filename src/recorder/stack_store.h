@@ -14,6 +14,7 @@
 #include "evidence/evidence.h"
 #include "protocol/tables.h"
 #include "recorder/elf_file.h"
+#include "recorder/perf_map.h"
 #include "recorder/proc.h"
 
 namespace memwhy {
@@ -42,7 +43,7 @@ class StackStore {
 class StackTranslator {
  public:
   StackTranslator(StackStore& store, int pid, const protocol::Tables& tables)
-      : store_(store), pid_(pid), tables_(tables) {}
+      : store_(store), pid_(pid), tables_(tables), methods_(pid) {}
 
   // Libraries come and go, so an unknown address rereads the map, once between calls to this.
   void expire_mappings() { mappings_are_fresh_ = false; }
@@ -56,11 +57,13 @@ class StackTranslator {
  private:
   uint32_t frame_for(uint64_t frame);
   uint32_t python_frame(uint64_t frame);
+  std::optional<Frame> dotnet_frame(uint64_t address, const proc::Mapping* mapping);
   const proc::Mapping* code_at(uint64_t address);
 
   StackStore& store_;
   int pid_;
   const protocol::Tables& tables_;
+  PerfMap methods_;
   std::unordered_map<uint32_t, StackId> stacks_;
   std::unordered_map<uint64_t, uint32_t> python_frames_;
   std::vector<proc::Mapping> code_;

@@ -1,6 +1,7 @@
 #include "recorder/survey.h"
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "protocol/heap.h"
@@ -12,7 +13,7 @@ namespace {
 using proc::Mapping;
 using protocol::BlockKind;
 
-enum class Use { kHeap, kStack, kLibraryData, kProbe, kLoose };
+enum class Use { kHeap, kStack, kLibraryData, kProbe, kManaged, kLoose };
 
 constexpr uint64_t kThreadHeapAlignment = 64 * kMiB;  // glibc's HEAP_MAX_SIZE
 constexpr uint64_t kLargestGuard = 64 * kKiB;
@@ -30,10 +31,15 @@ Use use_of(const Mapping& mapping, const Mapping* before) {
   return mapping.begin % kThreadHeapAlignment == 0 ? Use::kHeap : Use::kLoose;
 }
 
-std::vector<Use> uses_of(std::span<const Mapping> mappings) {
+std::vector<Use> uses_of(std::span<const Mapping> mappings,
+                         std::span<const protocol::Reservation> managed) {
   std::vector<Use> uses;
   for (size_t at = 0; at < mappings.size(); ++at) {
     uses.push_back(use_of(mappings[at], at > 0 ? &mappings[at - 1] : nullptr));
+    for (const protocol::Reservation& reservation : managed) {
+      if (mappings[at].inode == 0 && reservation.contains(mappings[at].begin))
+        uses[at] = Use::kManaged;
+    }
     // The probe's variables follow its file, and madvise splits them in two.
     if (mappings[at].inode == 0 && at >= 2 && uses[at - 1] == Use::kLibraryData &&
         mappings[at - 2].path.ends_with(protocol::kProbeLibrary)) {
@@ -48,7 +54,8 @@ std::vector<Use> uses_of(std::span<const Mapping> mappings) {
 std::vector<Bytes> claims_on(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks) {
   std::vector<Bytes> claims(mappings.size());
   for (const auto& [block, resident, is_new] : blocks) {
-    if (block.kind == BlockKind::kSmallObject || block.kind > BlockKind::kAnonymousMapping)
+    if (block.kind == BlockKind::kSmallObject || block.kind > BlockKind::kAnonymousMapping ||
+        block.finalized != 0)
       continue;
     const uint64_t end = block.address + block.size;
     for (auto mapping = std::ranges::upper_bound(mappings, block.address, {}, &Mapping::end);
@@ -70,6 +77,19 @@ bool is_shared_memory(const Mapping& mapping) {
          path.starts_with("/memfd:") || path.starts_with("/SYSV");
 }
 
+Bytes in_data_files(std::span<const Mapping> mappings) {
+  std::set<uint64_t> programs;
+  for (const Mapping& mapping : mappings) {
+    if (mapping.permissions.find('x') != std::string::npos) programs.insert(mapping.inode);
+  }
+  Bytes bytes = 0;
+  for (const Mapping& mapping : mappings) {
+    if (mapping.inode != 0 && !programs.contains(mapping.inode) && !is_shared_memory(mapping))
+      bytes += mapping.resident - mapping.anonymous;
+  }
+  return std::max<Bytes>(bytes, 0);
+}
+
 struct Share {
   double proportional = 1;
   double resident = 1;
@@ -78,14 +98,16 @@ struct Share {
 
 }  // namespace
 
-Survey survey(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks) {
-  const std::vector<Use> uses = uses_of(mappings);
+Survey survey(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks,
+              std::span<const protocol::Reservation> managed) {
+  const std::vector<Use> uses = uses_of(mappings, managed);
   const std::vector<Bytes> claims = claims_on(mappings, blocks);
-  Survey result;
+  Survey result{.data_files = in_data_files(mappings)};
   Share files;
   Share shared;
   for (size_t at = 0; at < mappings.size(); ++at) {
     const Mapping& mapping = mappings[at];
+    result.has_cuda |= mapping.path.find("/libcuda.so") != std::string::npos;
     if (mapping.path.starts_with("/memfd:memwhy ")) {
       result.tables += mapping.resident;
       continue;
@@ -107,6 +129,7 @@ Survey survey(std::span<const Mapping> mappings, std::span<const LiveBlock> bloc
       case Use::kStack: result.stacks += unclaimed; break;
       case Use::kLibraryData: result.library_data += unclaimed; break;
       case Use::kProbe: result.probe += unclaimed; break;
+      case Use::kManaged: result.managed += unclaimed; break;
       case Use::kLoose: result.unexplained += unclaimed; break;
     }
   }

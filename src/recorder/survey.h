@@ -17,9 +17,12 @@ struct Survey {
   Bytes stacks = 0;
   Bytes library_data = 0;
   Bytes probe = 0;
+  Bytes managed = 0;      // In .NET's reservations.
   Bytes unexplained = 0;  // In no heap, and in no mapping that the probe saw.
 
-  Bytes tables = 0;  // Ours, among the shared memory.
+  Bytes tables = 0;      // Ours, among the shared memory.
+  Bytes data_files = 0;  // Mapped, and not programs or libraries.
+  bool has_cuda = false;
 
   // PSS as a share of RSS.
   double file_share = 1;
@@ -27,6 +30,7 @@ struct Survey {
 };
 
 // `blocks` should hold every block that was live at any time while `mappings` was read.
-Survey survey(std::span<const proc::Mapping> mappings, std::span<const LiveBlock> blocks);
+Survey survey(std::span<const proc::Mapping> mappings, std::span<const LiveBlock> blocks,
+              std::span<const protocol::Reservation> managed = {});
 
 }  // namespace memwhy

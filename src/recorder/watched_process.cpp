@@ -14,6 +14,7 @@ WatchedProcess::WatchedProcess(ProcessId id, const Process& process, const proc:
       identity_(identity),
       link_(std::move(link)),
       books_(process.forked ? std::optional(inherited) : std::nullopt),
+      device_books_(id, process.pid),
       survey_due_(process.started) {}
 
 bool WatchedProcess::is(const proc::Identity& identity) const {
@@ -44,14 +45,49 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     reassign(link_->held_by_search(), Part::kMemwhy);
     reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
   }
-  // A new library's variables can be 100 MiB, and until a survey they would pass for retention.
+  // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until a survey
+  // they would pass for retention.
   libraries_ = status->libraries;
-  if (libraries_ == libraries_surveyed_) {
+  const bool is_stale = !retentions_.empty() && process.runs_dotnet();
+  if (libraries_ == libraries_surveyed_ && !is_stale) {
     retained_ = ledger[Part::kRetained];
   } else {
-    reassign(ledger[Part::kRetained] - retained_, Part::kOtherMappings);
+    reassign(ledger[Part::kRetained] - retained_,
+             is_stale ? Part::kManagedHeap : Part::kOtherMappings);
   }
-  return Account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
+  follow_retention(ledger[Part::kRetained]);
+  Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
+  if (link_) link_->add_dotnet_counts(account);
+  return account;
+}
+
+// Only a survey tells retention from mappings that the probe missed, so a steady climb gets the
+// next one sooner.
+void WatchedProcess::follow_retention(Bytes retained) {
+  constexpr Bytes kSuspicious = 4 * kMiB;
+  constexpr size_t kReadings = 3;
+  if (retentions_.size() < kReadings) retentions_.push_back(retained);
+  if (retentions_.size() == kReadings && retentions_[0] < retentions_[1] &&
+      retentions_[1] < retentions_[2] && retentions_[2] - retentions_[0] >= kSuspicious) {
+    survey_due_ = std::min(survey_due_, survey_allowed_);
+  }
+}
+
+std::vector<DeviceAccount> WatchedProcess::read_devices(
+    const std::optional<std::vector<Gpu>>& gpus) {
+  std::vector<DeviceAccount> counted = link_ ? link_->read_devices() : std::vector<DeviceAccount>();
+  uses_gpu_ |= !counted.empty() || books_.latest().value_or(Survey{}).has_cuda;
+  if (gpus) device_books_.reconcile(counted, *gpus);
+  return device_books_.accounts(std::move(counted));
+}
+
+void WatchedProcess::add_data_files(std::vector<Usage>& rows, bool has_ended) {
+  const Bytes now =
+      link_ || has_ended ? 0 : books_.latest().value_or(Survey{}).data_files / kMiB * kMiB;
+  const Bytes before = std::exchange(data_files_, now);
+  if (now == before) return;
+  rows.push_back(
+      {id_, 0, BlockKind::kFileMapping, std::min(before, now), std::max(before, now), now, now, 1});
 }
 
 void WatchedProcess::take_survey(Seconds now) {
@@ -69,13 +105,17 @@ void WatchedProcess::take_survey(Seconds now) {
     return key(one) == key(other);
   };
   blocks.erase(std::unique(blocks.begin(), blocks.end(), same), blocks.end());
-  if (!mappings.empty()) books_.add(survey(mappings, blocks));
+  if (!mappings.empty())
+    books_.add(survey(mappings, blocks,
+                      link_ ? link_->reservations() : std::span<const protocol::Reservation>()));
+  retentions_.clear();
 
   // Copy-on-write shows only in surveys, so a young forked child gets more of them.
   constexpr Seconds kYouth = 20;
   const double rest_per_work = forked_ && now - started_ < kYouth ? 20 : 150;
   surveyed_ = now;
   libraries_surveyed_ = libraries_;
+  survey_allowed_ = now + (work_done() - work_before) * 20;
   survey_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);
 }
 

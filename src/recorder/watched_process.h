@@ -7,6 +7,7 @@
 
 #include "evidence/evidence.h"
 #include "recorder/bookkeeping.h"
+#include "recorder/device_books.h"
 #include "recorder/probe_link.h"
 
 namespace memwhy {
@@ -19,6 +20,13 @@ class WatchedProcess {
 
   // Empty once the process is gone. `blocks` gets its live samples.
   std::optional<Account> read(const Process& process, std::vector<LiveBlock>& blocks);
+
+  // `gpus` are given only when they have just been read.
+  std::vector<DeviceAccount> read_devices(const std::optional<std::vector<Gpu>>& gpus);
+  [[nodiscard]] bool uses_gpu() const { return uses_gpu_; }
+
+  // Without a probe, a survey is all that shows mapped files. It appends a row if they changed.
+  void add_data_files(std::vector<Usage>& rows, bool has_ended = false);
 
   void take_survey(Seconds now);
   [[nodiscard]] Seconds survey_due() const { return survey_due_; }
@@ -33,6 +41,8 @@ class WatchedProcess {
   Bookkeeper& books() { return books_; }
 
  private:
+  void follow_retention(Bytes retained);
+
   ProcessId id_;
   int pid_;
   bool forked_;
@@ -40,12 +50,17 @@ class WatchedProcess {
   proc::Identity identity_;
   std::unique_ptr<ProbeLink> link_;
   Bookkeeper books_;
+  DeviceBooks device_books_;
+  bool uses_gpu_ = false;
+  std::vector<Bytes> retentions_;  // At the first few readings since the last survey.
+  Bytes data_files_ = 0;
   Seconds survey_due_;
+  Seconds survey_allowed_ = 0;
   Seconds surveyed_ = 0;
   Bytes size_ = 0;
   Bytes libraries_ = 0;
   Bytes libraries_surveyed_ = 0;  // As of the reading before the last survey.
-  Bytes retained_ = 0;            // When those two were last equal.
+  Bytes retained_ = 0;            // When it was last sure.
 };
 
 }  // namespace memwhy

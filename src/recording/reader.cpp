@@ -45,7 +45,7 @@ std::vector<Run> read_attempts(const Database& database) {
     Exit exit;
     query.into(run.attempt, run.command, run.host, run.started_unix, run.memory_limit,
                run.taken_by_others, run.enforced_limit, finished, exit.code, exit.signal,
-               exit.out_of_memory, exit.stop);
+               exit.out_of_memory, exit.stop, run.from_outside);
     require(are_sizes(run.memory_limit, run.taken_by_others, run.attempt) &&
             run.attempt < 1 << 30 && exit.stop <= Stop::kForRestart);
     if (finished) run.exit = exit;
@@ -69,10 +69,8 @@ void choose_attempt(const std::vector<Run>& runs, std::optional<int> wanted, Evi
 }
 
 // In the order of the table's key.
-Statement rows_of(const Database& database, std::string_view table, const Evidence& evidence,
-                  std::string_view condition = "1") {
-  return database
-      .prepare(fmt::format("SELECT * FROM {} WHERE attempt = ? AND {}", table, condition))
+Statement rows_of(const Database& database, std::string_view table, const Evidence& evidence) {
+  return database.prepare(fmt::format("SELECT * FROM {} WHERE attempt = ?", table))
       .within(evidence.run.attempt);
 }
 
@@ -118,11 +116,12 @@ void read_moments(const Database& database, Evidence& evidence) {
     query.into(moment.id, moment.end);
     require(are_times(moment.end) && moment.end >= begin);
   }
-  int device = 0;
-  for (Statement query = rows_of(database, "accounts", evidence, "device = 0"); query.next();) {
+  for (Statement query = rows_of(database, "accounts", evidence); query.next();) {
     Account& account = moment_of(query, evidence.moments).accounts.emplace_back();
-    query.into(account.process, device, account.threads, account.descriptors);
-    require(account.process < evidence.processes.size());
+    query.into(account.process, account.threads, account.descriptors, account.collections,
+               account.tensors);
+    require(account.process < evidence.processes.size() &&
+            are_sizes(account.collections, account.tensors.value_or(0)));
     for (Ledger* ledger : {&account.ledger, &account.lowest}) {
       for (Bytes& part : ledger->parts) {
         query.into(part);
@@ -139,14 +138,41 @@ void read_moments(const Database& database, Evidence& evidence) {
 }
 
 void read_usage(const Database& database, Evidence& evidence) {
-  int device = 0;
-  for (Statement query = rows_of(database, "usage", evidence, "device = 0"); query.next();) {
+  for (Statement query = rows_of(database, "usage", evidence); query.next();) {
     Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
-    query.into(usage.process, device, usage.stack, usage.kind, usage.low, usage.high, usage.last,
-               usage.reserved, usage.blocks, usage.fresh);
+    query.into(usage.process, usage.device, usage.stack, usage.kind, usage.low, usage.high,
+               usage.last, usage.reserved, usage.blocks, usage.fresh);
     require(
         usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
         are_sizes(usage.low, usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh));
+  }
+}
+
+void read_devices(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of(database, "device_accounts", evidence); query.next();) {
+    DeviceAccount& account = moment_of(query, evidence.moments).devices.emplace_back();
+    query.into(account.process, account.device, account.live, account.cached, account.other,
+               account.lowest_live, account.capacity, account.free);
+    require(account.process < evidence.processes.size() &&
+            are_sizes(account.live, account.cached, account.other, account.lowest_live,
+                      account.capacity, account.free));
+  }
+  for (Statement query = rows_of(database, "shortages", evidence); query.next();) {
+    Shortage shortage;
+    query.into(shortage.process, shortage.device, shortage.time, shortage.stack, shortage.requested,
+               shortage.live, shortage.cached);
+    require(shortage.process < evidence.processes.size() &&
+            shortage.stack < evidence.stacks.size() && are_times(shortage.time) &&
+            are_sizes(shortage.requested, shortage.live, shortage.cached));
+    evidence.shortages[shortage.process] = shortage;
+  }
+  for (Statement query = rows_of(database, "shortage_shares", evidence); query.next();) {
+    ProcessId process = 0;
+    std::pair<StackId, Bytes> share;
+    query.into(process, share.first, share.second);
+    require(evidence.shortages.contains(process) && share.first < evidence.stacks.size() &&
+            are_sizes(share.second));
+    evidence.shortages[process].shares.push_back(share);
   }
 }
 
@@ -223,6 +249,7 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt, Det
     if (detail == Detail::kLedgers) return evidence;
     read_stacks(database, evidence);
     read_usage(database, evidence);
+    read_devices(database, evidence);
     read_searches(database, evidence);
     return evidence;
   } catch (const DatabaseError& error) {

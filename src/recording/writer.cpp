@@ -14,7 +14,6 @@ namespace memwhy {
 namespace {
 
 constexpr int kShortPatienceMs = 50;
-constexpr int kHostMemory = 0;  // The `device` column.
 
 // The kernel finishes a killed process's writes, so only a power cut needs fsync, and it would
 // stall behind the job's checkpoints. WAL does not work on NFS.
@@ -45,9 +44,9 @@ void create_file(const std::string& path, bool overwrite) {
 }
 
 void insert_attempt(const Database& database, const Run& run) {
-  database.prepare("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, 0, NULL, NULL, 0, 0)")
+  database.prepare("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, 0, NULL, NULL, 0, 0, ?)")
       .run(run.attempt, run.command, run.host, run.started_unix, run.memory_limit,
-           run.taken_by_others, run.enforced_limit);
+           run.taken_by_others, run.enforced_limit, run.from_outside);
 }
 
 template <typename Change>
@@ -109,6 +108,7 @@ void RecordingWriter::write(const Evidence& evidence) {
     write_stacks(evidence);
     write_moments(evidence);
     write_searches(evidence);
+    write_shortages(evidence);
     database_.execute("COMMIT");
   } catch (const DatabaseError&) {
     database_.roll_back();
@@ -164,7 +164,8 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
       unwritten.push_back(&moment);
     }
   }
-  for (const std::string_view table : {"moments", "accounts", "usage", "marks"}) {
+  for (const std::string_view table :
+       {"moments", "accounts", "device_accounts", "usage", "marks"}) {
     Statement remove = database_
                            .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?",
                                                 table, table == "moments" ? "id" : "moment"))
@@ -173,7 +174,8 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
   }
 
   Statement insert_moment = inserter("moments", 2);
-  Statement insert_account = inserter("accounts", 5 + 2 * kPartNames.size());
+  Statement insert_account = inserter("accounts", 6 + 2 * kPartNames.size());
+  Statement insert_device = inserter("device_accounts", 9);
   Statement insert_usage = inserter("usage", 11);
   Statement insert_mark = inserter("marks", 5);
   for (const Moment* moment : unwritten) {
@@ -181,16 +183,32 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
       insert_mark.run(moment->id, mark.process, mark.name, mark.count, mark.seconds);
     insert_moment.run(moment->id, moment->end);
     for (const Account& account : moment->accounts) {
-      insert_account.with(moment->id, account.process, kHostMemory, account.threads,
-                          account.descriptors);
+      insert_account.with(moment->id, account.process, account.threads, account.descriptors,
+                          account.collections, account.tensors);
       for (const Bytes part : account.ledger.parts) insert_account.with(part);
       for (const Bytes part : account.lowest.parts) insert_account.with(part);
       insert_account.run();
     }
+    for (const DeviceAccount& account : moment->devices) {
+      insert_device.run(moment->id, account.process, account.device, account.live, account.cached,
+                        account.other, account.lowest_live, account.capacity, account.free);
+    }
     for (const Usage& usage : moment->usage) {
-      insert_usage.run(moment->id, usage.process, kHostMemory, usage.stack, usage.kind, usage.low,
+      insert_usage.run(moment->id, usage.process, usage.device, usage.stack, usage.kind, usage.low,
                        usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh);
     }
+  }
+}
+
+void RecordingWriter::write_shortages(const Evidence& evidence) {
+  if (evidence.shortages.empty()) return;
+  database_.prepare("DELETE FROM shortage_shares WHERE attempt = ?").run(attempt_);
+  Statement insert_shortage = inserter("shortages", 7);
+  Statement insert_share = inserter("shortage_shares", 3);
+  for (const auto& [process, shortage] : evidence.shortages) {
+    insert_shortage.run(process, shortage.device, shortage.time, shortage.stack, shortage.requested,
+                        shortage.live, shortage.cached);
+    for (const auto& [stack, bytes] : shortage.shares) insert_share.run(process, stack, bytes);
   }
 }
 

@@ -42,6 +42,7 @@ class RecordingWriter {
   void write_stacks(const Evidence& evidence);
   void write_moments(const Evidence& evidence);
   void write_searches(const Evidence& evidence);
+  void write_shortages(const Evidence& evidence);
 
   Database database_;
   int attempt_ = 0;

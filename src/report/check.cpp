@@ -11,7 +11,7 @@ namespace {
 using Outcome = Ruling::Outcome;
 
 Ruling on_growth(const Evidence& evidence, const Diagnosis& diagnosis, std::optional<double> most) {
-  double rate = diagnosis.per_second;
+  double rate = diagnosis.total_rate();
   std::string culprits;
   for (const Finding& finding : diagnosis.findings)
     culprits += "\n  " + printable(summary_of(finding));

@@ -13,6 +13,7 @@ namespace {
 
 // A fix moves lines, and a recording may come from another folder, so neither counts.
 bool is_same_fault(const Finding& one, const Finding& other) {
+  if (one.devices.empty() != other.devices.empty()) return false;
   if (one.holder && other.holder) return one.holder == other.holder;
   if (one.explanation.cause == kRetention || other.explanation.cause == kRetention || !one.site ||
       !other.site)
@@ -51,7 +52,8 @@ std::string table(const Diagnosed& before, const Diagnosed& after) {
          both("verdict", [](const Diagnosed& run) { return name_of(run.diagnosis.verdict); }) +
          both("growth",
               [](const Diagnosed& run) {
-                return run.diagnosis.per_second > 0 ? rate_text(run.diagnosis.per_second) : "none";
+                return run.diagnosis.total_rate() > 0 ? rate_text(run.diagnosis.total_rate())
+                                                      : "none";
               }) +
          both("peak",
               [](const Diagnosed& run) { return size_text(run.diagnosis.ledger.total()); }) +

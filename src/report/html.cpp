@@ -1,14 +1,16 @@
 #include "report/html.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "diagnosis/sites.h"
 #include "page_template.h"
 #include "report/flame.h"
 #include "report/sentences.h"
 #include "report/text.h"
+#include "report/whereabouts.h"
 
 namespace memwhy {
 namespace {
@@ -35,7 +37,7 @@ Json source_around(const Frame& site, const Run& run) {
   return lines;
 }
 
-Json entries_of(const std::vector<Finding>& findings, const Run& run) {
+Json entries_of(const std::vector<Finding>& findings, const Diagnosis& diagnosis, const Run& run) {
   Json entries = Json::array();
   for (const Finding& finding :
        std::span(findings).first(std::min(findings.size(), kMostEntries))) {
@@ -43,15 +45,18 @@ Json entries_of(const std::vector<Finding>& findings, const Run& run) {
     for (const Frame& frame :
          std::span(finding.stack).first(std::min<size_t>(finding.stack.size(), 60)))
       stack.push_back(shown(place_of(frame)));
-    entries.push_back({{"heading", shown(heading_of(finding), kLongestText)},
-                       {"cause", finding.explanation.cause},
-                       {"place", finding.site ? shown(place_of(*finding.site)) : ""},
-                       {"source", finding.site ? source_around(*finding.site, run) : Json::array()},
-                       {"holder", shown(finding.holder.value_or(""), kLongestText)},
-                       {"detail", shown(finding.holder_detail, kLongestText)},
-                       {"why", shown(finding.explanation.evidence, kLongestText)},
-                       {"fix", shown(finding.explanation.advice, kLongestText)},
-                       {"stack", stack}});
+    entries.push_back(
+        {{"heading", shown(heading_of(finding), kLongestText)},
+         {"cause", finding.explanation.cause},
+         {"place", finding.site ? shown(place_of(*finding.site)) : ""},
+         {"source", finding.site ? source_around(*finding.site, run) : Json::array()},
+         {"holder", shown(finding.holder.value_or(""), kLongestText)},
+         {"detail", shown(finding.holder_detail, kLongestText)},
+         {"members",
+          diagnosis.processes > 1 ? shown(members_of(finding, diagnosis), kLongestText) : ""},
+         {"why", shown(finding.explanation.evidence, kLongestText)},
+         {"fix", shown(finding.explanation.advice, kLongestText)},
+         {"stack", stack}});
   }
   return entries;
 }
@@ -71,7 +76,8 @@ Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagn
     Json& phase = phases.emplace_back(Json{{"name", shown(name)}, {"spans", Json::array()}});
     for (const auto& [begin, end] : spans) phase["spans"].push_back({rounded(begin), rounded(end)});
   }
-  const bool goes_on = diagnosis.time_to_limit && evidence.later_attempts.empty() &&
+  const bool goes_on = diagnosis.time_to_limit && diagnosis.nodes.empty() &&
+                       evidence.later_attempts.empty() &&
                        !(evidence.run.exit && evidence.run.exit->out_of_memory);
   return {{"parts", parts},
           {"points", points},
@@ -106,18 +112,19 @@ Json processes_of(const Evidence& evidence) {
                     {"began", process.started},
                     {"ended", process.ended.value_or(evidence.duration())},
                     {"remark", process.killed_for_memory ? "killed by the OOM killer"
-                               : process.probed          ? ""
-                                                         : "not fully seen"}});
+                               : process.probed || evidence.run.from_outside ? ""
+                                                                             : "not fully seen"}});
   }
   return {{"rows", rows}, {"omitted", peaks.size() - largest.size()}};
 }
 
 Json flame_of(const Evidence& evidence, const StackSizes& sizes) {
   // Under Python, a native library outside site-packages is likelier conda's than the user's.
-  const bool has_python = std::ranges::any_of(
-      evidence.frames, [](const Frame& frame) { return frame.language == Language::kPython; });
+  const bool is_managed = std::ranges::any_of(
+      evidence.frames, [](const Frame& frame) { return frame.language != Language::kNative; });
   const auto is_own = [&](const Frame& frame) {
-    return is_users_code(frame) && !(has_python && frame.file.empty());
+    return is_users_code(frame) &&
+           !(is_managed && frame.language == Language::kNative && frame.file.empty());
   };
   Json nodes = Json::array();
   for (const auto& [caller, frame, bytes] : flame_graph(evidence, sizes)) {
@@ -142,17 +149,22 @@ std::string html_report(const Evidence& evidence, const Diagnosis& diagnosis,
                         const Timeline& timeline) {
   const auto [before, word, after] = conclusion_of(evidence, diagnosis);
   Json remarks = Json::array();
-  for (const auto& sentences : {ending_of(evidence), caveats_of(evidence, diagnosis)}) {
+  for (const auto& sentences : {ending_of(evidence), node_lines(diagnosis), device_lines(diagnosis),
+                                rank_remarks(diagnosis), caveats_of(evidence, diagnosis)}) {
     for (const std::string& sentence : sentences) remarks.push_back(shown(sentence, kLongestText));
   }
+  if (!diagnosis.nodes.empty())
+    remarks.push_back(
+        shown("The charts and the processes are of the worst node, " + evidence.run.host + '.',
+              kLongestText));
   const Json data{{"verdict", name_of(diagnosis.verdict)},
                   {"conclusion", Json::array({before, word, after})},
                   {"remarks", remarks},
                   {"command", shown(evidence.run.command, kLongestText)},
                   {"host", shown(evidence.run.host)},
                   {"started", evidence.run.started_unix},
-                  {"findings", entries_of(diagnosis.findings, evidence.run)},
-                  {"notes", entries_of(diagnosis.notes, evidence.run)},
+                  {"findings", entries_of(diagnosis.findings, diagnosis, evidence.run)},
+                  {"notes", entries_of(diagnosis.notes, diagnosis, evidence.run)},
                   {"timeline", timeline_of(timeline, evidence, diagnosis)},
                   {"processes", processes_of(evidence)},
                   {"growth", flame_of(evidence, growth_by_stack(diagnosis))},

@@ -1,11 +1,13 @@
 #include "report/json.h"
 
+#include <nlohmann/json.hpp>
+
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "evidence/thinning.h"
 #include "report/sentences.h"
+#include "report/whereabouts.h"
 
 namespace memwhy {
 namespace {
@@ -28,10 +30,26 @@ Json to_json(const Frame& frame) {
   return json;
 }
 
+Json to_json(const Member& member) {
+  return {{"host", member.host},
+          {"pid", member.process.pid},
+          {"name", name_of(member.process)},
+          {"rank", or_null(member.process.rank)},
+          {"device", member.device == kHost ? Json() : Json(device_name(member.device))}};
+}
+
 Json to_json(const Finding& finding) {
   Json stack = Json::array();
   for (const Frame& frame : finding.stack) stack.push_back(to_json(frame));
   const std::optional<Steps>& steps = finding.steps;
+  Json members = Json::array();
+  std::set<int> ranks;
+  for (const Member& member : finding.members) {
+    members.emplace_back(to_json(member))["bytes"] = member.bytes > 0 ? Json(member.bytes) : Json();
+    if (member.process.rank) ranks.insert(*member.process.rank);
+  }
+  Json devices = Json::array();
+  for (const DeviceId device : finding.devices) devices.push_back(device_name(device));
   return {{"cause", finding.explanation.cause},
           {"bytes", finding.bytes},
           {"bytes_per_second", std::llround(std::ceil(finding.per_second))},
@@ -39,6 +57,10 @@ Json to_json(const Finding& finding) {
           {"per", finding.pace ? Json{{"name", finding.pace->name}, {"bytes", finding.pace->bytes}}
                                : Json()},
           {"pids", finding.pids},
+          {"ranks", ranks},
+          {"processes", members},
+          {"devices", devices},
+          {"live_tensors", or_null(finding.tensors)},
           {"site", finding.site ? to_json(*finding.site) : Json()},
           {"holder", or_null(finding.holder)},
           {"holder_detail", finding.holder ? Json(finding.holder_detail) : Json()},
@@ -80,6 +102,34 @@ Json to_json(const BlindSpot& spot) {
   return {{"pid", spot.pid}, {"name", spot.name}, {"reason", spot.reason}};
 }
 
+Json to_json(const DeviceUse& use) {
+  const DeviceAccount& top = use.highest;
+  Json json = to_json(use.member);
+  json.update({{"total", top.total()},
+               {"parts", {{"live", top.live}, {"cached", top.cached}, {"other", top.other}}},
+               {"capacity", top.capacity > 0 ? Json(top.capacity) : Json()},
+               {"seconds_to_full", or_null(use.time_to_full)}});
+  return json;
+}
+
+Json to_json(const Node& node) {
+  return {{"recording", node.recording},
+          {"host", node.run.host},
+          {"ranks", node.ranks},
+          {"verdict", name_of(node.verdict)},
+          {"peak", node.peak},
+          {"bytes_per_second", std::llround(node.per_second)},
+          {"exit", to_json(node.run)["exit"]}};
+}
+
+Json ranks_of(const Diagnosis& diagnosis) {
+  const std::optional<int> odd = odd_rank(diagnosis);
+  Json ranks = Json::array();
+  for (const auto& [rank, peak] : diagnosis.rank_peaks)
+    ranks.push_back({{"rank", rank}, {"peak", peak}, {"differs", rank == odd}});
+  return ranks;
+}
+
 template <typename Item>
 Json to_json(const std::vector<Item>& items) {
   Json array = Json::array();
@@ -98,6 +148,8 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
       {"attempt", run.attempt + 1},
       {"attempts", to_json(evidence.attempts())},
       {"command", run.command},
+      {"host", run.host},
+      {"from_outside", run.from_outside},
       {"seconds", evidence.duration()},
       {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
       {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
@@ -109,6 +161,9 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
       {"ledger", to_json(diagnosis.ledger)},
       {"latest_ledger",
        to_json(evidence.moments.empty() ? Ledger() : ledger_of(evidence.moments.back()))},
+      {"devices", to_json(diagnosis.devices)},
+      {"ranks", ranks_of(diagnosis)},
+      {"nodes", to_json(diagnosis.nodes)},
       {"findings", to_json(diagnosis.findings)},
       {"notes", to_json(diagnosis.notes)}};
   // A file's name need not be valid UTF-8.

@@ -6,14 +6,18 @@
 #include <array>
 #include <cstring>
 
+#include "report/whereabouts.h"
+
 namespace memwhy {
 namespace {
 
 std::string forecast_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   const bool already = evidence.run.exit && evidence.run.exit->out_of_memory;
   if (!diagnosis.time_to_limit || already) return "";
-  return fmt::format(" At this rate the {} limit is reached in about {}.",
-                     size_text(evidence.run.memory_limit), duration_text(*diagnosis.time_to_limit));
+  return fmt::format(" At this rate the {} limit{} is reached in about {}.",
+                     size_text(evidence.run.memory_limit),
+                     diagnosis.nodes.empty() ? "" : " of " + evidence.run.host,
+                     duration_text(*diagnosis.time_to_limit));
 }
 
 std::string kill_of(const Evidence& evidence) {
@@ -32,6 +36,20 @@ std::string kill_of(const Evidence& evidence) {
                      fmt::join(victims, ", "), size_text(evidence.run.memory_limit));
 }
 
+std::string climb_of(const Evidence& evidence, const Diagnosis& diagnosis) {
+  const std::string host = rate_text(diagnosis.per_second);
+  if (diagnosis.device_per_second <= 0) return host + '.' + forecast_of(evidence, diagnosis);
+  std::string text = rate_text(diagnosis.device_per_second) + " on the GPU";
+  text += diagnosis.per_second > 0 ? fmt::format(", and by {} on the host.", host) : ".";
+  if (const DeviceUse* first = diagnosis.first_to_fill()) {
+    text += fmt::format(" At this rate {} is full in about {}.", device_name(first->member.device),
+                        duration_text(first->time_to_full.value_or(0)));
+  }
+  return text + forecast_of(evidence, diagnosis);
+}
+
+}  // namespace
+
 std::string exit_of(const std::optional<Exit>& exit) {
   if (!exit) return "is still running, or was killed together with memwhy";
   if (exit->signal)
@@ -40,11 +58,8 @@ std::string exit_of(const std::optional<Exit>& exit) {
                          : fmt::format("exited with status {}", exit->code.value_or(0));
 }
 
-}  // namespace
-
 Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis) {
-  const std::string climb =
-      rate_text(diagnosis.per_second) + '.' + forecast_of(evidence, diagnosis);
+  const std::string climb = climb_of(evidence, diagnosis);
   const std::string duration = duration_text(evidence.duration());
   switch (diagnosis.verdict) {
     case Verdict::kGrowing: return {"memory is ", "GROWING", " by " + climb};
@@ -53,9 +68,9 @@ Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis) {
               diagnosis.per_second > 0 ? ", and climbs by " + climb : "."};
     case Verdict::kSteady: return {"memory is ", "STEADY", fmt::format(" over {}.", duration)};
     default:
-      return {
-          "the run was ", "TOO SHORT",
-          fmt::format(" to judge ({}). It takes about 3 s of work after the imports.", duration)};
+      return {"the run was ", "TOO SHORT",
+              fmt::format(" to judge ({}). It takes about 3 s{}.", duration,
+                          evidence.run.from_outside ? "" : " of work after the imports")};
   }
 }
 
@@ -71,9 +86,12 @@ std::vector<std::string> ending_of(const Evidence& evidence) {
   } else if (exit.out_of_memory ||
              std::ranges::any_of(evidence.processes, &Process::killed_for_memory)) {
     lines.push_back(kill_of(evidence));
-  } else if (exit.code != 0) {
+  } else if (exit.code != 0 && !run.from_outside) {
     lines.push_back(fmt::format("The job {}.", exit_of(run.exit)));
   }
+  if (!evidence.shortages.empty() && exit.code != 0 && run.exit)
+    lines.push_back(fmt::format("It had run out of memory on {}.",
+                                device_name(evidence.shortages.begin()->second.device)));
   if (const size_t attempts = evidence.attempts().size(); attempts > 1) {
     lines.push_back(fmt::format("This is attempt {} of {}. The last {}.", run.attempt + 1, attempts,
                                 exit_of(evidence.attempts().back().exit)));
@@ -83,7 +101,12 @@ std::vector<std::string> ending_of(const Evidence& evidence) {
 
 std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   std::vector<std::string> lines;
-  if (const std::vector<BlindSpot>& spots = diagnosis.blind_spots; !spots.empty()) {
+  if (evidence.run.from_outside) {
+    lines.emplace_back(
+        "This is from /proc alone. Only `memwhy run` can tell the line, the holder, and a leak "
+        "from freed "
+        "memory that malloc keeps.");
+  } else if (const std::vector<BlindSpot>& spots = diagnosis.blind_spots; !spots.empty()) {
     lines.push_back(fmt::format(
         "Not fully seen: {} (pid {}): {}.{}", spots[0].name, spots[0].pid, spots[0].reason,
         spots.size() > 1 ? fmt::format(" And {} more.", spots.size() - 1) : ""));
@@ -100,7 +123,8 @@ std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& d
 
 std::string heading_of(const Finding& finding) {
   if (finding.bytes == 0) return finding.explanation.evidence;
-  std::string text = fmt::format("{} {}", size_text(finding.bytes), finding.explanation.title);
+  std::string text = fmt::format("{} {}{}", size_text(finding.bytes), finding.explanation.title,
+                                 devices_of(finding));
   if (finding.pace) {
     return text + fmt::format(" (+{} per {}, {})", size_text(finding.pace->bytes),
                               finding.pace->name, rate_text(finding.per_second));
@@ -127,41 +151,37 @@ std::string place_of(const Frame& frame) {
   return frame.function == "<module>" ? place : fmt::format("{} in {}", place, frame.function);
 }
 
-std::string name_of(const Process& process) {
-  return process.is_loader_worker() ? "loader worker" : process.name;
-}
-
 std::string name_of(Verdict verdict) {
   constexpr std::array kNames = {"growing", "retained", "steady", "too-short"};
   return kNames[static_cast<size_t>(verdict)];
 }
 
 std::string_view label_of(Part part) {
-  constexpr std::array<std::string_view, kPartNames.size()> kLabels = {"live",
-                                                                       "freed but kept by malloc",
-                                                                       "heap's cache",
-                                                                       "Python objects",
-                                                                       "copied by workers",
-                                                                       "shared",
-                                                                       "files",
-                                                                       "stacks",
-                                                                       "other mappings",
-                                                                       "memwhy",
-                                                                       "unexplained"};
+  constexpr std::array<std::string_view, kPartNames.size()> kLabels = {
+      "live",      "freed but kept by malloc", "heap's cache", "Python objects",
+      ".NET heap", "copied by workers",        "shared",       "files",
+      "stacks",    "other mappings",           "memwhy",       "unexplained"};
   return kLabels[static_cast<size_t>(part)];
 }
 
 std::string warning_of(const Finding& finding, const Evidence& evidence,
                        const Diagnosis& diagnosis) {
   std::string text = "warning: ";
-  if (diagnosis.time_to_limit) {
+  if (const DeviceUse* first = diagnosis.first_to_fill();
+      first != nullptr && !finding.devices.empty()) {
+    text += fmt::format("{} full in about {}; ", device_name(first->member.device),
+                        duration_text(first->time_to_full.value_or(0)));
+  } else if (diagnosis.time_to_limit) {
     text += fmt::format("{} limit in about {}; ", size_text(evidence.run.memory_limit),
                         duration_text(*diagnosis.time_to_limit));
   }
   if (finding.per_second <= 0) return text + heading_of(finding);
-  text += fmt::format("{} {}", rate_text(finding.per_second), finding.explanation.title);
+  text += fmt::format("{} {}{}", rate_text(finding.per_second), finding.explanation.title,
+                      devices_of(finding));
   if (finding.holder) text += ", held by " + *finding.holder;
   if (finding.site) text += ", from " + place_of(*finding.site);
+  if (finding.members.size() == 1 && finding.members.front().process.rank)
+    text += ", in " + name_of(finding.members.front().process);
   return text;
 }
 

@@ -20,13 +20,14 @@ Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis);
 // How the job ended, and how often it was restarted. Empty if it simply finished.
 std::vector<std::string> ending_of(const Evidence& evidence);
 
+std::string exit_of(const std::optional<Exit>& exit);  // "exited with status 1"
+
 // What makes this diagnosis less sure than usual.
 std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& diagnosis);
 
 std::string heading_of(const Finding& finding);  // "650 MiB in autograd graphs (+110 MiB/s)"
 std::string summary_of(const Finding& finding);  // With its line and holder.
 std::string place_of(const Frame& frame);        // "train.py:15 in main"
-std::string name_of(const Process& process);     // "loader worker"
 std::string name_of(Verdict verdict);            // "too-short"
 std::string_view label_of(Part part);            // "freed but kept by malloc"
 

@@ -9,9 +9,11 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "diagnosis/sites.h"
 #include "evidence/thinning.h"
 #include "report/sentences.h"
 #include "report/text.h"
+#include "report/whereabouts.h"
 
 namespace memwhy {
 namespace {
@@ -43,7 +45,7 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
   return line;
 }
 
-std::string ledger_text(const Ledger& ledger) {
+std::string ledger_text(const Ledger& ledger, bool from_outside) {
   const auto mebibytes = [](Bytes bytes) { return count_text((bytes + kMiB / 2) / kMiB); };
   std::vector<std::string> parts;
   Bytes rest = 0;
@@ -51,12 +53,29 @@ std::string ledger_text(const Ledger& ledger) {
     if (ledger.parts[part] < std::max(kMiB, ledger.total() / 25)) {
       rest += ledger.parts[part];
     } else {
-      parts.push_back(
-          fmt::format("{} {}", label_of(static_cast<Part>(part)), mebibytes(ledger.parts[part])));
+      parts.push_back(fmt::format("{} {}",
+                                  from_outside && static_cast<Part>(part) == Part::kUnexplained
+                                      ? "private"
+                                      : label_of(static_cast<Part>(part)),
+                                  mebibytes(ledger.parts[part])));
     }
   }
   if (rest >= kMiB / 2 || parts.empty()) parts.push_back("other " + mebibytes(rest));
   return fmt::format("{} MiB at most: {}.", mebibytes(ledger.total()), fmt::join(parts, ", "));
+}
+
+// A .NET frame has no line, so its callers must say which use of the method is meant.
+std::string callers_of(const Finding& finding) {
+  if (!finding.site || finding.site->language != Language::kDotnet) return "";
+  std::vector<std::string> callers;
+  bool is_outside = false;
+  for (const Frame& frame : finding.stack) {
+    if (is_outside && frame.language == Language::kDotnet && is_users_code(frame) &&
+        callers.size() < 3)
+      callers.push_back(frame.function);
+    is_outside |= frame == *finding.site;
+  }
+  return fmt::format("{}", fmt::join(callers, ", from "));
 }
 
 class Page {
@@ -68,7 +87,12 @@ class Page {
     conclusion();
     const std::vector<Finding>& findings = diagnosis_.findings;
     for (size_t at = 0; at < std::min(findings.size(), kFullFindings); ++at)
-      finding(at + 1, findings[at]);
+      finding(fmt::format("{}. ", at + 1), findings[at]);
+    if (const auto note = std::ranges::find_if(
+            diagnosis_.notes, [this](const Finding& entry) { return is_fatal(entry); });
+        note != diagnosis_.notes.end()) {
+      finding("", *note);
+    }
     brief_entries();
     footer();
     return std::move(text_);
@@ -98,8 +122,14 @@ class Page {
              fit(value, kLabelWidth) + '\n';
   }
 
-  void finding(size_t number, const Finding& finding) {
-    text_ += '\n' + paint(kBold, fmt::format("{}. {}", number, fit(heading_of(finding), 3))) + '\n';
+  // A job may catch it and go on, as cuDNN does when it tries out algorithms.
+  [[nodiscard]] bool is_fatal(const Finding& note) const {
+    return note.explanation.cause == kShortage && evidence_.run.exit &&
+           evidence_.run.exit->code != 0;
+  }
+
+  void finding(const std::string& number, const Finding& finding) {
+    text_ += '\n' + paint(kBold, number + fit(heading_of(finding), 3)) + '\n';
     if (finding.site) {
       constexpr size_t kLongestSource = 120;
       const Frame& site = *finding.site;
@@ -107,17 +137,15 @@ class Page {
       row(finding.explanation.cause == kRetention ? "pinned by" : "allocated at",
           fmt::format("{}{}{}{}", place_of(site), site.borrowed ? " (inferred)" : "",
                       source.empty() ? "" : "    ", source.substr(0, kLongestSource)));
+      if (const std::string callers = callers_of(finding); !callers.empty())
+        row("called from", callers);
     }
     if (finding.holder)
       row("held by", fmt::format("{}    {}", *finding.holder, finding.holder_detail));
-    if (diagnosis_.processes > 1) row("in", processes_text(finding.pids));
+    if (diagnosis_.processes > 1 && !finding.members.empty())
+      row("in", members_of(finding, diagnosis_));
     row("why", finding.explanation.evidence);
     row("fix", finding.explanation.advice);
-  }
-
-  static std::string processes_text(const std::set<int>& pids) {
-    if (pids.size() > 4) return fmt::format("{} processes", pids.size());
-    return fmt::format("{} {}", pids.size() == 1 ? "process" : "processes", fmt::join(pids, ", "));
   }
 
   void brief_entries() {
@@ -134,7 +162,8 @@ class Page {
     }
     for (const Finding& note : diagnosis_.notes) {
       // Where memory grows, the peak is only the end of the growth.
-      if (note.explanation.cause != "peak" || diagnosis_.verdict != Verdict::kGrowing)
+      if (!is_fatal(note) &&
+          (note.explanation.cause != "peak" || diagnosis_.verdict != Verdict::kGrowing))
         add("note: ", note);
     }
     if (!lines.empty()) text_ += '\n';
@@ -145,15 +174,22 @@ class Page {
 
   void footer() {
     if (diagnosis_.processes == 0) return;
-    const std::vector<BlindSpot>& spots = diagnosis_.blind_spots;
+    const int seen = diagnosis_.processes - static_cast<int>(diagnosis_.blind_spots.size());
     const std::string line =
-        fmt::format("{} {} of {} processes seen.", ledger_text(diagnosis_.ledger),
-                    diagnosis_.processes - static_cast<int>(spots.size()), diagnosis_.processes);
+        fmt::format("{} {}.", ledger_text(diagnosis_.ledger, evidence_.run.from_outside),
+                    evidence_.run.from_outside
+                        ? fmt::format("{} {}", diagnosis_.processes,
+                                      diagnosis_.processes == 1 ? "process" : "processes")
+                        : fmt::format("{} of {} processes seen", seen, diagnosis_.processes));
     constexpr size_t kSparklineWidth = 14;
-    text_ += fmt::format("\n{}  {}\n", sparkline(evidence_, diagnosis_.ledger.total()),
-                         fit(line, kSparklineWidth));
-    for (const std::string& caveat : caveats_of(evidence_, diagnosis_))
-      text_ += fit(caveat, 0) + '\n';
+    text_ += diagnosis_.nodes.empty()
+                 ? fmt::format("\n{}  {}\n", sparkline(evidence_, diagnosis_.ledger.total()),
+                               fit(line, kSparklineWidth))
+                 : fmt::format("\n{}\n", fit("In all, " + line, 0));
+    for (const auto& lines : {node_lines(diagnosis_), device_lines(diagnosis_),
+                              rank_remarks(diagnosis_), caveats_of(evidence_, diagnosis_)}) {
+      for (const std::string& remark : lines) text_ += fit(remark, 0) + '\n';
+    }
   }
 
   const Evidence& evidence_;

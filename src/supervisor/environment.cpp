@@ -1,11 +1,15 @@
 #include "supervisor/environment.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <random>
 #include <sstream>
 #include <vector>
 
+#include "protocol/dotnet.h"
 #include "protocol/heap.h"
 #include "protocol/preload.h"
 #include "supervisor/failure.h"
@@ -17,9 +21,12 @@ namespace fs = std::filesystem;
 
 constexpr char kPreload[] = "LD_PRELOAD";
 
+fs::path library_folder() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy";
+}
+
 fs::path library(std::string_view name) {
-  fs::path path =
-      fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy" / name;
+  fs::path path = library_folder() / name;
   if (std::error_code ignored; !fs::is_regular_file(path, ignored))
     throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again", path.string()));
   if (path.string().find_first_of(" :") != std::string::npos) {
@@ -30,9 +37,17 @@ fs::path library(std::string_view name) {
   return path;
 }
 
-std::string inherited_preload() {
-  const char* value = std::getenv(kPreload);
+std::string inherited(const char* variable) {
+  const char* value = std::getenv(variable);
   return value != nullptr ? value : "";
+}
+
+// Any job may start .NET at some point, and no other program reads this.
+void add_dotnet_hook(Variables& variables) {
+  const std::string others = inherited(protocol::kDotnetHooksVariable);
+  if (!has_dotnet_hook() || others.find(protocol::kDotnetHook) != std::string::npos) return;
+  variables[protocol::kDotnetHooksVariable] =
+      others + (others.empty() ? "" : ":") + library(protocol::kDotnetHook).string();
 }
 
 }  // namespace
@@ -43,23 +58,42 @@ std::string heap_path() { return library(protocol::kHeapLibrary); }
 
 Variables variables_for_heap(const std::string& policy) {
   std::string preload = heap_path();
-  std::string others = inherited_preload();
+  std::string others = inherited(kPreload);
   std::ranges::replace(others, ':', ' ');
   std::istringstream entries(others);
   for (std::string entry; entries >> entry;) {
     if (!entry.ends_with(protocol::kHeapLibrary)) preload += ':' + entry;
   }
-  return {{kPreload, preload}, {protocol::kHeapVariable, policy}};
+  Variables variables{{kPreload, preload}, {protocol::kHeapVariable, policy}};
+  add_dotnet_hook(variables);
+  return variables;
 }
 
 Variables variables_for_probe(const std::string& heap) {
   Variables variables =
-      heap == "system" ? Variables{{kPreload, inherited_preload()}} : variables_for_heap(heap);
+      heap == "system" ? Variables{{kPreload, inherited(kPreload)}} : variables_for_heap(heap);
   const std::string folder = library(protocol::kProbeLibrary).remove_filename();
   std::vector<char> preload(protocol::preload_capacity(folder, variables[kPreload]));
   protocol::compose_preload(folder, variables[kPreload], preload.data());
   variables[kPreload] = preload.data();
+  add_dotnet_hook(variables);
   return variables;
+}
+
+bool has_dotnet_hook() {
+  return access((library_folder() / protocol::kDotnetHook).c_str(), R_OK) == 0;
+}
+
+std::optional<std::string> ask_for_perf_maps(Variables& variables) {
+  constexpr char kEnabled[] = "DOTNET_PerfMapEnabled";
+  if (!inherited(kEnabled).empty() || !inherited("COMPlus_PerfMapEnabled").empty())
+    return std::nullopt;
+  const std::string temporary = inherited("TMPDIR");
+  std::random_device random;
+  variables[kEnabled] = "3";
+  return variables[protocol::kPerfMapFolderVariable] =
+             fmt::format("{}{}{:08x}{:08x}", temporary.starts_with('/') ? temporary : "/tmp",
+                         protocol::kPerfMapFolderPrefix, random(), random());
 }
 
 }  // namespace memwhy

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 namespace memwhy {
@@ -17,5 +18,11 @@ Variables variables_for_heap(const std::string& policy);
 
 // `heap` is a policy, or "system".
 Variables variables_for_probe(const std::string& heap);
+
+bool has_dotnet_hook();
+
+// Has .NET list the methods that it compiles, unless the user has settings of their own for that.
+// It returns the folder, which exists once a runtime has started.
+std::optional<std::string> ask_for_perf_maps(Variables& variables);
 
 }  // namespace memwhy

@@ -46,7 +46,7 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
   try {
     bystanders.insert(getpid());
     Recorder recorder(run, ProcessTree(supervisor, std::move(bystanders)));
-    record(listener, recorder, recording, theirs.get(), manners);
+    record(&listener, recorder, recording, theirs.get(), manners);
     const Outcome outcome{
         true, std::ranges::any_of(recorder.evidence().processes, &Process::killed_for_memory)};
     _exit(write(theirs.get(), &outcome, sizeof outcome) == sizeof outcome ? 0 : 1);

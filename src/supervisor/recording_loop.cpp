@@ -71,7 +71,7 @@ bool try_writing(RecordingWriter& writer, const Evidence& evidence) {
 
 }  // namespace
 
-void record(Listener& listener, Recorder& recorder, const std::string& path, int until,
+void record(Listener* listener, Recorder& recorder, const std::string& path, int until,
             Manners manners) {
   RecordingWriter writer(path);
   Warnings warnings;
@@ -82,11 +82,14 @@ void record(Listener& listener, Recorder& recorder, const std::string& path, int
   Paced warning;
   const RunClock& clock = recorder.clock();
   for (Seconds reading_due = 0.02;;) {
-    std::array<pollfd, 2> sources{{{until, POLLIN, 0}, {listener.descriptor(), POLLIN, 0}}};
+    std::array<pollfd, 2> sources{
+        {{until, POLLIN, 0}, {listener != nullptr ? listener->descriptor() : -1, POLLIN, 0}}};
     poll(sources.data(), sources.size(),
          static_cast<int>(std::max(0.0, reading_due - clock.now()) * 1000) + 1);
-    if (sources[0].revents != 0) break;
-    Listener::Callers callers = listener.accept_all();
+    if (sources[0].revents != 0 || (listener == nullptr && recorder.has_ended()) ||
+        (manners.longest && clock.now() >= *manners.longest))
+      break;
+    Listener::Callers callers = listener != nullptr ? listener->accept_all() : Listener::Callers();
     for (Listener::Arrival& arrival : callers.arrivals) recorder.welcome(std::move(arrival));
     for (const Listener::Question& question : std::exchange(callers.questions, {})) {
       questions.answer(question, recorder);

@@ -10,10 +10,12 @@ namespace memwhy {
 struct Manners {
   bool is_quiet = false;
   bool counts_steps = true;
+  std::optional<Seconds> longest;
 };
 
-// Returns when the descriptor `until` becomes readable.
-void record(Listener& listener, Recorder& recorder, const std::string& path, int until,
+// Returns when the descriptor `until` becomes readable, or a job that we did not start has ended.
+// Such a job has no `listener`.
+void record(Listener* listener, Recorder& recorder, const std::string& path, int until,
             Manners manners);
 
 }  // namespace memwhy

@@ -1,10 +1,9 @@
 #include "supervisor/run.h"
 
 #include <fcntl.h>
-#include <fmt/chrono.h>
-#include <sys/utsname.h>
 
 #include <ctime>
+#include <filesystem>
 
 #include "diagnosis/diagnose.h"
 #include "recorder/memory_limit.h"
@@ -13,15 +12,11 @@
 #include "recording/writer.h"
 #include "report/terminal.h"
 #include "supervisor/failure.h"
+#include "supervisor/output_name.h"
 #include "supervisor/recorder_process.h"
 
 namespace memwhy {
 namespace {
-
-std::string default_output(const Command& command) {
-  return fmt::format("{}-{:%Y%m%d-%H%M%S}-{}.memwhy", command.nickname(),
-                     fmt::localtime(std::time(nullptr)), getpid());
-}
 
 // Otherwise a file of ours would get a closed stream's number, and our messages would go into it.
 void fill_closed_streams() {
@@ -46,7 +41,8 @@ class Supervisor {
       : command_(command),
         options_(options),
         variables_(variables_for_probe(options.heap)),
-        path_(options.output.value_or(default_output(command))) {
+        perf_maps_(ask_for_perf_maps(variables_)),
+        path_(output_name(options.output, command)) {
     // A shell that became memwhy may have left children, such as a `tee`.
     for (const auto& [pid, identity] : ProcessTree(getpid(), {}).scan()) bystanders_.insert(pid);
   }
@@ -65,6 +61,7 @@ class Supervisor {
       }
     }
     job_.finish();
+    if (std::error_code ignored; perf_maps_) std::filesystem::remove_all(*perf_maps_, ignored);
     if (is_recorded_ && !options_.manners.is_quiet) try_to([&] { report(exit); });
     return exit;
   }
@@ -76,11 +73,9 @@ class Supervisor {
   }
 
   [[nodiscard]] Run describe(int number) const {
-    utsname system{};
-    uname(&system);
     Run run{.attempt = number,
             .command = command_.text(),
-            .host = system.nodename,
+            .host = host_name(),
             .started_unix = std::time(nullptr),
             .enforced_limit = options_.bounds.limit};
     const MemoryGroup group;
@@ -152,6 +147,7 @@ class Supervisor {
   const Command& command_;
   const RunOptions& options_;
   Variables variables_;
+  std::optional<std::string> perf_maps_;
   std::string path_;
   Job job_;
   std::set<int> bystanders_;

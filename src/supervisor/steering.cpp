@@ -22,6 +22,8 @@ constexpr Bytes kLeastSearchMemory = 4 * kMiB;
 // A process may be paused for this long, plus this share of its life.
 constexpr Seconds kFirstPauses = 0.6;
 constexpr double kPauseShare = 0.005;
+// Beyond that, for a line that was never sought: loading a dataset may have used up the rest.
+constexpr Seconds kReserve = 0.3;
 
 std::vector<ProcessId> with_growing_arenas(const History& history) {
   std::map<ProcessId, Tracks> arenas;
@@ -75,7 +77,7 @@ bool is_framework_at_work(const Evidence& evidence, StackId stack) {
 
 // 0 if the process has been paused enough. Only a long run can pay for more than the usual time,
 // and it gets that only after a search that ran out of time with most of its targets missing.
-Seconds time_for_search(const Evidence& evidence, ProcessId process) {
+Seconds time_for_search(const Evidence& evidence, ProcessId process, bool is_first) {
   const Seconds earned = kPauseShare * (evidence.duration() - evidence.processes[process].started);
   Seconds paused = 0;
   bool fell_short = false;
@@ -87,24 +89,42 @@ Seconds time_for_search(const Evidence& evidence, ProcessId process) {
     fell_short |=
         search.outcome == SearchOutcome::kOutOfTime && missing > std::ssize(search.targets) / 2;
   }
-  if (paused + kSearchTime > kFirstPauses + earned) return 0;
+  if (paused + kSearchTime > kFirstPauses + earned + (is_first ? kReserve : 0)) return 0;
   return fell_short ? std::clamp(earned - paused, kSearchTime, kLongestSearchTime) : kSearchTime;
 }
 
-// Each search comes when the growth is about twice as old as at the last, so they soon grow rare.
-bool needs_search(const Evidence& evidence, const Suspect& suspect) {
-  const Seconds now = evidence.duration();
+struct Sought {
   std::optional<Seconds> last;
+  bool is_garbage = false;  // Another collection would only hide more of how the job really runs.
+};
+
+Sought searches_of(const Evidence& evidence, const Suspect& suspect) {
+  Sought sought;
   for (const Search& search : evidence.searches) {
     if (search.process != suspect.process) continue;
-    const auto is_its = [&](const Target& target) {
-      return std::ranges::any_of(suspect.shares, [&](const Suspect::Share& share) {
+    int its = 0;
+    int finalized = 0;
+    for (const Target& target : search.targets) {
+      const auto is_its = [&](const Suspect::Share& share) {
         return share.track->stack == target.stack;
-      });
-    };
-    if (search.targets.empty() || std::ranges::any_of(search.targets, is_its)) last = search.time;
+      };
+      if (std::ranges::none_of(suspect.shares, is_its)) continue;
+      ++its;
+      if (target.step && search.steps[*target.step].link == Link::kFinalizer) ++finalized;
+    }
+    if (search.targets.empty() || its > 0) sought.last = search.time;
+    sought.is_garbage |= finalized > its / 2;
   }
-  return !last || now - *last >= std::max(kEarlyLook, 0.8 * (*last - suspect.growth.begin));
+  return sought;
+}
+
+// 0 if none is due. Each search comes when the growth is about twice as old as at the last, so they
+// soon grow rare.
+Seconds time_for(const Evidence& evidence, const Suspect& suspect) {
+  const auto [last, is_garbage] = searches_of(evidence, suspect);
+  const bool is_due = !last || evidence.duration() - *last >=
+                                   std::max(kEarlyLook, 0.8 * (*last - suspect.growth.begin));
+  return is_due && !is_garbage ? time_for_search(evidence, suspect.process, !last) : 0;
 }
 
 std::map<ProcessId, SearchOrder> searches_for(const History& history) {
@@ -120,8 +140,7 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   std::map<ProcessId, SearchOrder> searches;
   for (const Suspect& suspect : suspects) {
     const bool matters = suspect.growth.bytes >= std::min(8 * kMiB, largest[suspect.process] / 4);
-    const Seconds time = time_for_search(history.evidence, suspect.process);
-    if (matters && time > 0 && needs_search(history.evidence, suspect))
+    if (const Seconds time = matters ? time_for(history.evidence, suspect) : 0; time > 0)
       searches[suspect.process].budget.time = time;
   }
   // A search looks for all of its process's suspects, so that their holders can be compared.

@@ -24,7 +24,9 @@ std::vector<std::string> names_of(const Finding& finding) {
 }  // namespace
 
 std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds now) {
-  const bool is_urgent = diagnosis.time_to_limit.value_or(kUrgent) < kUrgent;
+  const DeviceUse* first = diagnosis.first_to_fill();
+  const bool is_urgent = diagnosis.time_to_limit.value_or(kUrgent) < kUrgent ||
+                         (first != nullptr && first->time_to_full < kUrgent);
   std::vector<const Finding*> due;
   std::map<std::string, Seen> current;
   for (const Finding& finding : diagnosis.findings) {

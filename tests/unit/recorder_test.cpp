@@ -6,6 +6,7 @@
 #include "recorder/bookkeeping.h"
 #include "recorder/elf_file.h"
 #include "recorder/memory_limit.h"
+#include "recorder/perf_map.h"
 
 namespace memwhy {
 namespace {
@@ -82,6 +83,18 @@ TEST(ElfFile, ShortensFunctionNames) {
             "c10::Foo::operator()");
   EXPECT_EQ(shorten_function("operator new(unsigned long)"), "operator new");
   EXPECT_EQ(shorten_function("a::operator<<(b&, c)"), "a::operator<<");
+}
+
+TEST(PerfMap, SignaturesBecomeMethods) {
+  const Frame plain = frame_of_method(" void [job] Net.Layer::Forward(int32)[Optimized]");
+  EXPECT_EQ(plain.function, "Net.Layer.Forward");
+  EXPECT_EQ(plain.library, "job");
+  const Frame nested = frame_of_method(
+      " instance class [lib]A[] [job] Net.Cache`2+Entry[System.__Canon, int32[]]::Get(!0)[Tier1]");
+  EXPECT_EQ(nested.function, "Net.Cache`2.Entry.Get");
+  EXPECT_EQ(nested.library, "job");
+  EXPECT_EQ(frame_of_method(" GenerateResolveStub").function, "(stub)");
+  EXPECT_EQ(frame_of_method("]::").language, Language::kDotnet);
 }
 
 }  // namespace

@@ -50,6 +50,17 @@ TEST_F(RecordingTest, FollowsTheEvidenceThroughThinning) {
   EXPECT_EQ(json(read), json(job_.evidence));
 }
 
+TEST_F(RecordingTest, KeepsDevicesAndTheirShortages) {
+  job_.run(5);
+  for (Moment& moment : job_.evidence.moments)
+    moment.devices = {{0, 2, 5 * kGiB, 2 * kGiB, 300 * kMiB, kGiB, 8 * kGiB, 100 * kMiB}};
+  job_.evidence.shortages[0] = {0, 2, 4, 1, kGiB, 5 * kGiB, 2 * kGiB, {{2, 3 * kGiB}}};
+  RecordingWriter(path_).write(job_.evidence);
+  const std::string read = json(read_recording(path_));
+  EXPECT_EQ(read, json(job_.evidence));
+  EXPECT_NE(read.find("3 GiB from train.py:3"), std::string::npos) << read;
+}
+
 TEST_F(RecordingTest, CatchesUpAfterAReaderHeldTheFile) {
   RecordingWriter writer(path_);
   job_.run(10);

@@ -5,6 +5,7 @@ namespace memwhy {
 namespace {
 
 std::optional<Explanation> explain(const Fault& fault) {
+  if (fault.is_on_device()) return std::nullopt;
   const bool has_growing_holder = fault.holder && fault.holder->object().length;
   for (const Library& library : known_libraries()) {
     if (library.is_pool && has_growing_holder) continue;

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "diagnosis/causes/rule.h"
 
 namespace memwhy {
@@ -21,8 +23,9 @@ std::optional<Explanation> explain(const Fault& fault) {
   }
   return Explanation{
       "native-leak", "leaked by native code",
-      "A complete search found no Python object that leads to these blocks. They come from " +
-          allocator + ".",
+      fmt::format(
+          "A complete search found no {} object that leads to these blocks. They come from {}.",
+          fault.process().runs_dotnet() ? ".NET" : "Python", allocator),
       "Free them on every path there, or call that library's release function. If the code is not "
       "yours, "
       "upgrade it, or call it in a worker that is restarted now and then."};

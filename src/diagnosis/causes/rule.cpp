@@ -16,8 +16,14 @@ Explanation unknown(const Fault& fault) {
     explanation.advice = advice;
     return explanation;
   };
-  if (fault.evidence->processes[fault.suspect.process].python_version == 0) {
-    return say("memwhy can search for holders only in Python.",
+  if (fault.process().runs_dotnet() && fault.reach != Reach::kScattered) {
+    return say(
+        "memwhy could not tell whether .NET objects hold them.",
+        "Declare what this method returns with `using`, or call Dispose() on it. If GC.Collect() "
+        "does not free them, something still refers to them.");
+  }
+  if (fault.process().python_version == 0 && !fault.process().runs_dotnet()) {
+    return say("memwhy can search for holders only in Python and .NET.",
                "Check that each is freed, or dropped from its container. LeakSanitizer tells which "
                "of the two is missing.");
   }

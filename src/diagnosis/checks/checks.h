@@ -16,6 +16,9 @@ void check_copy_on_write(const History& history, Findings& findings);
 void check_handles(const History& history, Findings& findings);
 void check_file_pages(const History& history, Findings& findings);
 void check_peak(const History& history, Findings& findings);
+void check_devices(const History& history, Findings& findings);
+void check_shortages(const History& history, Findings& findings);
+void check_dotnet(const History& history, Findings& findings);
 
 // Reports the growth in the ledger that the findings so far do not cover.
 void check_remainder(const History& history, Findings& findings);

@@ -7,6 +7,7 @@
 #include "diagnosis/causes/rule.h"
 #include "diagnosis/checks/checks.h"
 #include "diagnosis/faults.h"
+#include "diagnosis/libraries.h"
 #include "diagnosis/pace.h"
 
 namespace memwhy {
@@ -44,6 +45,22 @@ std::vector<std::pair<StackId, Bytes>> shares_of(const Fault& fault) {
   return shares;
 }
 
+// `shares` are the fault's, in bytes of the finding.
+std::vector<Member> members_of(const Fault& fault,
+                               const std::vector<std::pair<StackId, Bytes>>& shares) {
+  std::map<std::pair<ProcessId, DeviceId>, Bytes> sums;
+  for (size_t at = 0; at < shares.size(); ++at) {
+    const Track& track = *fault.suspect.shares[at].track;
+    sums[{track.process, track.device}] += shares[at].second;
+  }
+  std::vector<Member> members;
+  members.reserve(sums.size());
+  for (const auto& [key, bytes] : sums)
+    members.push_back(
+        {fault.evidence->run.host, fault.evidence->processes[key.first], key.second, bytes});
+  return members;
+}
+
 Finding finding_for(const Fault& fault, const History& history) {
   Finding finding{Rule::explain(fault), fault.bytes, fault.per_second, fault.suspect.growth.steps};
   if (fault.suspect.has_stopped) {
@@ -59,6 +76,10 @@ Finding finding_for(const Fault& fault, const History& history) {
     finding.shares = shares_of(fault);
   }
   locate(finding, history, fault.suspect.largest());
+  finding.members = members_of(fault, shares_of(fault));
+  for (const Member& member : finding.members) {
+    if (member.device != kHost) finding.devices.insert(member.device);
+  }
   for (const ProcessId process : fault.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
   if (fault.holder && finding.explanation.blames_holder) {
@@ -74,6 +95,14 @@ Finding finding_for(const Fault& fault, const History& history) {
 bool are_one_library_cache(const Finding& one, const Finding& other) {
   return one.explanation.cause == "cache" && !one.holder && !other.holder && one.per_second > 0 &&
          one.explanation.title == other.explanation.title && one.pids == other.pids;
+}
+
+// A library's cache takes about 20 MiB as it warms up, as for Keras' first traces.
+Bytes least_problem(const Finding& finding, Bytes material) {
+  const bool is_librarys = std::ranges::any_of(known_libraries(), [&](const Library& library) {
+    return !library.is_pool && library.explanation.title == finding.explanation.title;
+  });
+  return is_librarys ? 2 * kMaterial : material;
 }
 
 }  // namespace
@@ -95,7 +124,7 @@ void check_growing_lines(const History& history, Findings& findings) {
     const auto same = std::ranges::find_if(
         findings, [&](const Finding& other) { return are_one_library_cache(other, finding); });
     if (same == findings.end() || is_bounded(fault)) {
-      finding.is_problem = !is_bounded(fault) && fault.bytes >= material;
+      finding.is_problem = !is_bounded(fault) && fault.bytes >= least_problem(finding, material);
       findings.push_back(std::move(finding));
     } else {
       same->bytes += finding.bytes;
@@ -103,7 +132,7 @@ void check_growing_lines(const History& history, Findings& findings) {
       same->steps.reset();
       same->pace.reset();
       same->shares.insert(same->shares.end(), finding.shares.begin(), finding.shares.end());
-      same->is_problem = same->bytes >= material;
+      same->is_problem = same->bytes >= least_problem(finding, material);
     }
   }
 }

@@ -1,4 +1,4 @@
-// Threads, child processes and descriptors that pile up.
+// Threads, child processes, descriptors and TorchSharp's tensors that pile up.
 
 #include <fmt/format.h>
 
@@ -35,11 +35,15 @@ Finding describe(const Growth& count, const Series& memory, std::string_view wha
 }
 
 void check_process(const History& history, ProcessId process, Findings& findings) {
+  const int pid = history.evidence.processes[process].pid;
+  const bool has_finding = std::ranges::any_of(findings, [pid](const Finding& other) {
+    return other.is_unbounded && other.pids.contains(pid);
+  });
   const GrowthCriteria criteria = history.criteria_for(process);
   const auto add = [&](Finding finding, const char* cause, const char* advice) {
     finding.explanation.cause = cause;
     finding.explanation.advice = advice;
-    finding.pids = {history.evidence.processes[process].pid};
+    finding.pids = {pid};
     findings.push_back(finding);
   };
   if (const auto threads = count_growth(history.series_of(process, &Account::threads), criteria)) {
@@ -48,6 +52,13 @@ void check_process(const History& history, ProcessId process, Findings& findings
     add(describe(*threads, stacks, "threads"), "threads",
         "Make one pool and reuse it, or shut each down (a with block does) so that its threads "
         "end.");
+  }
+  const Series tensors = history.series_of(
+      process, [](const Account& account) { return account.tensors.value_or(0); });
+  if (const auto more = count_growth(tensors, criteria); more && !has_finding) {
+    add(describe(*more, {}, "live TorchSharp tensors"), "undisposed",
+        "Begin the loop's body with `using var scope = torch.NewDisposeScope();`, or Dispose() "
+        "each tensor.");
   }
   if (const auto open = count_growth(history.series_of(process, &Account::descriptors), criteria)) {
     add(describe(*open, {}, "open descriptors"), "descriptors",

@@ -35,6 +35,14 @@ const std::array<Remainder, 3>& remainders() {
   return all;
 }
 
+Explanation seen_from_outside() {
+  return {"unknown", "in the job's own memory",
+          "Private memory keeps growing. From outside, a leak looks the same as freed memory that "
+          "malloc keeps.",
+          "Start the job with `memwhy run`, which tells which it is, and names the line and the "
+          "holder."};
+}
+
 // A large library can go on importing long after the first pause.
 Bytes imported_arenas(const History& history, ProcessId process, const Growth& growth) {
   Bytes bytes = 0;
@@ -52,7 +60,8 @@ Bytes imported_arenas(const History& history, ProcessId process, const Growth& g
 
 void check_remainder(const History& history, Findings& findings) {
   for (const auto& [part, explanation] : remainders()) {
-    Finding finding{.explanation = explanation};
+    const bool is_unprobed = part == Part::kUnexplained && history.evidence.run.from_outside;
+    Finding finding{.explanation = is_unprobed ? seen_from_outside() : explanation};
     for (const ProcessId process : history.measured()) {
       const int pid = history.evidence.processes[process].pid;
       GrowthCriteria criteria = history.criteria_for(process);
@@ -66,7 +75,7 @@ void check_remainder(const History& history, Findings& findings) {
       Bytes explained = 0;
       for (const Finding& other : findings) {
         if (other.per_second > 0 && other.pids.contains(pid) &&
-            other.explanation.cause != kRetention)
+            other.explanation.cause != kRetention && other.devices.empty())
           explained += other.bytes;
       }
       if (growth && part == Part::kPythonArenas)

@@ -12,6 +12,7 @@ function factsOf(entry) {
   const verb = entry.cause === "allocator-retention" ? "pinned by" : "allocated at";
   if (entry.place) add(verb, make("code", "", entry.place), sourceOf(entry));
   if (entry.holder) add("held by", make("code", "", make("b", "", entry.holder)), ` — ${entry.detail}`);
+  if (entry.members) add("in", entry.members);
   add("why", entry.why);
   add("fix", entry.fix);
   if (entry.stack.length) {

@@ -3,7 +3,7 @@
 function showTimeline({ parts, points, phases, starts, limit, forecast }) {
   const PART_COLOURS = {
     "live": "#3f7fd6", "freed but kept by malloc": "#e69f00", "heap's cache": "#56b4e9",
-    "Python objects": "#2aa876", "copied by workers": "#d55e00", "shared": "#cc79a7",
+    "Python objects": "#2aa876", ".NET heap": "#1b7f79", "copied by workers": "#d55e00", "shared": "#cc79a7",
     "files": "#9aa4b0", "stacks": "#8c6d31", "other mappings": "#8064c9", "memwhy": "#b5bd2b",
   };
   const PHASE_COLOURS = ["#c2569b", "#2aa876", "#e69f00", "#56b4e9", "#d55e00", "#8064c9"];

@@ -1,0 +1,135 @@
+// The agent's entry point for .NET: which of the blocks that survived a collection does a managed
+// object lead to? The heap has just been compacted, so any word in it is taken for a live field.
+// The job runs on meanwhile.
+#include <algorithm>
+
+#include "agent/native_memory.h"
+#include "agent/sandbox.h"
+#include "agent/targets.h"
+#include "agent/views.h"
+#include "protocol/tables.h"
+
+namespace memwhy::agent {
+namespace {
+
+using protocol::Link;
+
+constexpr uint64_t kTimeNs = 2'000'000'000;
+constexpr uintptr_t kPage = 4096;
+
+class Scan {
+ public:
+  Scan(const protocol::DotnetTables& dotnet, NativeMemory& memory, Targets& targets, Budget& budget)
+      : dotnet_(dotnet),
+        memory_(memory),
+        targets_(targets),
+        budget_(budget),
+        visited_(budget),
+        blocks_(budget) {}
+
+  // False if there is no managed heap to be seen.
+  bool run() {
+    bool saw_heap = false;
+    for (const NativeMemory::Range& range : memory_.ranges()) {
+      if (range.region != NativeMemory::Region::kHeap || !is_managed(range.begin)) continue;
+      saw_heap = true;
+      // A collection may take a page away at any time.
+      for (uintptr_t page = range.begin; page < range.end && !is_over(); page += kPage)
+        attempt([&] { scan_fields(page, page + kPage); });
+    }
+    for (uint32_t next = 0; next < blocks_.size() && !is_over(); ++next)
+      attempt([&] { scan_block(blocks_[next]); });
+    return saw_heap;
+  }
+
+ private:
+  bool is_over() { return budget_.is_spent() || targets_.are_found(); }
+
+  [[nodiscard]] bool is_managed(uintptr_t address) const {
+    return std::ranges::any_of(dotnet_.reservations, [address](const auto& reservation) {
+      return reservation.contains(address);
+    });
+  }
+
+  // True if the word may point to a native block.
+  bool follow(uintptr_t word) {
+    if (Targets::Target* target = targets_.wanted_at(word)) targets_.mark_found(*target, 0, 0);
+    if (word % 16 != 0 || !memory_.is_heap(word) || is_managed(word)) return false;
+    if (visited_.insert(word)) blocks_.push(word);
+    return true;
+  }
+
+  void scan_fields(uintptr_t begin, uintptr_t end) {
+    for (uintptr_t at = begin; at < end; at += 8) {
+      if (const uintptr_t word = load(at)) follow(word);
+    }
+  }
+
+  // As in Walk::scan_block, a buffer of numbers is not followed.
+  void scan_block(uintptr_t block) {
+    constexpr int kDataWords = 48;
+    const size_t size = memory_.block_size(block);
+    if (size == 0) return;
+    if (is_storage_class(memory_.class_of(block))) {
+      for (uintptr_t at = block; at < block + kStorageStart; at += 8) {
+        if (Targets::Target* target = targets_.wanted_at(load(at)))
+          targets_.mark_found(*target, 0, 0);
+      }
+      return;
+    }
+    int since_pointer = 0;
+    for (uintptr_t at = block; at < block + size && since_pointer < kDataWords; at += 8) {
+      if (const uintptr_t word = load(at)) since_pointer = follow(word) ? 0 : since_pointer + 1;
+    }
+  }
+
+  const protocol::DotnetTables& dotnet_;
+  NativeMemory& memory_;
+  Targets& targets_;
+  Budget& budget_;
+  AddressSet visited_;
+  Array<uintptr_t> blocks_;
+};
+
+struct Task {
+  protocol::Tables& tables;
+  const Allocator& allocator;
+  Budget& budget;
+  uint64_t born_before_ns;
+  bool is_compact;
+};
+
+void write_answer(const Targets& targets, protocol::SearchResult& result) {
+  result.steps[0] = {protocol::kNoStep, Link::kFinalizer, protocol::kNoLength};
+  result.steps[1] = {protocol::kNoStep, Link::kManaged, protocol::kNoLength};
+  result.step_count = 2;
+  for (const Targets::Target& target : targets.all()) {
+    const uint32_t step = target.finalized ? 0 : target.node != kNoNode ? 1 : protocol::kNoStep;
+    result.targets[result.target_count++] = {target.stack, step, target.end - target.begin,
+                                             target.weight};
+  }
+}
+
+void scan(void* argument) {
+  const auto& [tables, allocator, budget, born_before_ns, is_compact] =
+      *static_cast<Task*>(argument);
+  set_alarm(2 * kTimeNs);
+  NativeMemory memory(budget, allocator);
+  Targets targets(tables, born_before_ns);
+  if (!is_compact || !Scan(tables.dotnet, memory, targets, budget).run()) budget.run_out_of_time();
+  write_answer(targets, tables.search);
+  tables.search.outcome = budget.outcome();
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) void memwhy_scan(protocol::Tables& tables,
+                                                                   uint64_t born_before_ns,
+                                                                   bool is_compact) {
+  const Allocator allocator = Allocator::find();
+  Budget budget(kTimeNs, tables.control.search.budget_bytes, tables.search.bytes_held);
+  Task task{tables, allocator, budget, born_before_ns, is_compact};
+  run_in_sandbox(scan, &task);
+}
+
+}  // namespace memwhy::agent

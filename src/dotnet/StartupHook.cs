@@ -1,0 +1,41 @@
+// .NET runs this before the job's Main, because DOTNET_STARTUP_HOOKS names it. It is built against
+// .NET Standard 2.0, so that any runtime can load it.
+using System;
+using System.Threading;
+using Memwhy;
+
+internal static class StartupHook
+{
+    // An exception from here would end the job.
+    public static void Initialize()
+    {
+        try
+        {
+            new Thread(Watch) { IsBackground = true, Name = "memwhy" }.Start();
+        }
+        catch (Exception)
+        {
+        }
+    }
+
+    static void Watch()
+    {
+        try
+        {
+            var collector = new Collector();
+            var tensors = new TensorCount();
+            Searches? searches = Searches.IfProbed(collector);
+            Pressure? pressure = Pressure.IfOnOurHeap(collector, tensors);
+            while (searches != null || pressure != null)
+            {
+                searches?.Poll(tensors.Read());
+                bool isBusy = pressure?.Relieve() ?? false;
+                Thread.Sleep(isBusy ? 5 : 40);
+            }
+        }
+        catch (Exception)
+        {
+            // The job runs on as it would without us.
+        }
+    }
+}

@@ -1,0 +1,16 @@
+// What the probe does for a .NET runtime, and for our start-up hook in it.
+#pragma once
+
+#include <cstddef>
+
+namespace memwhy::probe {
+
+// For a private anonymous mapping. True if it is, or lies in, one of the runtime's reservations.
+// They are hundreds of GiB and nearly empty, so surveys measure them, and samples do not.
+bool is_dotnet_heap(const void* address, size_t size, int protection, const void* caller);
+void forget_dotnet_heap(const void* address, size_t size);
+
+// This thread runs finalizers, during a collection that we asked for.
+bool is_finalizing_for_us();
+
+}  // namespace memwhy::probe

@@ -1,0 +1,31 @@
+// What the probe and the start-up hook tell of a .NET runtime.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace memwhy::protocol {
+
+inline constexpr char kDotnetHook[] = "Memwhy.StartupHook.dll";
+inline constexpr char kDotnetHooksVariable[] = "DOTNET_STARTUP_HOOKS";
+// The folder for the names of compiled methods. The probe makes ours once it sees a runtime.
+inline constexpr char kPerfMapFolderVariable[] = "DOTNET_PerfMapJitDumpPath";
+inline constexpr char kPerfMapFolderPrefix[] = "/memwhy-dotnet-";
+inline constexpr char kScanEntry[] = "memwhy_scan";  // In the agent.
+
+// Address space that the runtime has set aside for its heaps. It is free if `size` is 0.
+struct Reservation {
+  std::atomic<uint64_t> begin;
+  std::atomic<uint64_t> size;
+
+  [[nodiscard]] bool contains(uint64_t address) const { return address - begin < size; }
+};
+inline constexpr uint32_t kMaxReservations = 64;
+
+struct DotnetTables {
+  Reservation reservations[kMaxReservations];
+  std::atomic<uint64_t> collections;
+  std::atomic<uint64_t> tensors;  // TorchSharp's count, plus one. 0 without TorchSharp.
+};
+
+}  // namespace memwhy::protocol

@@ -1,0 +1,91 @@
+// One way to use native memory for each argument. It prints the most buffers or tensors that were
+// live at once.
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using TorchSharp;
+
+const int MiB = 1 << 20;
+var kept = new List<object>();
+long most = 0;
+Action<int> work = args[0] switch
+{
+    "undisposed" => _ => Model.Forward(2 * MiB),
+    "small" => _ => Repeat(64, () => Model.Forward(MiB / 32)),
+    "disposed" => _ => Model.Forward(2 * MiB).Dispose(),
+    "listed" => _ => kept.Add(Model.Forward(2 * MiB)),
+    "lost" => _ => GC.SuppressFinalize(Model.Forward(2 * MiB)),
+    "collected" => step => { Model.Forward(2 * MiB); if (step % 60 == 59) GC.Collect(); },
+    "managed" => _ => Repeat(256, () => kept.Add(new string('x', 4096))),
+    "in_use" => _ => Model.Forward(8 * MiB).Compute(),
+    "tensors" => _ => Model.Embed(torch.DeviceType.CPU),
+    "scoped_tensors" => _ => kept.Add(Model.Embed(torch.DeviceType.CPU)),
+    "meta_tensors" => _ => Repeat(20, () => Model.Embed(torch.DeviceType.META)),
+    _ => throw new ArgumentException(args[0]),
+};
+for (int step = 0; step < 170; step++)
+{
+    work(step);
+    most = Math.Max(most, args[0].EndsWith("tensors") ? Model.Tensors() : Buffer.Count);
+    if (args[0] != "in_use") Thread.Sleep(30);
+}
+Console.WriteLine(most);
+GC.KeepAlive(kept);
+
+static void Repeat(int times, Action action)
+{
+    for (int time = 0; time < times; time++) action();
+}
+
+static class Model
+{
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static Buffer Forward(int bytes) => new(bytes);
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static object Embed(torch.DeviceType device) => torch.zeros(2 << 20, device);
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public static long Tensors() => torch.Tensor.TotalCount;
+}
+
+sealed unsafe class Buffer : IDisposable
+{
+    static long count;
+    static IntPtr inUse;
+    readonly int bytes;
+    readonly void* data;
+
+    public Buffer(int bytes)
+    {
+        this.bytes = bytes;
+        data = NativeMemory.Alloc((nuint)bytes);
+        NativeMemory.Fill(data, (nuint)bytes, 1);
+        Interlocked.Increment(ref count);
+    }
+
+    ~Buffer() => Dispose();
+
+    public static long Count => count;
+
+    [DllImport("libc.so.6")]
+    static extern void memfrob(void* data, nuint bytes);
+
+    // As in TorchSharp, nothing keeps `this` alive once its fields have been read.
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    public void Compute()
+    {
+        void* buffer = data;
+        nuint size = (nuint)bytes;
+        Volatile.Write(ref inUse, (IntPtr)buffer);
+        for (int pass = 0; pass < 8; pass++) memfrob(buffer, size);
+        Volatile.Write(ref inUse, 0);
+    }
+
+    public void Dispose()
+    {
+        if ((IntPtr)data == Volatile.Read(ref inUse)) Environment.FailFast("freed while in use");
+        GC.SuppressFinalize(this);
+        Interlocked.Decrement(ref count);
+        NativeMemory.Free(data);
+    }
+}

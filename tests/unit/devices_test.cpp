@@ -1,0 +1,88 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "diagnosis/diagnose.h"
+#include "probe/throttle.h"
+#include "recorder/device_books.h"
+#include "simulated_run.h"
+
+namespace memwhy {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr int kPid = 7;
+
+TEST(DeviceBooks, PairsDevicesThatTheProcessNumbersInItsOwnWay) {
+  const std::vector<DeviceAccount> counted{{.device = 1, .live = kGiB},
+                                           {.device = 2, .live = 4 * kGiB}};
+  const std::vector<Gpu> gpus{{80 * kGiB, 0, {{kPid + 1, 9 * kGiB}}},
+                              {40 * kGiB, 0, {{kPid, 4 * kGiB + 500 * kMiB}}},
+                              {24 * kGiB, 0, {{kPid, kGiB + 300 * kMiB}}}};
+  DeviceBooks books(0, kPid);
+  books.reconcile(counted, gpus);
+  const auto accounts = books.accounts(counted);
+  ASSERT_EQ(accounts.size(), 2);
+  EXPECT_EQ(std::pair(accounts[0].other, accounts[0].capacity), std::pair(300 * kMiB, 24 * kGiB));
+  EXPECT_EQ(std::pair(accounts[1].other, accounts[1].capacity), std::pair(500 * kMiB, 40 * kGiB));
+}
+
+TEST(DeviceBooks, InAContainerOnlyTheCapacityOfASoleGpuIsKnown) {
+  const std::vector<DeviceAccount> counted{{.device = 1, .live = kGiB}};
+  std::vector<Gpu> gpus{{80 * kGiB, 0, {{kPid + 1, 2 * kGiB}}}};
+  DeviceBooks books(0, kPid);
+  books.reconcile(counted, gpus);
+  EXPECT_EQ(books.accounts(counted).at(0).total(), kGiB);
+  EXPECT_EQ(books.accounts(counted).at(0).capacity, 80 * kGiB);
+  gpus.push_back(gpus.front());
+  books.reconcile(counted, gpus);
+  EXPECT_EQ(books.accounts(counted).at(0).capacity, 0);
+}
+
+TEST(Throttle, HoldsABusyGpuToAFewThousandSamplesASecondAndRecovers) {
+  constexpr uint64_t kSecond = 1'000'000'000;
+  probe::Throttle throttle{};
+  uint64_t now = kSecond;
+  const auto samples_in_a_second = [&](double bytes) {
+    int samples = 0;
+    for (const uint64_t end = now + kSecond; now < end; ++samples) {
+      now += static_cast<uint64_t>(static_cast<double>(throttle.interval() * kSecond) / bytes);
+      throttle.count_sample(now);
+    }
+    return samples;
+  };
+  samples_in_a_second(500e9);
+  EXPECT_THAT(samples_in_a_second(500e9), testing::AllOf(testing::Gt(1000), testing::Le(4000)));
+  for (int second = 0; second < 30; ++second) samples_in_a_second(50e6);
+  EXPECT_EQ(throttle.interval(), protocol::kFirstInterval);
+}
+
+std::string advice_after(const Shortage& shortage, Bytes free) {
+  SimulatedRun job;
+  job.run(1);
+  job.evidence.moments.back().devices = {{.device = 1,
+                                          .live = shortage.live,
+                                          .cached = shortage.cached,
+                                          .other = 300 * kMiB,
+                                          .capacity = 16 * kGiB,
+                                          .free = free}};
+  job.evidence.shortages[0] = shortage;
+  job.evidence.shortages[0].device = 1;
+  job.evidence.shortages[0].time = 2;
+  for (const Finding& note : diagnose(job.evidence).notes) {
+    if (note.explanation.cause == kShortage) return note.explanation.advice;
+  }
+  return "";
+}
+
+TEST(Shortages, EachReasonHasItsAdvice) {
+  EXPECT_THAT(advice_after({.requested = 20 * kGiB, .live = kGiB}, 14 * kGiB),
+              HasSubstr("larger than the device"));
+  EXPECT_THAT(advice_after({.requested = kGiB, .live = kGiB}, 0), HasSubstr("Other processes"));
+  EXPECT_THAT(advice_after({.requested = kGiB, .live = 10 * kGiB, .cached = 5 * kGiB}, 0),
+              HasSubstr("expandable_segments"));
+  EXPECT_THAT(advice_after({.requested = kGiB, .live = 15 * kGiB}, 0), HasSubstr("smaller batch"));
+}
+
+}  // namespace
+}  // namespace memwhy

@@ -3,8 +3,9 @@ find_package(benchmark REQUIRED)
 
 # The parts of the probe that work without being preloaded.
 add_library(probe_parts OBJECT
-  src/cpython/line_table.cpp src/probe/native_stack.cpp src/probe/safe_memory.cpp
-  src/probe/sample_table.cpp src/probe/sampler.cpp src/probe/unwind_rule.cpp)
+  src/cpython/line_table.cpp src/probe/epilogue.cpp src/probe/native_stack.cpp
+  src/probe/safe_memory.cpp src/probe/sample_table.cpp src/probe/sampler.cpp
+  src/probe/unwind_rule.cpp)
 
 layer_sources(heap_core heap/core)
 layer_sources(heap_care heap/care)

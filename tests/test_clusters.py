@@ -10,12 +10,11 @@ from harness import LEAK, MIB, PYTHON, leaks
 ONE_RANK_LEAKS = """
     import time, torch, torch.distributed as dist
     dist.init_process_group("gloo")
-    history = []
+    history, gradient = [], torch.zeros(1 << 19)
     for _ in range(120):
-        gradient = torch.ones(1 << 19)
         dist.all_reduce(gradient)
         if dist.get_rank() == 3:
-            history.append(gradient)
+            history.append(gradient.clone())
         time.sleep(0.04)
     dist.destroy_process_group()
     """
@@ -35,7 +34,8 @@ ONE_ACTOR_LEAKS = """
         def add(self, episode):
             self.episodes.append(episode * 32)
 
-    ray.init(num_cpus=2, include_dashboard=False, object_store_memory=80 << 20, _node_ip_address="127.0.0.1")
+    ray.init(num_cpus=2, include_dashboard=False, object_store_memory=80 << 20,
+             _node_ip_address="127.0.0.1")
     simulator, server = Simulator.remote(), ReplayServer.remote()
     for _ in range(150):
         ray.get(server.add.remote(simulator.step.remote()))
@@ -51,7 +51,8 @@ def on_each_node(count, run):
 def test_of_two_torchrun_nodes_the_rank_that_leaks_is_named(memwhy):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
-    torchrun = f"-m torch.distributed.run --nnodes 2 --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    torchrun = "-m torch.distributed.run --nnodes 2 --nproc-per-node 2"
+    torchrun += f" --master-addr 127.0.0.1 --master-port {port}"
     job = memwhy.script(ONE_RANK_LEAKS)
 
     def run(node):

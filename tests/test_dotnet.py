@@ -18,9 +18,9 @@ pytestmark = pytest.mark.skipif(not DOTNET, reason="no .NET SDK is on PATH")
 def job(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dotnet")
     shutil.copytree(ROOT / "tests/programs/dotnet", folder / "source")
-    build = [DOTNET, "build", folder / "source/job", "-c", "Release", "-o", folder]
+    build = [DOTNET, "build", folder / "source/job", "-c", "Release", "-o", folder / "bin"]
     subprocess.run([*build, "--disable-build-servers"], check=True)
-    return [DOTNET, folder / "job.dll"]
+    return [DOTNET, folder / "bin/job.dll"]
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +41,14 @@ def test_it_tells_garbage_from_references_and_from_leaks(memwhy, job, mode, caus
     assert report["ledger"]["parts"]["unexplained"] < 16 * MIB
     assert not report["processes"]["not_fully_seen"]
     assert not list(memwhy.folder.glob("memwhy-dotnet-*"))
+
+
+@pytest.mark.parametrize(
+    "setting", ["DOTNET_gcServer=1", "DOTNET_GCHeapHardLimit=10000000", "DOTNET_GCName=libclrgc.so"]
+)
+def test_references_are_found_under_other_collectors(memwhy, job, setting):
+    (finding,) = leaks(memwhy.diagnose("env", setting, *job, "listed"))
+    assert finding["cause"] == "held"
 
 
 def test_a_job_that_disposes_is_steady(memwhy, job):

@@ -166,7 +166,8 @@ def test_pytorchs_own_profiler_still_hears_of_memory(memwhy):
         import torch
         with torch.autograd.profiler.profile(profile_memory=True) as profile:
             kept = torch.empty(1 << 20)
-        print(max(event.cpu_memory_usage for event in profile.function_events), torch.cuda.is_initialized())
+        most = max(event.cpu_memory_usage for event in profile.function_events)
+        print(most, torch.cuda.is_initialized())
         """
     assert memwhy.run(PYTHON, memwhy.script(job)).stdout == f"{4 * MIB} False\n"
     assert memwhy.report()["devices"] == []

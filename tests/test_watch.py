@@ -57,7 +57,7 @@ def test_it_gives_the_rate_and_the_forecast_and_guesses_no_cause(memwhy, start):
 
 def test_it_sees_workers_copy_pages(memwhy, start):
     job = start("""
-        rows = [[[row] * 100 for row in range(1000)] for _ in range(200)]
+        rows = [[f"{row:400}" for row in range(2000)] for _ in range(200)]
         if os.fork() == 0:
             for step in steps():
                 [len(row) for row in rows[step % 200]]

@@ -1,6 +1,6 @@
 // The agent's entry point for .NET: which of the blocks that survived a collection does a managed
-// object lead to? The heap has just been compacted, so any word in it is taken for a live field.
-// The job runs on meanwhile.
+// object lead to? The heap has just been compacted, so any word in the used part of a region is
+// taken for a live field. The job runs on meanwhile.
 #include <algorithm>
 
 #include "agent/native_memory.h"
@@ -17,6 +17,21 @@ using protocol::Link;
 constexpr uint64_t kTimeNs = 2'000'000'000;
 constexpr uintptr_t kPage = 4096;
 
+// How the collector's record of a region begins. Dead objects linger beyond `allocated`.
+struct Region {
+  uintptr_t allocated;
+  uintptr_t committed;
+  uintptr_t reserved;
+  uintptr_t used;
+  uintptr_t first;
+
+  [[nodiscard]] bool is_plausible() const {
+    return first != 0 && first % kPage < 64 && first < allocated && allocated <= committed &&
+           committed <= reserved && (committed | reserved) % kPage == 0 && used <= committed &&
+           used + kPage >= first;
+  }
+};
+
 class Scan {
  public:
   Scan(const protocol::DotnetTables& dotnet, NativeMemory& memory, Targets& targets, Budget& budget)
@@ -24,22 +39,21 @@ class Scan {
         memory_(memory),
         targets_(targets),
         budget_(budget),
+        regions_(budget),
         visited_(budget),
         blocks_(budget) {}
 
   // False if there is no managed heap to be seen.
   bool run() {
-    bool saw_heap = false;
     for (const NativeMemory::Range& range : memory_.ranges()) {
-      if (range.region != NativeMemory::Region::kHeap || !is_managed(range.begin)) continue;
-      saw_heap = true;
-      // A collection may take a page away at any time.
-      for (uintptr_t page = range.begin; page < range.end && !is_over(); page += kPage)
-        attempt([&] { scan_fields(page, page + kPage); });
+      if (range.region == NativeMemory::Region::kHeap && is_managed(range.begin))
+        by_pages(range.begin, range.end, &Scan::find_regions);
     }
+    for (const Region& region : regions_)
+      by_pages(region.first, region.allocated, &Scan::scan_fields);
     for (uint32_t next = 0; next < blocks_.size() && !is_over(); ++next)
       attempt([&] { scan_block(blocks_[next]); });
-    return saw_heap;
+    return regions_.size() > 0;
   }
 
  private:
@@ -49,6 +63,22 @@ class Scan {
     return std::ranges::any_of(dotnet_.reservations, [address](const auto& reservation) {
       return reservation.contains(address);
     });
+  }
+
+  // A collection may take a page away at any time.
+  void by_pages(uintptr_t begin, uintptr_t end, void (Scan::*read)(uintptr_t, uintptr_t)) {
+    for (uintptr_t next = 0; begin < end && !is_over(); begin = next) {
+      next = std::min(end, (begin | (kPage - 1)) + 1);
+      if (memory_.is_heap(begin)) attempt([&] { (this->*read)(begin, next); });
+    }
+  }
+
+  void find_regions(uintptr_t begin, uintptr_t end) {
+    for (uintptr_t at = begin; at < end; at += 8) {
+      if (load(at) == 0 || load(at + 8) % kPage != 0) continue;
+      const Region region{load(at), load(at + 8), load(at + 16), load(at + 24), load(at + 32)};
+      if (region.is_plausible() && is_managed(region.first)) regions_.push(region);
+    }
   }
 
   // True if the word may point to a native block.
@@ -87,6 +117,7 @@ class Scan {
   NativeMemory& memory_;
   Targets& targets_;
   Budget& budget_;
+  Array<Region> regions_;
   AddressSet visited_;
   Array<uintptr_t> blocks_;
 };

@@ -14,7 +14,7 @@ sealed class Collector
 {
     const double LongestWait = 10;
     const double IdleTime = 0.1;
-    const GCCollectionMode Aggressive = (GCCollectionMode)4;
+    const GCCollectionMode Aggressive = (GCCollectionMode)3;
 
     // The newest finalizable object is finalized first, and this one holds up the rest.
     sealed class Gate
@@ -31,6 +31,8 @@ sealed class Collector
 
     readonly Func<bool, long> allocatedBytes = (Func<bool, long>)Delegate.CreateDelegate(
         typeof(Func<bool, long>), typeof(GC), "GetTotalAllocatedBytes");
+    readonly Func<long> allocatedByUs = (Func<long>)Delegate.CreateDelegate(
+        typeof(Func<long>), typeof(GC), "GetAllocatedBytesForCurrentThread");
 
     // From .NET 7, a collection can give back the pages that dead objects leave.
     public static bool CanCompact => Enum.IsDefined(typeof(GCCollectionMode), Aggressive);
@@ -71,10 +73,12 @@ sealed class Collector
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void DropGate() => _ = new Gate();
 
-    // Nothing in here may allocate.
+    // Our thread allocates too, as when a native function is first called.
+    long AllocatedByJob => allocatedBytes(true) - allocatedByUs();
+
     void AwaitEndOfNativeCall()
     {
-        long allocated = allocatedBytes(true);
+        long allocated = AllocatedByJob;
         int collections = GC.CollectionCount(0);
         double start = Native.Now;
         double since = start;
@@ -82,7 +86,7 @@ sealed class Collector
         for (int rest = 1; Native.Now < start + LongestWait; rest = Math.Min(2 * rest, 16))
         {
             Thread.Sleep(rest);
-            if (allocatedBytes(true) != allocated || GC.CollectionCount(0) != collections) return;
+            if (AllocatedByJob != allocated || GC.CollectionCount(0) != collections) return;
             if (Native.Now < since + IdleTime) continue;
             if (Native.ProcessorTime - worked < IdleTime / 20) return;
             since = Native.Now;

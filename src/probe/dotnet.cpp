@@ -23,7 +23,7 @@ using protocol::Reservation;
 using protocol::SearchOutcome;
 using protocol::Tables;
 
-constexpr size_t kLeastReservation = 64 << 20;
+constexpr size_t kLeastReservation = 8 << 20;
 
 // These belong to the hook's thread.
 uint64_t g_search_began_ns;

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 
+#include "probe/epilogue.h"
 #include "probe/safe_memory.h"
 #include "probe/unwind_rule.h"
 
@@ -22,6 +23,16 @@ constexpr int kCacheBits = 13;
 CachedRule g_cache[size_t{1} << kCacheBits];
 std::atomic<uint64_t> g_generation;
 
+UnwindRule find_or_guess_rule(uintptr_t address) {
+  const UnwindRule rule = find_unwind_rule(address);
+  uint8_t code[160];
+  if (rule.base != Base::kUnknown ||
+      !SafeMemory(SafeMemory::Owner::kAnotherThread).read(address + 1, code, sizeof code))
+    return rule;
+  const int32_t size = frameless_size(code);
+  return size != 0 ? UnwindRule{size, 0, Base::kGuessed} : rule;
+}
+
 UnwindRule rule_for(uintptr_t address) {
   const uint64_t key = address ^ g_generation.load(std::memory_order_relaxed) << 47;
   CachedRule& entry = g_cache[address * 0x9e3779b97f4a7c15 >> (64 - kCacheBits)];
@@ -30,7 +41,7 @@ UnwindRule rule_for(uintptr_t address) {
     return {static_cast<int32_t>(cached), static_cast<int16_t>(cached >> 32),
             static_cast<Base>(cached >> 48)};
   }
-  const UnwindRule rule = find_unwind_rule(address);
+  const UnwindRule rule = find_or_guess_rule(address);
   const uint64_t packed = std::bit_cast<uint32_t>(rule.offset) |
                           uint64_t{std::bit_cast<uint16_t>(rule.saved_frame_pointer)} << 32 |
                           static_cast<uint64_t>(rule.base) << 48;
@@ -63,6 +74,10 @@ bool NativeStack::read(uintptr_t address, uintptr_t& out) const {
 bool NativeStack::next() {
   // A call can be its function's last instruction, so look up the call and not what follows it.
   UnwindRule rule = rule_for(address_ - 1);
+  if (rule.base == Base::kGuessed) {
+    const bool rbp_is_a_callers = frame_pointer_ >= stack_pointer_ + rule.offset;
+    rule.base = rbp_is_a_callers ? Base::kStackPointer : Base::kUnknown;
+  }
   if (rule.base == Base::kUnknown) rule = {16, -16, Base::kFramePointer};
   if (rule.base == Base::kStop) return false;
 

@@ -11,6 +11,7 @@ struct UnwindRule {
   enum class Base : uint8_t {
     kUnknown,  // No unwind table covers the address, as in code made at run time.
     kStop,
+    kGuessed,  // As kStackPointer, going by the instructions alone.
     kStackPointer,
     kFramePointer,
     kRealigned,  // The CFA is stored at rbp + offset, and the caller's rbp at rbp.

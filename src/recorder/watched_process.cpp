@@ -45,6 +45,7 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     reassign(link_->held_by_search(), Part::kMemwhy);
     reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
   }
+  follow_retention(ledger[Part::kRetained]);
   // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until a survey
   // they would pass for retention.
   libraries_ = status->libraries;
@@ -55,7 +56,6 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     reassign(ledger[Part::kRetained] - retained_,
              is_stale ? Part::kManagedHeap : Part::kOtherMappings);
   }
-  follow_retention(ledger[Part::kRetained]);
   Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
   if (link_) link_->add_dotnet_counts(account);
   return account;

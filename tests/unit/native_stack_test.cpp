@@ -1,5 +1,3 @@
-#include "probe/native_stack.h"
-
 #include <alloca.h>
 #include <execinfo.h>
 #include <gtest/gtest.h>
@@ -9,6 +7,8 @@
 #include <cstdlib>
 #include <vector>
 
+#include "probe/epilogue.h"
+#include "probe/native_stack.h"
 #include "probe/safe_memory.h"
 
 namespace memwhy::probe {
@@ -41,6 +41,15 @@ TEST(NativeStack, PassesThroughLibc) {
     expect_same_as_libgcc();
     return 0;
   });
+}
+
+TEST(Epilogue, GivesTheFrameOnlyOfAFunctionWithoutAFramePointer) {
+  const auto size = [](std::vector<uint8_t> code) { return frameless_size(code); };
+  EXPECT_EQ(size({0x48, 0x8b, 0xc3, 0x5b, 0xc3}), 16);                      // mov rax, rbx; pop rbx
+  EXPECT_EQ(size({0x48, 0x83, 0xc4, 8, 0x5b, 0x41, 0x5d, 0xc3}), 32);       // add; pop rbx; pop r13
+  EXPECT_EQ(size({0x48, 0x83, 0xc4, 8, 0x5b, 0x5d, 0xc3, 0x5b, 0xc3}), 0);  // pop rbp
+  EXPECT_EQ(size({0xcc, 0x5b, 0xc3}), 0);
+  EXPECT_EQ(size({0x48, 0x83, 0xc4, 8, 0x41}), 0);
 }
 
 TEST(SafeMemory, RefusesWhatCannotBeRead) {

@@ -7,7 +7,7 @@ namespace TorchSharp;
 #pragma warning disable CS8981 // The lower-case name is TorchSharp's.
 public static class torch
 {
-    public enum DeviceType { CPU = 0, META = 9 }
+    public enum DeviceType { CPU = 0, META = 14 }
 
     static torch() => NativeLibrary.SetDllImportResolver(
         typeof(torch).Assembly,

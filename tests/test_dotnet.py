@@ -51,6 +51,11 @@ def test_references_are_found_under_other_collectors(memwhy, job, setting):
     assert finding["cause"] == "held"
 
 
+def test_what_our_collection_frees_is_not_a_second_finding(memwhy, job):
+    report = memwhy.diagnose(*job, "beside_disposed")
+    assert [finding["cause"] for finding in leaks(report)] == ["undisposed"]
+
+
 def test_a_job_that_disposes_is_steady(memwhy, job):
     assert memwhy.diagnose(*job, "disposed")["verdict"] == "steady"
 

@@ -22,6 +22,14 @@ Ledger sum_blocks(std::span<const LiveBlock> blocks) {
   return sums;
 }
 
+Bytes finalized_bytes(std::span<const LiveBlock> blocks) {
+  Bytes bytes = 0;
+  for (const LiveBlock& live : blocks) {
+    if (live.block.finalized != 0 && live.block.kind == BlockKind::kMalloc) bytes += live.resident;
+  }
+  return bytes;
+}
+
 Bytes share_of(Bytes bytes, double share) {
   return static_cast<Bytes>(static_cast<double>(std::max<Bytes>(bytes, 0)) * share);
 }
@@ -70,7 +78,10 @@ Ledger Bookkeeper::ledger(const proc::Status& status, std::span<const LiveBlock>
   // What is left lies in the allocator's heaps. In a forked child, only new pages count for that:
   // a copied page replaces a shared one, and leaves the resident size as it was.
   const Bytes in_heaps = inherited_ ? status.anonymous - *inherited_ - ledger.total() : rest;
-  take(sees_heap ? Part::kRetained : Part::kUnexplained, in_heaps);
+  // The job did not free what our own collection did, so malloc is not to blame for keeping it.
+  const Bytes collected = std::clamp<Bytes>(in_heaps, 0, finalized_bytes(blocks));
+  take(Part::kLive, collected);
+  take(sees_heap ? Part::kRetained : Part::kUnexplained, in_heaps - collected);
   take(orphaned_ ? Part::kUnexplained : Part::kCopyOnWrite, rest);
   ledger[Part::kUnexplained] += earlier;
 

@@ -45,11 +45,11 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     reassign(link_->held_by_search(), Part::kMemwhy);
     reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
   }
-  follow_retention(ledger[Part::kRetained]);
   // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until a survey
   // they would pass for retention.
   libraries_ = status->libraries;
   const bool is_stale = !retentions_.empty() && process.runs_dotnet();
+  follow_retention(ledger[Part::kRetained]);
   if (libraries_ == libraries_surveyed_ && !is_stale) {
     retained_ = ledger[Part::kRetained];
   } else {

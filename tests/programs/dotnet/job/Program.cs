@@ -10,6 +10,7 @@ long most = 0;
 Action<int> work = args[0] switch
 {
     "undisposed" => _ => Model.Forward(2 * MiB),
+    "beside_disposed" => _ => { using var input = Model.Forward(MiB); Model.Forward(2 * MiB); },
     "small" => _ => Repeat(64, () => Model.Forward(MiB / 32)),
     "disposed" => _ => Model.Forward(2 * MiB).Dispose(),
     "listed" => _ => kept.Add(Model.Forward(2 * MiB)),
@@ -58,7 +59,7 @@ sealed unsafe class Buffer : IDisposable
     public Buffer(int bytes)
     {
         this.bytes = bytes;
-        data = NativeMemory.Alloc((nuint)bytes);
+        data = NativeMemory.AlignedAlloc((nuint)bytes, 64);
         NativeMemory.Fill(data, (nuint)bytes, 1);
         Interlocked.Increment(ref count);
     }
@@ -86,6 +87,6 @@ sealed unsafe class Buffer : IDisposable
         if ((IntPtr)data == Volatile.Read(ref inUse)) Environment.FailFast("freed while in use");
         GC.SuppressFinalize(this);
         Interlocked.Decrement(ref count);
-        NativeMemory.Free(data);
+        NativeMemory.AlignedFree(data);
     }
 }

@@ -30,8 +30,7 @@ std::optional<std::string> blindness_of(const Process& process) {
   }
   if (process.runs_dotnet() && (process.limits & protocol::kHasDotnetHook) == 0) {
     return "memwhy's start-up hook did not run in it (memwhy was built without the .NET SDK, or "
-           "the "
-           "program turns hooks off), so undisposed objects cannot be told from others";
+           "the program turns hooks off), so undisposed objects cannot be told from others";
   }
   if ((process.limits & protocol::kStackTableFull) != 0)
     return "it has too many distinct stacks, so the later ones are cut short";

@@ -138,7 +138,7 @@ bool History::is_passing(ProcessId process) const {
   const Seconds duration = stall_.value_or(evidence.duration());
   const bool was_killed_for_it = evidence.run.exit && evidence.run.exit->out_of_memory;
   return facts.ended && !facts.killed_for_memory && *facts.ended - facts.started < duration / 3 &&
-         !(was_killed_for_it && *facts.ended > duration * 0.9);
+         (!was_killed_for_it || *facts.ended <= duration * 0.9);
 }
 
 size_t History::moment_at(Seconds time) const {

@@ -166,7 +166,7 @@ uint32_t find_limits() {
   }
   std::memcpy(g_program.socket_name, socket_name, std::strlen(socket_name));
   const std::string_view path = g_program.path = self.dli_fname;
-  g_program.folder = {path.data(), path.rfind('/') + 1};
+  g_program.folder = {path.begin(), path.begin() + (path.rfind('/') + 1)};
   g_program.probe = module_of(&g_program);
   g_program.libc = module_of(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
   g_program.loader = module_of(reinterpret_cast<void*>(getauxval(AT_BASE)));

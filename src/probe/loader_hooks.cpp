@@ -56,7 +56,7 @@ int with_probe_first(char* const* environment, Start start) {
   const bool is_readable = access(g_program.path, R_OK) == 0;
   protocol::compose_preload(g_program.folder, wanted, entry + kPreload.size(), is_readable);
   auto** changed = static_cast<char**>(alloca(list_bytes));
-  std::memcpy(changed, environment, list_bytes);
+  std::memcpy(static_cast<void*>(changed), environment, list_bytes);
   changed[preload_at] = entry;
   if (!is_readable) drop_dotnet_hook({changed, count});
   return start(changed);

@@ -59,7 +59,7 @@ class SampleTable {
   float probability_[protocol::kMaxSamples]{};        // 0 while free, negated while detached.
   Slot mappings_[protocol::kMaxSamples]{};            // In order of address.
   uint32_t mapping_count_{};
-  std::atomic<uint32_t> removals_{};
+  std::atomic<uint32_t> removals_;
   Slot free_slots_{};
   uint64_t random_{};
   SpinLock lock_;

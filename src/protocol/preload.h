@@ -30,7 +30,8 @@ inline void compose_preload(std::string_view folder, std::string_view wanted, ch
   if (is_readable && wanted.find("malloc") != std::string_view::npos) append(folder, kNewLibrary);
   while (!wanted.empty()) {
     const size_t separator = wanted.find_first_of(": ");
-    const std::string_view entry(wanted.data(), std::min(separator, wanted.size()));
+    const std::string_view entry(wanted.begin(),
+                                 wanted.begin() + std::min(separator, wanted.size()));
     if (!entry.empty() && !entry.ends_with(kProbeLibrary) && !entry.ends_with(kNewLibrary) &&
         (is_readable || !entry.starts_with(folder))) {
       append("", entry);

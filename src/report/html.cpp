@@ -123,8 +123,8 @@ Json flame_of(const Evidence& evidence, const StackSizes& sizes) {
   const bool is_managed = std::ranges::any_of(
       evidence.frames, [](const Frame& frame) { return frame.language != Language::kNative; });
   const auto is_own = [&](const Frame& frame) {
-    return is_users_code(frame) &&
-           !(is_managed && frame.language == Language::kNative && frame.file.empty());
+    const bool is_runtime = is_managed && frame.language == Language::kNative && frame.file.empty();
+    return is_users_code(frame) && !is_runtime;
   };
   Json nodes = Json::array();
   for (const auto& [caller, frame, bytes] : flame_graph(evidence, sizes)) {

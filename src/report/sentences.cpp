@@ -1,6 +1,7 @@
 #include "report/sentences.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -104,8 +105,7 @@ std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& d
   if (evidence.run.from_outside) {
     lines.emplace_back(
         "This is from /proc alone. Only `memwhy run` can tell the line, the holder, and a leak "
-        "from freed "
-        "memory that malloc keeps.");
+        "from freed memory that malloc keeps.");
   } else if (const std::vector<BlindSpot>& spots = diagnosis.blind_spots; !spots.empty()) {
     lines.push_back(fmt::format(
         "Not fully seen: {} (pid {}): {}.{}", spots[0].name, spots[0].pid, spots[0].reason,

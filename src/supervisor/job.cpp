@@ -83,7 +83,8 @@ bool Job::reached_whole_group(int signal) const {
 void Job::start(const Command& command, const Variables& variables) {
   exit_.reset();
   std::array<int, 2> ends{};  // Carries errno if exec fails.
-  if (pipe2(ends.data(), O_CLOEXEC) != 0 || (pid_ = fork()) < 0) {
+  pid_ = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
+  if (pid_ < 0) {
     throw Failure(kCannotExecute, fmt::format("cannot start a process: {}", std::strerror(errno)));
   }
   int error = 0;

@@ -28,9 +28,9 @@ std::optional<std::string> rank_of(const Command& command) {
   for (size_t at = 0; at < words.size(); ++at) {
     const std::string name = words[at].substr(0, words[at].find('='));
     if (name != "--node-rank" && name != "--node_rank") continue;
-    const std::string value = name != words[at]       ? words[at].substr(name.size() + 1)
-                              : at + 1 < words.size() ? words[at + 1]
-                                                      : "";
+    std::string value = name != words[at]       ? words[at].substr(name.size() + 1)
+                        : at + 1 < words.size() ? words[at + 1]
+                                                : "";
     if (is_number(value)) return value;
   }
   for (const char* variable :

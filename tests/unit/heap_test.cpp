@@ -1,7 +1,5 @@
 // The heap's core, on real memory. It is also built with sanitizers.
 
-#include "heap/core/heap.h"
-
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
@@ -14,6 +12,8 @@
 #include <sstream>
 #include <thread>
 #include <vector>
+
+#include "heap/core/heap.h"
 
 namespace memwhy::heap {
 namespace {
@@ -205,6 +205,7 @@ TEST_F(HeapTest, ThreadsFreeEachOthersBlocks) {
     }
   };
   std::vector<std::thread> threads;
+  threads.reserve(16);
   for (unsigned seed = 0; seed < 16; ++seed) threads.emplace_back(work, seed);
   for (int round = 0; round < 60; ++round) {
     controls_.caching = static_cast<Caching>(round % 4);

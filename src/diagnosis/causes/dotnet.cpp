@@ -13,11 +13,10 @@ Explanation referenced(bool has_torchsharp) {
           "These blocks outlived a full collection, and live .NET objects lead to them.",
           has_torchsharp
               ? "Look for a list that keeps tensors, or a dispose scope around the whole loop: put "
-                "`using "
-                "var scope = torch.NewDisposeScope();` inside it, and move out only what must stay."
+                "`using var scope = torch.NewDisposeScope();` inside it, and move out only what "
+                "must stay."
               : "Look for a list, a cache, an event or a scope that keeps what this method "
-                "returns. Remove "
-                "each when done, and Dispose it or declare it with `using`.",
+                "returns. Remove each when done, and Dispose it or declare it with `using`.",
           false};
 }
 
@@ -37,18 +36,15 @@ Explanation undisposed(const Evidence& evidence, ProcessId process, Seconds coll
   const bool has_torchsharp = evidence.most_tensors(evidence.processes[process].pid).has_value();
   return {
       "undisposed", "behind .NET objects that were not disposed",
-      fmt::format(
-          "Nothing refers to these objects, but they are too small to make the collector run. "
-          "One collection that memwhy asked for, after {}, freed those that there were; they "
-          "still count here.",
-          duration_text(collected)),
+      fmt::format("Nothing refers to these objects, but they are too small to make the collector "
+                  "run. One collection that memwhy asked for, after {}, freed those that there "
+                  "were; they still count here.",
+                  duration_text(collected)),
       fmt::format("{} `memwhy exec` keeps it flat with no code change.",
                   has_torchsharp
                       ? "Begin the loop's body with `using var scope = torch.NewDisposeScope();`, "
-                        "or declare each "
-                        "tensor with `using`. One MoveToOuterDisposeScope() too many leaves a "
-                        "tensor in no scope, "
-                        "and then it needs a Dispose()."
+                        "or declare each tensor with `using`. One MoveToOuterDisposeScope() too "
+                        "many leaves a tensor in no scope, and then it needs a Dispose()."
                       : "Declare what this method returns with `using`, or call Dispose() on it."),
       false};
 }

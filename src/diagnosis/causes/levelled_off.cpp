@@ -12,8 +12,7 @@ std::optional<Explanation> explain(const Fault& fault) {
                      fmt::format("It grew by {} until {}, and no more after that.",
                                  rate_text(fault.per_second), until),
                      "Nothing to fix if it is a dataset or a bounded buffer. If it stopped only "
-                     "because its loop ended, "
-                     "a longer loop will take more."};
+                     "because its loop ended, a longer loop will take more."};
 }
 
 const Rule kRule(Rule::Rank::kNature, explain);

@@ -27,8 +27,7 @@ std::optional<Explanation> explain(const Fault& fault) {
           "A complete search found no {} object that leads to these blocks. They come from {}.",
           fault.process().runs_dotnet() ? ".NET" : "Python", allocator),
       "Free them on every path there, or call that library's release function. If the code is not "
-      "yours, "
-      "upgrade it, or call it in a worker that is restarted now and then."};
+      "yours, upgrade it, or call it in a worker that is restarted now and then."};
 }
 
 const Rule kRule(Rule::Rank::kGeneral, explain);

@@ -23,14 +23,13 @@ std::optional<Explanation> explain(const Fault& fault) {
   const bool is_numpy = fault.holder->share_through(
                             [](const Step& step) { return is_a(step, "numpy.ndarray"); }) >= kMost;
   const std::string advice =
-      fault.is_on_device() ? "Keep a .clone() of each slice, or move it to the host with .cpu()."
-                           : fmt::format(
-                                 "Copy each slice into one {} that is allocated beforehand. {} "
-                                 "alone frees the buffers, "
-                                 "but the small copies can then pin them inside malloc; if RSS "
-                                 "still climbs, run the job "
-                                 "with `memwhy exec`.",
-                                 is_numpy ? "array" : "tensor", is_numpy ? ".copy()" : ".clone()");
+      fault.is_on_device()
+          ? "Keep a .clone() of each slice, or move it to the host with .cpu()."
+          : fmt::format(
+                "Copy each slice into one {} that is allocated beforehand. {} alone frees the "
+                "buffers, but the small copies can then pin them inside malloc; if RSS still "
+                "climbs, run the job with `memwhy exec`.",
+                is_numpy ? "array" : "tensor", is_numpy ? ".copy()" : ".clone()");
   return Explanation{
       "view-pins-base", "in buffers that small views keep",
       fmt::format("Each item is a view of {}, and keeps the whole {} buffer that it was cut from.",

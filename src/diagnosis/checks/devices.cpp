@@ -105,8 +105,7 @@ void check_gap(const History& history, const std::vector<Use>& uses, Findings& f
   finding.explanation.title = "freed but kept by PyTorch's allocator";
   finding.explanation.advice =
       "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets blocks of different sizes "
-      "share "
-      "memory. After a phase that needs more than the rest, call torch.cuda.empty_cache().";
+      "share memory. After a phase that needs more than the rest, call torch.cuda.empty_cache().";
   findings.push_back(finding);
 }
 
@@ -117,8 +116,7 @@ void check_devices(const History& history, Findings& findings) {
   check_growth(history, uses, &DeviceAccount::lowest_live, &DeviceAccount::live,
                {"unknown", "in live tensors",
                 "PyTorch's count of allocated bytes keeps growing, and too few of the tensors were "
-                "sampled to "
-                "name a line.",
+                "sampled to name a line.",
                 "Let the job run for longer."},
                findings);
   check_growth(
@@ -128,8 +126,7 @@ void check_devices(const History& history, Findings& findings) {
        history.evidence.run.from_outside
            ? "Start the job with `memwhy run`, which sees PyTorch's tensors and their holders."
            : "It is outside PyTorch's allocator: look at other frameworks, NCCL groups, CUDA "
-             "graphs and "
-             "extensions that call cudaMalloc."},
+             "graphs and extensions that call cudaMalloc."},
       findings);
   check_gap(history, uses, findings);
 }

@@ -63,8 +63,7 @@ void check_process(const History& history, ProcessId process, Findings& findings
   if (const auto open = count_growth(history.series_of(process, &Account::descriptors), criteria)) {
     add(describe(*open, {}, "open descriptors"), "descriptors",
         "Close each file, socket or pipe after use. A kept tensor from a loader worker holds one "
-        "too. "
-        "At `ulimit -n` the job fails with \"Too many open files\".");
+        "too. At `ulimit -n` the job fails with \"Too many open files\".");
   }
 }
 

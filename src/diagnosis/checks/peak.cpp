@@ -1,6 +1,7 @@
 // What live memory was made of at its highest.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

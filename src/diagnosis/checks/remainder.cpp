@@ -19,17 +19,15 @@ const std::array<Remainder, 3>& remainders() {
        {"unknown", "in memory that the probe did not see",
         "Anonymous memory keeps growing outside malloc and libc's mmap.",
         "If the program is static or setuid, or was started with a cleared environment, run a "
-        "dynamically "
-        "linked one and keep LD_PRELOAD. Otherwise look for a library that makes its own system "
-        "calls."}},
+        "dynamically linked one and keep LD_PRELOAD. Otherwise look for a library that makes its "
+        "own system calls."}},
       {Part::kShared,
        {"shared-memory", "in shared memory", "Mapped shared memory keeps growing.",
         "Close and unlink each segment after use."}},
       {Part::kPythonArenas,
        {"unknown", "in Python's arenas",
         "The arenas for small objects keep growing, and no line's live objects account for it. A "
-        "few "
-        "survivors can keep a whole arena.",
+        "few survivors can keep a whole arena.",
         "Run again with PYTHONMALLOC=malloc, which shows every object's line and any retention."}},
   }};
   return all;

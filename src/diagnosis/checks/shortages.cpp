@@ -56,8 +56,7 @@ std::string advice_for(const Shortage& shortage, const DeviceAccount& account, B
     return "There was room, but in pieces. Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
   }
   return "No growth was seen, so the work itself seems too large. Use a smaller batch, mixed "
-         "precision or "
-         "activation checkpointing, and torch.no_grad() for inference.";
+         "precision or activation checkpointing, and torch.no_grad() for inference.";
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "supervisor/environment.h"
 
+#include <sys/random.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
-#include <random>
 #include <sstream>
 #include <vector>
 
@@ -89,11 +89,12 @@ std::optional<std::string> ask_for_perf_maps(Variables& variables) {
   if (!inherited(kEnabled).empty() || !inherited("COMPlus_PerfMapEnabled").empty())
     return std::nullopt;
   const std::string temporary = inherited("TMPDIR");
-  std::random_device random;
+  uint64_t secret = 0;  // std::random_device would need glibc 2.36.
+  if (getrandom(&secret, sizeof secret, 0) < 0) return std::nullopt;
   variables[kEnabled] = "3";
   return variables[protocol::kPerfMapFolderVariable] =
-             fmt::format("{}{}{:08x}{:08x}", temporary.starts_with('/') ? temporary : "/tmp",
-                         protocol::kPerfMapFolderPrefix, random(), random());
+             fmt::format("{}{}{:016x}", temporary.starts_with('/') ? temporary : "/tmp",
+                         protocol::kPerfMapFolderPrefix, secret);
 }
 
 }  // namespace memwhy

@@ -107,7 +107,10 @@ def test_growth_that_stopped_is_a_note_with_its_holder(memwhy):
 
 
 def test_retention_names_the_line_that_pins_it_and_a_command_that_cures_it(memwhy):
-    report = diagnose(memwhy, "pinned_by_copies")
+    for _ in range(5):  # With some layouts of the address space, glibc reuses the holes.
+        report = diagnose(memwhy, "pinned_by_copies")
+        if int((memwhy.folder / "gained_kib").read_text()) << 10 > 200 * MIB:
+            break
     assert report["verdict"] == "retained"
     (finding,) = report["findings"]
     assert ".clone()" in source_of(finding)

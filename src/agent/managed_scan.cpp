@@ -43,17 +43,24 @@ class Scan {
         visited_(budget),
         blocks_(budget) {}
 
-  // False if there is no managed heap to be seen.
-  bool run() {
+  // False if the regions that it finds are far from the `heap_bytes` that the collector counts.
+  bool run(uint64_t heap_bytes) {
     for (const NativeMemory::Range& range : memory_.ranges()) {
-      if (range.region == NativeMemory::Region::kHeap && is_managed(range.begin))
-        by_pages(range.begin, range.end, &Scan::find_regions);
+      if (range.region != NativeMemory::Region::kHeap) continue;
+      // The kernel may have merged a part of a reservation with its neighbour.
+      for (const protocol::Reservation& part : dotnet_.reservations) {
+        by_pages(std::max(range.begin, part.begin.load()),
+                 std::min(range.end, part.begin + part.size), &Scan::find_regions);
+      }
     }
-    for (const Region& region : regions_)
+    uint64_t seen = 0;
+    for (const Region& region : regions_) {
+      seen += region.allocated - region.first;
       by_pages(region.first, region.allocated, &Scan::scan_fields);
+    }
     for (uint32_t next = 0; next < blocks_.size() && !is_over(); ++next)
       attempt([&] { scan_block(blocks_[next]); });
-    return regions_.size() > 0;
+    return seen > heap_bytes / 2;
   }
 
  private:
@@ -127,7 +134,7 @@ struct Task {
   const Allocator& allocator;
   Budget& budget;
   uint64_t born_before_ns;
-  bool is_compact;
+  uint64_t heap_bytes;
 };
 
 void write_answer(const Targets& targets, protocol::SearchResult& result) {
@@ -142,12 +149,13 @@ void write_answer(const Targets& targets, protocol::SearchResult& result) {
 }
 
 void scan(void* argument) {
-  const auto& [tables, allocator, budget, born_before_ns, is_compact] =
+  const auto& [tables, allocator, budget, born_before_ns, heap_bytes] =
       *static_cast<Task*>(argument);
   set_alarm(2 * kTimeNs);
   NativeMemory memory(budget, allocator);
   Targets targets(tables, born_before_ns);
-  if (!is_compact || !Scan(tables.dotnet, memory, targets, budget).run()) budget.run_out_of_time();
+  if (heap_bytes == 0 || !Scan(tables.dotnet, memory, targets, budget).run(heap_bytes))
+    budget.run_out_of_time();
   write_answer(targets, tables.search);
   tables.search.outcome = budget.outcome();
 }
@@ -156,10 +164,10 @@ void scan(void* argument) {
 
 extern "C" __attribute__((visibility("default"))) void memwhy_scan(protocol::Tables& tables,
                                                                    uint64_t born_before_ns,
-                                                                   bool is_compact) {
+                                                                   uint64_t heap_bytes) {
   const Allocator allocator = Allocator::find();
   Budget budget(kTimeNs, tables.control.search.budget_bytes, tables.search.bytes_held);
-  Task task{tables, allocator, budget, born_before_ns, is_compact};
+  Task task{tables, allocator, budget, born_before_ns, heap_bytes};
   run_in_sandbox(scan, &task);
 }
 

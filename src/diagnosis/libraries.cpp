@@ -15,7 +15,8 @@ const std::vector<Library>& known_libraries() {
        {"cache", "in traced TensorFlow graphs",
         "A tf.function is traced again and again, and every graph is kept.",
         "Pass tensors instead of Python numbers, and define the function once, outside the loop. "
-        "For changing shapes, give it an input_signature or reduce_retracing=True."}},
+        "For changing shapes, give it an input_signature or reduce_retracing=True."},
+       32 * kMiB},
       {{"GetOrCreateKernelAndDevice", "KernelAndDeviceOp::Init"},
        "",
        false,

@@ -14,6 +14,7 @@ struct Library {
   bool is_pool;             // What is in a pool may be in use, so a holder is the better answer.
   double least_share;       // Of a fault's bytes.
   Explanation explanation;  // Its advice has the setting that bounds it.
+  Bytes warm_up = 0;        // What filling one entry can take, over several seconds.
 
   [[nodiscard]] bool has(const Frame& frame) const;
 };

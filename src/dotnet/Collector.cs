@@ -43,9 +43,13 @@ sealed class Collector
     // The seconds for which the job has been paused, in all.
     public double Paused { get; private set; }
 
+    // The heap's size after the last collection, if that compacted it. Otherwise 0.
+    public long CompactedBytes { get; private set; }
+
     // It returns when the finalizers have run.
     public void Collect(int generation, bool compact = false)
     {
+        CompactedBytes = 0;
         Gate.IsReached = false;
         Gate.IsShut = true;
         try
@@ -59,6 +63,7 @@ sealed class Collector
             {
                 start = Native.Now;
                 GC.Collect(generation, compact ? Aggressive : GCCollectionMode.Forced, true, compact);
+                if (compact) CompactedBytes = GC.GetTotalMemory(false);
                 Paused += Native.Now - start;
             }
             AwaitEndOfNativeCall();

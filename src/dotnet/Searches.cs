@@ -9,7 +9,7 @@ sealed class Searches
     const long BytesCollectedInAMillisecond = 256 << 10;
 
     delegate uint PollProbe(long collections, long tensors);
-    delegate void TellProbe(long collections, long pauseNanoseconds, int isCompact);
+    delegate void TellProbe(long collections, long pauseNanoseconds, long heapBytes);
 
     readonly Collector collector;
     readonly PollProbe poll;
@@ -35,10 +35,10 @@ sealed class Searches
         if (milliseconds == 0) return;
         double before = collector.Paused;
         bool fits = GC.GetTotalMemory(false) < milliseconds * BytesCollectedInAMillisecond;
-        bool compacts = fits && Collector.CanCompact;
         collector.Collect(fits ? GC.MaxGeneration : 1);
         // Finalized wrappers, and what only they referred to, last until the next collection.
-        if (compacts) collector.Collect(GC.MaxGeneration, compact: true);
-        collected(GC.CollectionCount(0), (long)((collector.Paused - before) * 1e9), compacts ? 1 : 0);
+        if (fits && Collector.CanCompact) collector.Collect(GC.MaxGeneration, compact: true);
+        long pause = (long)((collector.Paused - before) * 1e9);
+        collected(GC.CollectionCount(0), pause, collector.CompactedBytes);
     }
 }

@@ -106,8 +106,9 @@ MEMWHY_HOOK uint32_t memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
   return std::max(1U, tables->control.search.budget_ms);
 }
 
-// `is_compact` if every generation was collected and compacted, so that no dead object is left.
-MEMWHY_HOOK void memwhy_dotnet_collected(int64_t collections, int64_t pause_ns, int is_compact) {
+// `heap_bytes` is 0 unless every generation was collected and compacted.
+MEMWHY_HOOK void memwhy_dotnet_collected(int64_t collections, int64_t pause_ns,
+                                         int64_t heap_bytes) {
   const InProbe in_probe;
   Tables* tables = g_image.tables;
   if (tables == nullptr) return;
@@ -117,9 +118,9 @@ MEMWHY_HOOK void memwhy_dotnet_collected(int64_t collections, int64_t pause_ns, 
   result.outcome = SearchOutcome::kFailed;
   result.target_count = result.step_count = 0;
   result.pause_ns = pause_ns;
-  using Scan = void(Tables&, uint64_t born_before_ns, bool is_compact);
+  using Scan = void(Tables&, uint64_t born_before_ns, uint64_t heap_bytes);
   if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
-    scan(*tables, g_search_began_ns, is_compact != 0);
+    scan(*tables, g_search_began_ns, heap_bytes);
   result.serial.store(g_image.search_serial, std::memory_order_release);
 }
 

@@ -121,6 +121,7 @@ Command with_line_profiler(Command command) {
 
 int Command::replace_this_process(const Variables& variables) const {
   std::vector<char*> words;
+  words.reserve(arguments.size() + 1);
   for (const std::string& argument : arguments)
     words.push_back(const_cast<char*>(argument.c_str()));
   words.push_back(nullptr);

@@ -97,12 +97,15 @@ bool are_one_library_cache(const Finding& one, const Finding& other) {
          one.explanation.title == other.explanation.title && one.pids == other.pids;
 }
 
-// A library's cache takes about 20 MiB as it warms up, as for Keras' first traces.
+// One long trace, such as Keras' first, looks like steady growth while it lasts.
 Bytes least_problem(const Finding& finding, Bytes material) {
-  const bool is_librarys = std::ranges::any_of(known_libraries(), [&](const Library& library) {
-    return !library.is_pool && library.explanation.title == finding.explanation.title;
-  });
-  return is_librarys ? 2 * kMaterial : material;
+  constexpr Seconds kLongestWarmUp = 15;
+  if (static_cast<double>(finding.bytes) > finding.per_second * kLongestWarmUp) return material;
+  for (const Library& library : known_libraries()) {
+    if (library.explanation.title == finding.explanation.title)
+      return std::max(material, library.warm_up);
+  }
+  return material;
 }
 
 }  // namespace

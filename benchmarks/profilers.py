@@ -7,6 +7,7 @@ It needs memray and scalene in this Python, and heaptrack. See heaps.py for what
 
 import argparse
 import json
+import operator
 import random
 import subprocess
 import sys
@@ -14,14 +15,37 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
+LONGEST_RUN = "75s"
 
-def step_time(prefix: list[str], workload: Path) -> float:
+
+def step_time(prefix: list[str], workload: Path) -> float | None:
+    """None if the run crashed or took too long."""
+    command = ["timeout", "--signal=KILL", LONGEST_RUN, *prefix, str(workload)]
     with tempfile.TemporaryDirectory() as folder:
-        done = subprocess.run([*prefix, workload], cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     lines = [line for line in done.stdout.splitlines() if "step_seconds" in line]
     if not lines:
-        sys.exit(f"{prefix} failed on {workload}:\n{done.stderr[-500:]}")
+        print(f"{prefix} ended with {done.returncode} on {workload.name}", file=sys.stderr)
+        return None
     return float(json.loads(lines[0])["step_seconds"])
+
+
+def cells(prefixes: dict[str, list[str]], workload: Path, rounds: int) -> list[str]:
+    times: dict[str, list[float]] = {name: [] for name in prefixes}
+    for _ in range(rounds):
+        for name in random.sample(sorted(times), len(times)):
+            if seconds := step_time(prefixes[name], workload):
+                times[name].append(seconds)
+            else:
+                del times[name]
+    if "alone" not in times:
+        sys.exit(f"{workload} does not run")
+    return [
+        f"{median(map(operator.truediv, times[name], times['alone'])):.2f}"
+        if name in times
+        else "did not finish"
+        for name in prefixes
+    ]
 
 
 def main() -> None:
@@ -41,14 +65,8 @@ def main() -> None:
     }
     print("| |", " | ".join(prefixes), "|\n" + "|---" * (len(prefixes) + 1) + "|")
     for workload in options.workloads:
-        rounds = []
-        for _ in range(options.rounds):
-            order = random.sample(sorted(prefixes), len(prefixes))
-            rounds.append({name: step_time(prefixes[name], workload.resolve()) for name in order})
-        ratios = (median(times[name] / times["alone"] for times in rounds) for name in prefixes)
-        print(
-            "|", workload.stem, "|", " | ".join(f"{ratio:.2f}" for ratio in ratios), "|", flush=True
-        )
+        row = cells(prefixes, workload.resolve(), options.rounds)
+        print("|", workload.stem, "|", " | ".join(row), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -109,7 +109,12 @@ def test_faults_on_the_device_are_named_as_on_the_host(memwhy, on_gpu):
 
 
 def test_the_driver_completes_the_ledger_and_its_address_space_is_not_memory(memwhy, on_fake):
-    done = on_fake("kept = [(tensor(20), driver.take_mebibytes(5)) for _ in steps()]")
+    done = on_fake("""
+        kept = []
+        for _ in steps():
+            kept.append(tensor(20))
+            driver.take_mebibytes(5)
+        """)
     report = memwhy.report()
     tensors, outside = report["findings"]
     assert (tensors["cause"], outside["cause"], outside["devices"]) == (

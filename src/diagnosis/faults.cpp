@@ -142,8 +142,9 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   const bool is_pool = suspect.largest().kind == BlockKind::kAnonymousMapping;
   const Bytes voters = is_pool ? best.reached : best.decided();
   std::erase_if(best.holders, [&](const Holder& holder) {
+    // A buffer that is being rebuilt has a slightly larger twin, which nothing holds yet.
     const bool on_thin_evidence =
-        !best.is_complete() && holder.targets.size() < 3 && best.unreached > best.reached;
+        !best.is_complete() && holder.targets.size() < 3 && best.unreached > 2 * best.reached;
     return share(weight_of(holder.targets), voters) < kLeastShare || on_thin_evidence;
   });
   if (best.holders.empty()) {

@@ -172,6 +172,15 @@ TEST_F(CausesTest, ASearchCutShortProvesNoLeak) {
   EXPECT_EQ(cause(), "unknown");
 }
 
+TEST_F(CausesTest, ABufferIsHeldEvenIfTheSearchCameWhileItWasRebuilt) {
+  search_.outcome = SearchOutcome::kOutOfTime;
+  const StackId stack = leak();
+  reach(stack, {script(), list()}, {item("bytes")});
+  search_.targets.resize(1);
+  search_.targets.push_back({stack, std::nullopt, kMiB + kKiB, kMiB + kKiB});
+  EXPECT_EQ(cause(), "held");
+}
+
 TEST_F(CausesTest, NoSearchNoCause) {
   leak();
   EXPECT_EQ(cause(), "unknown");

@@ -91,9 +91,15 @@ Finding finding_for(const Fault& fault, const History& history) {
   return finding;
 }
 
-// It has no holder by which its lines could have been merged.
+// It has no holder by which its lines could have been merged, or one for each of its parts.
 bool are_one_library_cache(const Finding& one, const Finding& other) {
-  return one.explanation.cause == "cache" && !one.holder && !other.holder && one.per_second > 0 &&
+  const bool is_known = std::ranges::any_of(known_libraries(), [&](const Library& library) {
+    return library.explanation.title == one.explanation.title;
+  });
+  const bool is_one_line = is_known && one.site && other.site &&
+                           one.site->line == other.site->line && one.site->file == other.site->file;
+  const bool are_together = is_one_line || (!one.holder && !other.holder);
+  return one.explanation.cause == "cache" && are_together && one.per_second > 0 &&
          one.explanation.title == other.explanation.title && one.pids == other.pids;
 }
 

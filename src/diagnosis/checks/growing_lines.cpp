@@ -62,6 +62,7 @@ std::vector<Member> members_of(const Fault& fault,
 }
 
 Finding finding_for(const Fault& fault, const History& history) {
+  const auto shares = shares_of(fault);
   Finding finding{Rule::explain(fault), fault.bytes, fault.per_second, fault.suspect.growth.steps};
   if (fault.suspect.has_stopped) {
     finding.per_second = 0;
@@ -73,10 +74,10 @@ Finding finding_for(const Fault& fault, const History& history) {
   finding.began = fault.suspect.growth.begin;
   if (finding.per_second > 0) {
     finding.pace = find_pace(history, fault);
-    finding.shares = shares_of(fault);
+    finding.shares = shares;
   }
   locate(finding, history, fault.suspect.largest());
-  finding.members = members_of(fault, shares_of(fault));
+  finding.members = members_of(fault, shares);
   for (const Member& member : finding.members) {
     if (member.device != kHost) finding.devices.insert(member.device);
   }
@@ -91,12 +92,17 @@ Finding finding_for(const Fault& fault, const History& history) {
   return finding;
 }
 
+// Null unless a known library explains it.
+const Library* library_of(const Finding& finding) {
+  for (const Library& library : known_libraries()) {
+    if (library.explanation.title == finding.explanation.title) return &library;
+  }
+  return nullptr;
+}
+
 // It has no holder by which its lines could have been merged, or one for each of its parts.
 bool are_one_library_cache(const Finding& one, const Finding& other) {
-  const bool is_known = std::ranges::any_of(known_libraries(), [&](const Library& library) {
-    return library.explanation.title == one.explanation.title;
-  });
-  const bool is_one_line = is_known && one.site && other.site &&
+  const bool is_one_line = library_of(one) != nullptr && one.site && other.site &&
                            one.site->line == other.site->line && one.site->file == other.site->file;
   const bool are_together = is_one_line || (!one.holder && !other.holder);
   return one.explanation.cause == "cache" && are_together && one.per_second > 0 &&
@@ -107,11 +113,8 @@ bool are_one_library_cache(const Finding& one, const Finding& other) {
 Bytes least_problem(const Finding& finding, Bytes material) {
   constexpr Seconds kLongestWarmUp = 15;
   if (static_cast<double>(finding.bytes) > finding.per_second * kLongestWarmUp) return material;
-  for (const Library& library : known_libraries()) {
-    if (library.explanation.title == finding.explanation.title)
-      return std::max(material, library.warm_up);
-  }
-  return material;
+  const Library* library = library_of(finding);
+  return library != nullptr ? std::max(material, library->warm_up) : material;
 }
 
 }  // namespace

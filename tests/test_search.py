@@ -3,12 +3,13 @@
 import sqlite3
 from contextlib import closing
 
-from harness import LEAK, PYTHON, leaks
+import pytest
+from harness import JOBS, LEAK, PYTHON, leaks
 
 
-def searches(memwhy):
+def searches(memwhy, column="outcome"):
     with closing(sqlite3.connect(memwhy.recording)) as database:
-        return database.execute("SELECT outcome FROM searches").fetchall()
+        return [value for (value,) in database.execute(f"SELECT {column} FROM searches")]
 
 
 def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
@@ -133,3 +134,26 @@ def test_a_job_that_allocates_only_inside_libc_is_searched(memwhy):
             time.sleep(0.03)
         """)
     assert memwhy.diagnose(PYTHON, job)["findings"][0]["cause"] == "native-leak"
+
+
+def test_a_graph_is_followed_through_custom_functions_before_the_libraries(memwhy):
+    assert leaks(memwhy.diagnose(PYTHON, JOBS / "custom_function.py"))[0]["holder"] == "total"
+    assert min(searches(memwhy, "objects_visited")) < 20_000  # PyTorch has ten times as many.
+
+
+@pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+def test_a_block_that_points_into_itself_does_not_hold_its_neighbours(memwhy, allocator):
+    job = memwhy.script("""
+        import ctypes, time
+        libc = ctypes.CDLL(None)
+        libc.calloc.restype = libc.strdup.restype = ctypes.c_void_p
+        blocks = sorted(libc.calloc(1, 2048) for _ in range(120))
+        pointers = [ctypes.c_void_p(block) for block in blocks[::2]]
+        for step in range(120):
+            kept, lost = blocks[step // 2 * 2 :][:2]
+            ctypes.c_size_t.from_address(kept).value = kept + 1024
+            ctypes.c_size_t.from_address(lost + step % 2 * 8).value = libc.strdup(b"x" * (1 << 20))
+            time.sleep(0.03)
+        """)
+    report = memwhy.diagnose(PYTHON, job, env={"LD_PRELOAD": allocator})
+    assert leaks(report)[0]["cause"] == "native-leak"

@@ -15,6 +15,8 @@ constexpr int kArrayBase = 48;
 constexpr int kArrayType = 56;
 constexpr int kTypeLetter = 25;
 
+constexpr std::string_view kAutograd = "N5torch8autograd";
+
 char type_letter(Object array) { return load<char>(load(array + kArrayType) + kTypeLetter); }
 
 uint64_t product(uintptr_t numbers, size_t count) {
@@ -84,7 +86,13 @@ bool is_tensor_class(const char* mangled) {
 }
 
 bool is_autograd_class(const char* mangled) {
-  return mangled != nullptr && std::string_view(mangled).starts_with("N5torch8autograd");
+  return mangled != nullptr && std::string_view(mangled).starts_with(kAutograd);
+}
+
+bool is_python_part_of_graph(const char* mangled) {
+  if (!is_autograd_class(mangled)) return false;
+  const char* length = mangled + kAutograd.size();
+  return std::string_view(length + std::strspn(length, "0123456789")).starts_with("Py");
 }
 
 bool is_storage_class(const char* mangled) {

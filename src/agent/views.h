@@ -28,6 +28,8 @@ inline constexpr size_t kStorageStart = 48;
 
 bool is_tensor_class(const char* mangled);
 bool is_autograd_class(const char* mangled);
+// A custom Function's node or a hook. Unlike most native code, these own the objects they point to.
+bool is_python_part_of_graph(const char* mangled);
 bool is_storage_class(const char* mangled);
 
 }  // namespace memwhy::agent

@@ -82,6 +82,7 @@ void Walk::follow_native(Depth depth) {
       }
       scan_block(edges[at], static_cast<Depth>(queue));
     });
+    follow_python();
     queue = is_waiting(0) ? 0 : queue + 1;
   }
 }
@@ -296,16 +297,24 @@ void Walk::scan_block(NativeEdge edge, Depth depth) {
     claim_words(view.data, view.data + kStorageStart, view.bytes);
   }
 
-  constexpr int kDataWords =
-      48;  // So many in a row that are not pointers, and the rest is data too.
+  // So many in a row that are not pointers, and the rest is data too.
+  constexpr int kDataWords = 48;
+  const bool owns_objects = is_python_part_of_graph(mangled);
   int since_pointer = 0;
   for (uintptr_t at = block; at < block + size && since_pointer < kDataWords; at += 8) {
     const uintptr_t word = load(at);
     if (word == 0) continue;
     claim_words(at, at + 8, 0);
     since_pointer = memory_.is_heap(word) ? 0 : since_pointer + 1;
-    if (since_pointer == 0 && !visited_.contains(word))
+    // A small vector points into its own block. tcmalloc and jemalloc would take that for the start
+    // of another, and the walk would run on through all of its neighbours.
+    const bool points_inside = word - block < size;
+    if (since_pointer != 0 || points_inside || visited_.contains(word)) continue;
+    if (owns_objects && python_.is_object(word) && python_.kind_of(word) != Kind::kType) {
+      if (visited_.insert(word)) claim(word, add_node(word, Node::kObject, own_node(), 0));
+    } else {
       native_[static_cast<size_t>(depth_of(run))].push({word, edge.run, trail});
+    }
   }
 }
 

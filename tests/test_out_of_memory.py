@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import JOBS, LEAK, MIB, PYTHON, ROOT
+from harness import JOBS, LEAK, MIB, PYTHON, ROOT, leaks
 
 ENDLESS = "while True: leak()"
 SUDDEN = "import time; print('start', flush=True); data = b'x' * (300 << 20); time.sleep(60)"
@@ -90,7 +90,8 @@ def test_a_restarted_job_ends_with_the_same_weights(memwhy):
     *stopped, last = report["attempts"]
     assert {attempt["stopped_by"] for attempt in stopped} == {"restart"}
     assert report["exit"] == last["exit"] == {"code": 0, "signal": None, "out_of_memory": False}
-    assert report["findings"][0]["cause"] == "autograd-graph"
+    # glibc may keep as much again between the graphs' blocks, and then that ranks first.
+    assert [entry["cause"] for entry in leaks(report)] == ["autograd-graph"]
     chosen = memwhy("report", memwhy.recording, "--json", "--attempt", str(len(stopped) + 1))
     assert json.loads(chosen.stdout)["attempt"] == len(stopped) + 1
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 namespace memwhy {
 
@@ -48,7 +49,7 @@ std::optional<Account> WatchedProcess::read(const Process& process,
   // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until a survey
   // they would pass for retention.
   libraries_ = status->libraries;
-  const bool is_stale = !retentions_.empty() && process.runs_dotnet();
+  const bool is_stale = !std::exchange(is_survey_fresh_, false) && process.runs_dotnet();
   follow_retention(ledger[Part::kRetained]);
   if (libraries_ == libraries_surveyed_ && !is_stale) {
     retained_ = ledger[Part::kRetained];
@@ -109,6 +110,7 @@ void WatchedProcess::take_survey(Seconds now) {
     books_.add(survey(mappings, blocks,
                       link_ ? link_->reservations() : std::span<const protocol::Reservation>()));
   retentions_.clear();
+  is_survey_fresh_ = true;
 
   // Copy-on-write shows only in surveys, so a young forked child gets more of them.
   constexpr Seconds kYouth = 20;

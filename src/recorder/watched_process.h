@@ -53,6 +53,7 @@ class WatchedProcess {
   DeviceBooks device_books_;
   bool uses_gpu_ = false;
   std::vector<Bytes> retentions_;  // At the first few readings since the last survey.
+  bool is_survey_fresh_ = true;    // No reading has been taken since.
   Bytes data_files_ = 0;
   Seconds survey_due_;
   Seconds survey_allowed_ = 0;

@@ -42,6 +42,18 @@ std::string inherited(const char* variable) {
   return value != nullptr ? value : "";
 }
 
+void add_heap(Variables& variables, const std::string& policy) {
+  std::string preload = heap_path();
+  std::string others = inherited(kPreload);
+  std::ranges::replace(others, ':', ' ');
+  std::istringstream entries(others);
+  for (std::string entry; entries >> entry;) {
+    if (!entry.ends_with(protocol::kHeapLibrary)) preload += ':' + entry;
+  }
+  variables[kPreload] = preload;
+  variables[protocol::kHeapVariable] = policy;
+}
+
 // Any job may start .NET at some point, and no other program reads this.
 void add_dotnet_hook(Variables& variables) {
   const std::string others = inherited(protocol::kDotnetHooksVariable);
@@ -57,21 +69,15 @@ std::string installed_file(std::string_view name) { return library(name); }
 std::string heap_path() { return library(protocol::kHeapLibrary); }
 
 Variables variables_for_heap(const std::string& policy) {
-  std::string preload = heap_path();
-  std::string others = inherited(kPreload);
-  std::ranges::replace(others, ':', ' ');
-  std::istringstream entries(others);
-  for (std::string entry; entries >> entry;) {
-    if (!entry.ends_with(protocol::kHeapLibrary)) preload += ':' + entry;
-  }
-  Variables variables{{kPreload, preload}, {protocol::kHeapVariable, policy}};
+  Variables variables;
+  add_heap(variables, policy);
   add_dotnet_hook(variables);
   return variables;
 }
 
 Variables variables_for_probe(const std::string& heap) {
-  Variables variables =
-      heap == "system" ? Variables{{kPreload, inherited(kPreload)}} : variables_for_heap(heap);
+  Variables variables{{kPreload, inherited(kPreload)}};
+  if (heap != "system") add_heap(variables, heap);
   const std::string folder = library(protocol::kProbeLibrary).remove_filename();
   std::vector<char> preload(protocol::preload_capacity(folder, variables[kPreload]));
   protocol::compose_preload(folder, variables[kPreload], preload.data());

@@ -43,19 +43,7 @@ void absorb(Finding& kept, const Finding& other) {
     kept.holder = other.holder;
     kept.holder_detail = other.holder_detail;
   }
-  kept.bytes += other.bytes;
-  kept.per_second += other.per_second;
-  kept.steps.reset();
-  if (kept.pace && other.pace && kept.pace->name == other.pace->name) {
-    kept.pace->bytes += other.pace->bytes;
-  } else {
-    kept.pace.reset();
-  }
-  if (other.tensors) kept.tensors = kept.tensors.value_or(0) + *other.tensors;
-  kept.is_problem |= other.is_problem;
-  kept.pids.insert(other.pids.begin(), other.pids.end());
-  kept.devices.insert(other.devices.begin(), other.devices.end());
-  kept.members.insert(kept.members.end(), other.members.begin(), other.members.end());
+  kept.absorb(other);
 }
 
 void add_entries(const Diagnosis& diagnosis, bool is_worst, std::vector<Finding>& all) {

@@ -56,6 +56,9 @@ struct Finding {
   std::vector<Member> members;
   std::set<DeviceId> devices;      // Empty for the host's memory.
   std::optional<int64_t> tensors;  // The most that TorchSharp counted.
+
+  // Adds another part of the same fault. The explanation and the place stay this one's.
+  void absorb(const Finding& other);
 };
 
 enum class Verdict : uint8_t { kGrowing, kRetained, kSteady, kTooShort };

@@ -186,6 +186,15 @@ TEST_F(CausesTest, NoSearchNoCause) {
   EXPECT_EQ(cause(), "unknown");
 }
 
+TEST_F(CausesTest, AKnownCacheThatTwoLinesFillIsOneFinding) {
+  leak(native_frame("dnnl_primitive_create"));
+  leak(native_frame("dnnl_primitive_create"));
+  const Finding finding = only_finding();
+  EXPECT_GT(finding.bytes, 180 * kMiB);
+  ASSERT_EQ(finding.members.size(), 1);
+  EXPECT_EQ(finding.members[0].bytes, finding.bytes);
+}
+
 TEST_F(CausesTest, AKnownCacheIsNotALeak) {
   reach(leak(native_frame("cudnnBackendFinalize")), {}, {});
   const Explanation explanation = only_finding().explanation;

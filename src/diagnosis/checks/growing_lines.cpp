@@ -139,11 +139,7 @@ void check_growing_lines(const History& history, Findings& findings) {
       finding.is_problem = !is_bounded(fault) && fault.bytes >= least_problem(finding, material);
       findings.push_back(std::move(finding));
     } else {
-      same->bytes += finding.bytes;
-      same->per_second += finding.per_second;
-      same->steps.reset();
-      same->pace.reset();
-      same->shares.insert(same->shares.end(), finding.shares.begin(), finding.shares.end());
+      same->absorb(finding);
       same->is_problem = same->bytes >= least_problem(finding, material);
     }
   }

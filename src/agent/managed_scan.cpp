@@ -166,7 +166,7 @@ extern "C" __attribute__((visibility("default"))) void memwhy_scan(protocol::Tab
                                                                    uint64_t born_before_ns,
                                                                    uint64_t heap_bytes) {
   const Allocator allocator = Allocator::find();
-  Budget budget(kTimeNs, tables.control.search.budget_bytes, tables.search.bytes_held);
+  Budget budget({kTimeNs, kTimeNs}, tables.control.search.budget_bytes, tables.search.bytes_held);
   Task task{tables, allocator, budget, born_before_ns, heap_bytes};
   run_in_sandbox(scan, &task);
 }

@@ -1,5 +1,7 @@
 // The agent's entry point. The probe calls it on a short-lived thread with all signals blocked.
 
+#include <algorithm>
+
 #include "agent/answer.h"
 #include "agent/roots.h"
 #include "agent/sandbox.h"
@@ -27,7 +29,9 @@ struct Task {
 void search(void* argument) {
   const auto& [tables, layout, api, allocator, budget, youngest] = *static_cast<Task*>(argument);
   // The walk watches the clock itself. The alarm is for a tp_traverse that never returns.
-  set_alarm((tables.control.search.budget_ms + 10) * kMillisecond);
+  const uint64_t pause_ns = tables.control.search.pause_ms * kMillisecond;
+  const uint64_t deadline = now_ns() + pause_ns;
+  set_alarm(pause_ns + 10 * kMillisecond);
   NativeMemory memory(budget, allocator);
   Python python(layout, api, memory, budget);
   Targets targets(tables);
@@ -46,7 +50,7 @@ void search(void* argument) {
   SearchOutcome outcome = budget.outcome();
   walk.follow_native(Walk::Depth::kAll);
 
-  set_alarm(kTimeToAnswer);
+  set_alarm(deadline - std::min(deadline, now_ns()) + kTimeToAnswer);
   if (!Answer(python, walk, roots, unreached, budget, tables.search).write(targets))
     outcome = SearchOutcome::kOutOfTime;
   tables.search.objects_visited = walk.nodes().size();
@@ -81,7 +85,8 @@ extern "C" __attribute__((visibility("default"))) void memwhy_search(
   if (collector_enabled) api.enable_collector();
   {
     const protocol::SearchRequest& request = tables.control.search;
-    Budget budget(request.budget_ms * kMillisecond, request.budget_bytes, tables.search.bytes_held);
+    Budget budget({request.work_ms * kMillisecond, request.pause_ms * kMillisecond},
+                  request.budget_bytes, tables.search.bytes_held);
     Task task{tables, *interpreter.layout, api, allocator, budget, youngest};
     run_in_sandbox(search, &task);
   }

@@ -8,15 +8,20 @@
 #include <ctime>
 
 namespace memwhy::agent {
+namespace {
 
-uint64_t now_ns() {
+uint64_t read_ns(clockid_t clock) {
   timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
+  clock_gettime(clock, &now);
   return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(now.tv_nsec);
 }
 
-Budget::Budget(uint64_t nanoseconds, uint64_t bytes, std::atomic<uint64_t>& held)
-    : start_(now_ns()), nanoseconds_(nanoseconds), bytes_(bytes), held_(held) {}
+}  // namespace
+
+uint64_t now_ns() { return read_ns(CLOCK_MONOTONIC); }
+
+Budget::Budget(Time time, uint64_t bytes, std::atomic<uint64_t>& held)
+    : start_(now_ns()), time_(time), bytes_(bytes), held_(held) {}
 
 Budget::~Budget() {
   for (const Mapping& mapping : mappings_) {
@@ -26,7 +31,11 @@ Budget::~Budget() {
 }
 
 double Budget::used() const {
-  return static_cast<double>(now_ns() - start_) / static_cast<double>(nanoseconds_);
+  const double paused =
+      static_cast<double>(now_ns() - start_) / static_cast<double>(time_.pause_ns);
+  if (time_.work_ns >= time_.pause_ns) return paused;  // The other clock takes a system call.
+  return std::max(paused, static_cast<double>(read_ns(CLOCK_THREAD_CPUTIME_ID)) /
+                              static_cast<double>(time_.work_ns));
 }
 
 // Raw system calls, or the probe would take these for the job's mappings.

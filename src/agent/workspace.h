@@ -13,8 +13,13 @@ uint64_t now_ns();
 
 class Budget {
  public:
+  struct Time {
+    uint64_t work_ns;   // Of the sandbox's processor time.
+    uint64_t pause_ns;  // By the clock.
+  };
+
   // `held` is where the recorder sees how much memory is ours.
-  Budget(uint64_t nanoseconds, uint64_t bytes, std::atomic<uint64_t>& held);
+  Budget(Time time, uint64_t bytes, std::atomic<uint64_t>& held);
 
   // Gives back every mapping, also those that a fault made the search forget.
   ~Budget();
@@ -30,7 +35,7 @@ class Budget {
     return outcome_ != protocol::SearchOutcome::kComplete;
   }
 
-  // The share of the time that has passed.
+  // The share of the time that has passed, of whichever kind will run out first.
   [[nodiscard]] double used() const;
   [[nodiscard]] protocol::SearchOutcome outcome() const { return outcome_; }
   void run_out_of_time() { outcome_ = protocol::SearchOutcome::kOutOfTime; }
@@ -45,7 +50,7 @@ class Budget {
   };
 
   uint64_t start_;
-  uint64_t nanoseconds_;
+  Time time_;
   uint64_t bytes_;
   std::atomic<uint64_t>& held_;
   uint32_t work_ = 0;

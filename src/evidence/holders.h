@@ -40,6 +40,11 @@ struct Search {
   int64_t objects_visited = 0;
   std::vector<Step> steps;
   std::vector<Target> targets;
+
+  // The search's own collection freed it.
+  [[nodiscard]] bool finalized(const Target& target) const {
+    return target.step && steps[*target.step].link == Link::kFinalizer;
+  }
 };
 
 }  // namespace memwhy

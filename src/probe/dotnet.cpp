@@ -103,7 +103,7 @@ MEMWHY_HOOK uint32_t memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
   if (g_image.search_serial.exchange(serial) == serial) return 0;
   g_search_began_ns = now_ns();
   g_image.collecting = true;
-  return std::max(1U, tables->control.search.budget_ms);
+  return std::max(1U, tables->control.search.work_ms);
 }
 
 // `heap_bytes` is 0 unless every generation was collected and compacted.

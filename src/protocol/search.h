@@ -19,7 +19,8 @@ inline constexpr char kAdaptersFile[] = "_adapters.py";
 
 struct SearchRequest {
   std::atomic<uint32_t> serial;  // Raised last. Answered when SearchResult::serial equals it.
-  uint32_t budget_ms;
+  uint32_t work_ms;              // Of processor time.
+  uint32_t pause_ms;             // By the clock.
   uint64_t budget_bytes;
   uint32_t stack_count;
   uint32_t stacks[kMaxSearchStacks];  // Sorted. The targets are their live samples.

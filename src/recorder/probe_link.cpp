@@ -143,7 +143,8 @@ void ProbeLink::sample_finely() {
 void ProbeLink::request_search(const std::set<StackId>& stacks, SearchBudget budget) {
   const std::vector<uint32_t> nodes = stacks_.nodes_of(stacks);
   protocol::SearchRequest& request = tables_->control.search;
-  request.budget_ms = static_cast<uint32_t>(budget.time * 1000);
+  request.work_ms = static_cast<uint32_t>(budget.work * 1000);
+  request.pause_ms = static_cast<uint32_t>(budget.pause * 1000);
   request.budget_bytes = budget.memory;
   request.stack_count = std::min<uint32_t>(nodes.size(), protocol::kMaxSearchStacks);
   std::copy_n(nodes.begin(), std::min<size_t>(nodes.size(), protocol::kMaxSearchStacks),

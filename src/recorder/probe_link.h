@@ -18,7 +18,8 @@
 namespace memwhy {
 
 struct SearchBudget {
-  Seconds time = 0;
+  Seconds work = 0;   // Of processor time.
+  Seconds pause = 0;  // By the clock.
   Bytes memory = 0;
 };
 

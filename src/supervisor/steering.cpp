@@ -16,6 +16,8 @@ constexpr Seconds kEarlyLook = 1;
 // Writing the answer takes a little longer, and the whole pause stays under 0.3 s.
 constexpr Seconds kSearchTime = 0.24;
 constexpr Seconds kLongestSearchTime = 2;
+// On a busy machine the search shares a core, as the job itself does.
+constexpr Seconds kLongestWaitForCore = 0.7;
 constexpr Bytes kSearchMemory = 128 * kMiB;
 constexpr Bytes kLeastSearchMemory = 4 * kMiB;
 
@@ -75,9 +77,10 @@ bool is_framework_at_work(const Evidence& evidence, StackId stack) {
   return has_python;
 }
 
-// 0 if the process has been paused enough. Only a long run can pay for more than the usual time,
-// and it gets that only after a search that ran out of time with most of its targets missing.
-Seconds time_for_search(const Evidence& evidence, ProcessId process, bool is_first) {
+// Empty if the process has been paused enough. After a search that ran out of time with most of its
+// targets missing, the next may wait for its processor time, and a long run can pay for more of it.
+std::optional<SearchBudget> time_for_search(const Evidence& evidence, ProcessId process,
+                                            bool is_first) {
   const Seconds earned = kPauseShare * (evidence.duration() - evidence.processes[process].started);
   Seconds paused = 0;
   bool fell_short = false;
@@ -86,11 +89,13 @@ Seconds time_for_search(const Evidence& evidence, ProcessId process, bool is_fir
     paused += search.pause;
     const auto missing =
         std::ranges::count_if(search.targets, [](const Target& target) { return !target.step; });
-    fell_short |=
-        search.outcome == SearchOutcome::kOutOfTime && missing > std::ssize(search.targets) / 2;
+    fell_short |= search.outcome == SearchOutcome::kOutOfTime &&
+                  (search.targets.empty() || missing > std::ssize(search.targets) / 2);
   }
-  if (paused + kSearchTime > kFirstPauses + earned + (is_first ? kReserve : 0)) return 0;
-  return fell_short ? std::clamp(earned - paused, kSearchTime, kLongestSearchTime) : kSearchTime;
+  if (paused + kSearchTime > kFirstPauses + earned + (is_first ? kReserve : 0)) return std::nullopt;
+  if (!fell_short) return SearchBudget{.work = kSearchTime, .pause = kSearchTime};
+  const Seconds work = std::clamp(earned - paused, kSearchTime, kLongestSearchTime);
+  return SearchBudget{.work = work, .pause = std::max(work, kLongestWaitForCore)};
 }
 
 struct Sought {
@@ -110,7 +115,7 @@ Sought searches_of(const Evidence& evidence, const Suspect& suspect) {
       };
       if (std::ranges::none_of(suspect.shares, is_its)) continue;
       ++its;
-      if (target.step && search.steps[*target.step].link == Link::kFinalizer) ++finalized;
+      if (search.finalized(target)) ++finalized;
     }
     if (search.targets.empty() || its > 0) sought.last = search.time;
     sought.is_garbage |= finalized > its / 2;
@@ -118,13 +123,13 @@ Sought searches_of(const Evidence& evidence, const Suspect& suspect) {
   return sought;
 }
 
-// 0 if none is due. Each search comes when the growth is about twice as old as at the last, so they
-// soon grow rare.
-Seconds time_for(const Evidence& evidence, const Suspect& suspect) {
+// Empty if none is due. Each search comes when the growth is about twice as old as at the last, so
+// they soon grow rare.
+std::optional<SearchBudget> time_for(const Evidence& evidence, const Suspect& suspect) {
   const auto [last, is_garbage] = searches_of(evidence, suspect);
   const bool is_due = !last || evidence.duration() - *last >=
                                    std::max(kEarlyLook, 0.8 * (*last - suspect.growth.begin));
-  return is_due && !is_garbage ? time_for_search(evidence, suspect.process, !last) : 0;
+  return is_due && !is_garbage ? time_for_search(evidence, suspect.process, !last) : std::nullopt;
 }
 
 std::map<ProcessId, SearchOrder> searches_for(const History& history) {
@@ -140,8 +145,8 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   std::map<ProcessId, SearchOrder> searches;
   for (const Suspect& suspect : suspects) {
     const bool matters = suspect.growth.bytes >= std::min(8 * kMiB, largest[suspect.process] / 4);
-    if (const Seconds time = matters ? time_for(history.evidence, suspect) : 0; time > 0)
-      searches[suspect.process].budget.time = time;
+    if (const auto time = matters ? time_for(history.evidence, suspect) : std::nullopt)
+      searches[suspect.process].budget = *time;
   }
   // A search looks for all of its process's suspects, so that their holders can be compared.
   for (const Suspect& suspect : suspects) {

@@ -11,8 +11,7 @@ namespace {
 void check_garbage(const History& history, const Search& search, Findings& findings) {
   std::set<StackId> stacks;
   for (const Target& target : search.targets) {
-    if (target.step && search.steps[*target.step].link == Link::kFinalizer)
-      stacks.insert(target.stack);
+    if (search.finalized(target)) stacks.insert(target.stack);
   }
   Tracks tracks;
   for (const Track& track : history.tracks()) {

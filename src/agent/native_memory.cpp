@@ -74,15 +74,10 @@ void NativeMemory::add_range(const char* line) {
   ranges_.push({begin, end, is_heap ? Region::kHeap : Region::kLibrary});
 }
 
-NativeMemory::Region NativeMemory::region_of(uintptr_t address) {
-  if (address < 0x10000 || address >> 47 != 0 || address % 8 != 0) return Region::kNone;
-  for (const Range& range : recent_) {
-    if (range.begin <= address && address < range.end) return range.region;
-  }
+NativeMemory::Region NativeMemory::look_up(uintptr_t address, Range& recent) {
   const Range* range = std::ranges::upper_bound(ranges_, address, {}, &Range::end);
   if (range == ranges_.end() || address < range->begin) return Region::kNone;
-  recent_[1] = recent_[0];
-  recent_[0] = *range;
+  recent = *range;
   return range->region;
 }
 

@@ -51,12 +51,18 @@ class NativeMemory {
  private:
   void read_maps();
   void add_range(const char* line);
-  Region region_of(uintptr_t address);
+  Region look_up(uintptr_t address, Range& recent);
+  Region region_of(uintptr_t address) {
+    if (address < 0x10000 || address >> 47 != 0 || address % 8 != 0) return Region::kNone;
+    Range& recent = recent_[(address >> 20) % std::size(recent_)];
+    return recent.begin <= address && address < recent.end ? recent.region
+                                                           : look_up(address, recent);
+  }
 
   const Allocator& allocator_;
   Array<Range> ranges_;
   Memo<const char*> classes_;
-  Range recent_[2] = {};
+  Range recent_[512] = {};  // By megabyte.
 };
 
 // "N3c1010TensorImplE" becomes "c10::TensorImpl". Template arguments are left out.

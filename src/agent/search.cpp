@@ -42,11 +42,13 @@ void search(void* argument) {
   roots.walk_users();
   walk.follow_native(Walk::Depth::kFar);
   walk.follow_large(0.4);
+  walk.follow_native(Walk::Depth::kFar);
   roots.walk_libraries();
   walk.follow_rest();
   if (!walk.is_over()) unreached.walk_from(youngest);
-  walk.follow_native(Walk::Depth::kFar);
-  // The search is complete here. Time that is left goes on the depths of large native structures.
+  walk.follow_native(Walk::Depth::kMiddle);
+  // The search is complete here. Time that is left goes on the depths of large native structures,
+  // which behind a library's wrappers are mostly its registries.
   SearchOutcome outcome = budget.outcome();
   walk.follow_native(Walk::Depth::kAll);
 

@@ -56,6 +56,8 @@ void Targets::add(const Block& block) {
   }
   const uintptr_t end = block.address + std::max<uint64_t>(block.size, 1);
   targets_[count_++] = {block.address, end, block.weight, 0, block.stack, kNoNode};
+  lowest_ = std::min(lowest_, block.address);
+  highest_ = std::max(highest_, end);
   const uintptr_t first = block.address >> kGranuleBits;
   for (uintptr_t granule = first;
        granule <= (end - 1) >> kGranuleBits && granule - first < kFilterBits; ++granule) {

@@ -25,8 +25,9 @@ class Targets {
   // The live samples of the stacks in the request, or an even choice of them.
   explicit Targets(const protocol::Tables& tables, uint64_t born_before_ns = UINT64_MAX);
 
-  // The target that an address lies in, if it is not yet found. Most calls end at one bit test.
+  // The target that an address lies in, if it is not yet found. Few calls get past the bit test.
   Target* wanted_at(uintptr_t address) {
+    if (address < lowest_ || address >= highest_) return nullptr;
     const size_t bit = address >> kGranuleBits & (kFilterBits - 1);
     return (filter_[bit / 64] >> bit % 64 & 1) == 0 ? nullptr : look_up(address);
   }
@@ -49,6 +50,8 @@ class Targets {
   Target targets_[protocol::kMaxSearchTargets];  // In order of address.
   uint32_t count_ = 0;
   uint32_t found_ = 0;
+  uintptr_t lowest_ = UINTPTR_MAX;
+  uintptr_t highest_ = 0;
   uint64_t filter_[kFilterBits / 64] = {};
 };
 

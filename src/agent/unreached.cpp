@@ -32,12 +32,21 @@ void Unreached::walk_from(uintptr_t youngest) {
   }
 }
 
+// Each link is a cache miss, and going from both ends takes two at once.
 void Unreached::collect(uintptr_t youngest) {
+  const auto take = [this](uintptr_t links) {
+    if (!walk_.has_visited(links + kLinksSize)) objects_.push({links + kLinksSize, 0, 0});
+  };
   for (int generation = 0; generation < kGenerations; ++generation) {
-    const uintptr_t head = youngest + generation * kGenerationSize;
-    for (uintptr_t links = load(head) & ~kLinkFlags; links != head && !budget_.is_spent();
-         links = load(links) & ~kLinkFlags) {
-      if (!walk_.has_visited(links + kLinksSize)) objects_.push({links + kLinksSize, 0, 0});
+    uintptr_t front = youngest + generation * kGenerationSize;
+    uintptr_t back = front;
+    while (!budget_.is_spent()) {
+      front = load(front) & ~kLinkFlags;
+      if (front == back) break;
+      take(front);
+      back = load(back + 8) & ~kLinkFlags;
+      if (back == front) break;
+      take(back);
     }
   }
 }

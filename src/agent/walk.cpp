@@ -15,8 +15,7 @@ constexpr int64_t kSliceItems = 4096;
 constexpr uintptr_t kDeepestPath = 40;
 constexpr uint32_t kLongestTrail = 4;
 constexpr int kBoundSelf = 24;
-constexpr uint32_t kNearBlocks = 64;
-constexpr uint32_t kFarBlocks = 2048;
+constexpr uint32_t kBlocksAtDepth[] = {64, 256, 2048};
 
 bool is_leaf(Kind kind) {
   return kind == Kind::kAtom || kind == Kind::kInteger || kind == Kind::kFloat ||
@@ -37,7 +36,8 @@ Walk::Walk(Python& python, NativeMemory& memory, Targets& targets, Budget& budge
       visited_(budget),
       nodes_(budget),
       runs_(budget),
-      native_{Array<NativeEdge>(budget), Array<NativeEdge>(budget), Array<NativeEdge>(budget)},
+      native_{Array<NativeEdge>(budget), Array<NativeEdge>(budget), Array<NativeEdge>(budget),
+              Array<NativeEdge>(budget)},
       doubtful_(budget),
       large_(budget),
       trails_(budget),
@@ -88,9 +88,8 @@ void Walk::follow_native(Depth depth) {
 }
 
 Walk::Depth Walk::depth_of(const Run& run) {
-  return run.fruitless < kNearBlocks  ? Depth::kNear
-         : run.fruitless < kFarBlocks ? Depth::kFar
-                                      : Depth::kAll;
+  return static_cast<Depth>(std::ranges::count_if(
+      kBlocksAtDepth, [&](uint32_t blocks) { return run.fruitless >= blocks; }));
 }
 
 void Walk::follow_large(double time_share) {
@@ -266,6 +265,7 @@ void Walk::scan_block(NativeEdge edge, Depth depth) {
   }
   if (visited_.contains(block)) return;
   if (python_.is_object(pointer)) {
+    if (is_leaf(python_.kind_of(pointer)) && targets_.wanted_at(pointer) == nullptr) return;
     const uint32_t from = add_node(pointer, Node::kNative, owner, edge.trail);
     if (from != kNoNode) doubtful_.push({pointer, from, 0});
     return;

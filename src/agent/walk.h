@@ -38,7 +38,7 @@ struct Trail {
 // and the caller says which to follow when.
 class Walk {
  public:
-  enum class Depth : uint8_t { kNear, kFar, kAll };
+  enum class Depth : uint8_t { kNear, kMiddle, kFar, kAll };
 
   Walk(Python& python, NativeMemory& memory, Targets& targets, Budget& budget);
 
@@ -111,7 +111,7 @@ class Walk {
   AddressSet visited_;
   Array<Node> nodes_;
   Array<Run> runs_;
-  Array<NativeEdge> native_[3];  // By Depth.
+  Array<NativeEdge> native_[4];  // By Depth.
   Array<Edge> doubtful_;
   Array<Cursor> large_;
   Array<Trail> trails_;
@@ -123,7 +123,7 @@ class Walk {
   uint32_t admitted_ = 0;
 
   uint32_t next_node_ = 0;
-  uint32_t next_native_[3] = {};
+  uint32_t next_native_[4] = {};
   uint32_t next_doubtful_ = 0;
 };
 

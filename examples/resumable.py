@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 
 CHECKPOINT = Path("checkpoint.pt")
-STEPS = 150
+STEPS = 220
 
 torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(64, 4096), torch.nn.ReLU(), torch.nn.Linear(4096, 1))
@@ -33,7 +33,7 @@ for step in range(first_step, STEPS):
         state = (step, model.state_dict(), optimizer.state_dict(), torch.get_rng_state())
         torch.save(state, CHECKPOINT)
         sys.exit()
-    batch = torch.rand(512, 64)
+    batch = torch.rand(256, 64)
     optimizer.zero_grad()
     (model(batch) - batch.sum(1, keepdim=True)).square().mean().backward()
     optimizer.step()

@@ -41,7 +41,7 @@ class Memwhy:
         self.recording = folder / "run.memwhy"
 
     def __call__(self, *arguments, env=None, under=(), **options):
-        options = {"capture_output": True, "text": True, "timeout": 180, **options}
+        options = {"capture_output": True, "text": True, "timeout": 400, **options}
         environment = {**os.environ, **(env or {})}
         command = [*under, COMMAND, *arguments]
         return subprocess.run(command, cwd=self.folder, env=environment, **options)

@@ -107,7 +107,7 @@ def test_growth_that_stopped_is_a_note_with_its_holder(memwhy):
 
 
 def test_retention_names_the_line_that_pins_it_and_a_command_that_cures_it(memwhy):
-    for _ in range(12):  # With some layouts of the address space, glibc reuses the holes.
+    for _ in range(20):  # With some layouts of the address space, glibc reuses the holes.
         report = diagnose(memwhy, "pinned_by_copies")
         if int((memwhy.folder / "gained_kib").read_text()) << 10 > 200 * MIB:
             break

@@ -3,6 +3,7 @@
     python benchmarks/profilers.py build/bin/memwhy WORKLOAD.py ...
 
 It needs memray and scalene in this Python, and heaptrack. See heaps.py for what a workload prints.
+scalene may not finish where torch is installed, so run workloads that need none without it.
 """
 
 import argparse

@@ -7,8 +7,8 @@
 
 namespace memwhy::agent {
 
-Roots::Roots(Python& python, Walk& walk, Budget& budget)
-    : python_(python), walk_(walk), roots_(budget) {
+Roots::Roots(Python& python, Walk& walk, Budget& budget, const char* package)
+    : python_(python), walk_(walk), package_(package), roots_(budget) {
   attempt([this] { add_modules(); });
   // A thread can end while we look, as that does not need the GIL.
   attempt([this] {
@@ -33,47 +33,56 @@ void Roots::add_modules() {
     python_.read_text(name, text);
     if (std::strcmp(text, "__main__") == 0) script_ = globals;
     if (walk_.fence_off(globals))
-      roots_.push({globals, Node::kModule, is_users_file(python_.look_up(globals, "__file__"))});
+      roots_.push({globals, Node::kModule, author_of(python_.look_up(globals, "__file__"))});
   }
 }
 
 void Roots::add_frames(uintptr_t thread) {
   for (uintptr_t address = Frame::running_in(python_, thread).address(); address != 0;) {
     const Frame frame(python_, address);
-    const bool is_users = is_users_file(frame.file_name());
+    const Author author =
+        author_of(frame.file_name()) == Author::kUser ? Author::kUser : Author::kOther;
     if (python_.layout.minor == 10) walk_.fence_off(address);  // There, a frame is an object.
-    if (!roots_.push({address, Node::kFrame, is_users})) return;
+    if (!roots_.push({address, Node::kFrame, author})) return;
     // runpy and exec give a script globals that belong to no module.
-    if (walk_.fence_off(frame.globals())) roots_.push({frame.globals(), Node::kModule, is_users});
+    if (walk_.fence_off(frame.globals())) roots_.push({frame.globals(), Node::kModule, author});
     address = frame.caller();
   }
 }
 
 // It only sets the order, so it can be rougher than the diagnosis's test.
-bool Roots::is_users_file(Object name) {
+Roots::Author Roots::author_of(Object file_name) {
   char path[512];
-  return python_.read_text(name, path) != 0 && std::strncmp(path, "<frozen", 7) != 0 &&
-         std::strstr(path, "-packages/") == nullptr && std::strstr(path, "/lib/python3") == nullptr;
+  if (python_.read_text(file_name, path) == 0) return Author::kOther;
+  if (package_[0] != '\0' && std::strstr(path, package_) != nullptr) return Author::kPackage;
+  const bool is_users = std::strncmp(path, "<frozen", 7) != 0 &&
+                        std::strstr(path, "-packages/") == nullptr &&
+                        std::strstr(path, "/lib/python3") == nullptr;
+  return is_users ? Author::kUser : Author::kOther;
 }
 
 // Threads are listed newest first and frames innermost first, so frames are taken backwards.
-void Roots::walk(Node::Role role, bool is_users) {
+void Roots::walk(Node::Role role, Author author) {
   for (uint32_t at = 0; at < roots_.size() && !walk_.is_over(); ++at) {
     const Root root = roots_[role == Node::kFrame ? roots_.size() - 1 - at : at];
-    if (root.role == role && root.is_users == is_users && root.address != script_)
+    if (root.role == role && root.author == author && root.address != script_)
       walk_.from_root(root.address, role);
   }
 }
 
 void Roots::walk_users() {
   if (script_ != 0) walk_.from_root(script_, Node::kModule);
-  walk(Node::kFrame, true);
-  walk(Node::kModule, true);
+  walk(Node::kFrame, Author::kUser);
+  walk(Node::kModule, Author::kUser);
 }
 
 void Roots::walk_libraries() {
-  walk(Node::kFrame, false);
-  walk(Node::kModule, false);
+  walk(Node::kFrame, Author::kOther);
+  if (package_[0] != '\0') {
+    walk(Node::kModule, Author::kPackage);
+    walk_.follow_native();
+  }
+  walk(Node::kModule, Author::kOther);
 }
 
 uintptr_t Roots::frame_computing(Object object) const {

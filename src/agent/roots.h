@@ -12,7 +12,8 @@ namespace memwhy::agent {
 class Roots {
  public:
   // It fences off every module, so that a path through `torch` never hides a better one.
-  Roots(Python& python, Walk& walk, Budget& budget);
+  // `package` is part of the path of the library whose modules come before the others'.
+  Roots(Python& python, Walk& walk, Budget& budget, const char* package);
 
   void walk_users();
   void walk_libraries();
@@ -21,19 +22,21 @@ class Roots {
   [[nodiscard]] uintptr_t frame_computing(Object object) const;
 
  private:
+  enum class Author : uint8_t { kUser, kPackage, kOther };
   struct Root {
     uintptr_t address;
     Node::Role role;
-    bool is_users;
+    Author author;
   };
 
   void add_modules();
   void add_frames(uintptr_t thread);
-  bool is_users_file(Object name);
-  void walk(Node::Role role, bool is_users);
+  Author author_of(Object file_name);
+  void walk(Node::Role role, Author author);
 
   Python& python_;
   Walk& walk_;
+  const char* package_;
   Array<Root> roots_;
   Object script_ = 0;
 };

@@ -36,7 +36,7 @@ void search(void* argument) {
   Python python(layout, api, memory, budget);
   Targets targets(tables);
   Walk walk(python, memory, targets, budget);
-  Roots roots(python, walk, budget);
+  Roots roots(python, walk, budget, tables.control.search.package);
   Unreached unreached(python, walk, budget);
 
   roots.walk_users();

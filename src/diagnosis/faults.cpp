@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace memwhy {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 constexpr double kLeastShare =
     0.25;  // Of a line's sampled bytes, for an object to be their holder.
 constexpr double kUnreachedShare = 0.8;  // A stale pointer can reach a leaked block or two.
+constexpr int kAmpleTargets = 16;
 
 Bytes weight_of(const std::vector<const Target*>& targets) {
   Bytes sum = 0;
@@ -26,27 +28,38 @@ struct Vote {
   std::vector<Holder> holders;  // Largest first.
   Bytes reached = 0;
   Bytes unreached = 0;
+  // An early search may have sought only a minor stack of the line, and not the one that grows.
+  bool is_representative = false;
 
   [[nodiscard]] bool is_complete() const {
-    return paths->search.outcome == SearchOutcome::kComplete;
+    return is_representative && paths->search.outcome == SearchOutcome::kComplete;
   }
   // What a search did not reach counts only if it looked everywhere.
   [[nodiscard]] Bytes decided() const { return reached + (is_complete() ? unreached : 0); }
 };
 
 Vote vote_on(const Suspect& suspect, const Paths& paths) {
-  std::set<StackId> stacks;
-  for (const Suspect::Share& part : suspect.shares) stacks.insert(part.track->stack);
+  std::map<StackId, Bytes> unsought;
+  Bytes grew = 0;
+  for (const Suspect::Share& part : suspect.shares) {
+    unsought[part.track->stack] += part.grew;
+    grew += part.grew;
+  }
+  Bytes sought = 0;
+  int targets = 0;
   Vote vote{&paths};
   std::map<std::string, Holder> by_text;
   for (const Target& target : paths.search.targets) {
-    if (!stacks.contains(target.stack)) continue;
+    if (!unsought.contains(target.stack)) continue;
+    sought += std::exchange(unsought[target.stack], 0);
+    ++targets;
     (target.step ? vote.reached : vote.unreached) += target.weight;
     if (!target.step) continue;
     const uint32_t step = paths.holder_of(target);
     by_text.try_emplace(paths.text_of(step), Holder{&paths, step})
         .first->second.targets.push_back(&target);
   }
+  vote.is_representative = targets >= kAmpleTargets || share(sought, grew) >= kLeastShare;
   for (auto& [text, holder] : by_text) vote.holders.push_back(std::move(holder));
   std::ranges::stable_sort(vote.holders, std::greater(),
                            [](const Holder& holder) { return weight_of(holder.targets); });

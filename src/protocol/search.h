@@ -22,6 +22,7 @@ struct SearchRequest {
   uint32_t work_ms;              // Of processor time.
   uint32_t pause_ms;             // By the clock.
   uint64_t budget_bytes;
+  char package[64];  // Part of the path of the library that allocated them, or empty.
   uint32_t stack_count;
   uint32_t stacks[kMaxSearchStacks];  // Sorted. The targets are their live samples.
 };

@@ -140,12 +140,14 @@ void ProbeLink::sample_finely() {
   if (!std::exchange(sampled_finely_, true)) tables_->control.fine_samples = kFineSamples;
 }
 
-void ProbeLink::request_search(const std::set<StackId>& stacks, SearchBudget budget) {
+void ProbeLink::request_search(const SearchOrder& order) {
+  const auto& [stacks, package, budget] = order;
   const std::vector<uint32_t> nodes = stacks_.nodes_of(stacks);
   protocol::SearchRequest& request = tables_->control.search;
   request.work_ms = static_cast<uint32_t>(budget.work * 1000);
   request.pause_ms = static_cast<uint32_t>(budget.pause * 1000);
   request.budget_bytes = budget.memory;
+  request.package[package.copy(request.package, sizeof request.package - 1)] = '\0';
   request.stack_count = std::min<uint32_t>(nodes.size(), protocol::kMaxSearchStacks);
   std::copy_n(nodes.begin(), std::min<size_t>(nodes.size(), protocol::kMaxSearchStacks),
               request.stacks);

@@ -23,6 +23,12 @@ struct SearchBudget {
   Bytes memory = 0;
 };
 
+struct SearchOrder {
+  std::set<StackId> stacks;
+  std::string package;  // Part of the path of the library that allocated them, or empty.
+  SearchBudget budget;
+};
+
 class ProbeLink {
  public:
   ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks, StackStore& store);
@@ -55,7 +61,7 @@ class ProbeLink {
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
   void adapt(Seconds now);
   void sample_finely();  // For a while, and only the first time.
-  void request_search(const std::set<StackId>& stacks, SearchBudget budget);
+  void request_search(const SearchOrder& order);
   [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }
   [[nodiscard]] Bytes held_by_search() const;
   std::optional<Search> take_search();

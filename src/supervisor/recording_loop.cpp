@@ -49,7 +49,7 @@ void act_on(const Evidence& evidence, Recorder& recorder) {
   }
   for (const auto& [process, order] : requests.searches) {
     ProbeLink* link = recorder.link_to(process);
-    if (link != nullptr && !link->is_searching()) link->request_search(order.stacks, order.budget);
+    if (link != nullptr && !link->is_searching()) link->request_search(order);
   }
 }
 

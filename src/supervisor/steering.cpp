@@ -132,6 +132,18 @@ std::optional<SearchBudget> time_for(const Evidence& evidence, const Suspect& su
   return is_due && !is_garbage ? time_for_search(evidence, suspect.process, !last) : std::nullopt;
 }
 
+// "-packages/matplotlib/". A library's own registry is the likeliest to keep what it allocates.
+std::string package_of(const History& history, const Suspect& suspect) {
+  constexpr std::string_view kInstalled = "-packages/";
+  const uint32_t frame = history.sites.innermost_managed(suspect.largest().stack);
+  if (frame == Sites::kNone) return "";
+  const std::string& file = history.evidence.frames[frame].file;
+  const size_t begin = file.rfind(kInstalled);
+  if (begin == std::string::npos) return "";
+  const size_t slash = file.find('/', begin + kInstalled.size());
+  return file.substr(begin, slash == std::string::npos ? slash : slash + 1 - begin);
+}
+
 std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
   std::erase_if(suspects, [&](const Suspect& suspect) {
@@ -151,8 +163,10 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   // A search looks for all of its process's suspects, so that their holders can be compared.
   for (const Suspect& suspect : suspects) {
     if (!searches.contains(suspect.process)) continue;
-    for (const Suspect::Share& share : suspect.shares)
-      searches[suspect.process].stacks.insert(share.track->stack);
+    SearchOrder& order = searches[suspect.process];
+    for (const Suspect::Share& share : suspect.shares) order.stacks.insert(share.track->stack);
+    if (suspect.growth.bytes == largest[suspect.process])
+      order.package = package_of(history, suspect);
   }
   return searches;
 }

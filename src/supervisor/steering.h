@@ -10,11 +10,6 @@
 
 namespace memwhy {
 
-struct SearchOrder {
-  std::set<StackId> stacks;
-  SearchBudget budget;
-};
-
 struct Requests {
   std::vector<ProcessId> sample_small_objects;
   std::vector<ProcessId> sample_finely;

@@ -186,6 +186,13 @@ TEST_F(CausesTest, NoSearchNoCause) {
   EXPECT_EQ(cause(), "unknown");
 }
 
+TEST_F(CausesTest, ASearchForAMinorStackOfTheLineProvesNoLeak) {
+  const Frame line = python_frame("/project/train.py", 1);
+  job_.allocate({line, native_frame("render")}, climbing(10));
+  search_.targets = {{job_.allocate({line, native_frame("pool")}, climbing(1)), {}, kMiB, kMiB}};
+  EXPECT_EQ(cause(), "unknown");
+}
+
 TEST_F(CausesTest, AKnownCacheThatTwoLinesFillIsOneFinding) {
   leak(native_frame("dnnl_primitive_create"));
   leak(native_frame("dnnl_primitive_create"));

@@ -59,7 +59,7 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
     StackStore store(evidence);
     ProbeLink link(0, getpid(), std::move(*shared), LiveBlocks(getpid(), tables), store);
     for (int reading = 1; reading <= 6; ++reading) {
-      link.request_search({1, 2, 3}, {});
+      link.request_search({.stacks = {1, 2, 3}});
       scribble(&tables.header, sizeof tables.header, random);
       for (void* table :
            std::initializer_list<void*>{tables.marks, tables.samples, tables.stacks, tables.lines,

@@ -1,4 +1,4 @@
-// How much time a holder search is given.
+// What a holder search is given: its time, and where to look.
 
 #include "supervisor/steering.h"
 
@@ -47,6 +47,14 @@ TEST_F(SteeringTest, LetsOnlyALongRunPayForMore) {
   const SearchBudget late = budget_at(1000);
   EXPECT_EQ(late.work, 2);
   EXPECT_EQ(late.pause, 2);
+}
+
+TEST_F(SteeringTest, NamesThePackageThatAllocatesMost) {
+  job_.allocate({python_frame("/project/train.py", 2),
+                 python_frame("/env/site-packages/matplotlib/backends/agg.py", 9)},
+                climbing(50));
+  job_.run(3);
+  EXPECT_EQ(steer(job_.evidence).searches.at(0).package, "-packages/matplotlib/");
 }
 
 }  // namespace

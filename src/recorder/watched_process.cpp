@@ -54,8 +54,11 @@ std::optional<Account> WatchedProcess::read(const Process& process,
   if (libraries_ == libraries_surveyed_ && !is_stale) {
     retained_ = ledger[Part::kRetained];
   } else {
-    reassign(ledger[Part::kRetained] - retained_,
-             is_stale ? Part::kManagedHeap : Part::kOtherMappings);
+    // A guess must not grow into a finding.
+    constexpr Bytes kLargestGuess = 12 * kMiB;
+    const Bytes guess = ledger[Part::kRetained] - retained_;
+    if (is_stale && guess > kLargestGuess) survey_due_ = std::min(survey_due_, survey_allowed_);
+    reassign(guess, is_stale ? Part::kManagedHeap : Part::kOtherMappings);
   }
   Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
   if (link_) link_->add_dotnet_counts(account);

@@ -16,6 +16,10 @@ constexpr uint64_t kPage = 4096;
 constexpr uint64_t kLargestBlock = uint64_t{1} << 46;
 constexpr uint64_t kWholeBlockPages = 4096;  // Up to here, every page is looked at.
 constexpr int kLongestWait = 8;
+// Several looks can fall into one stall of the job. If a wait followed, a buffer that is being
+// rebuilt would seem half empty when its original is already gone.
+constexpr uint64_t kLargeBlock = 1 << 20;
+constexpr int kLooksBeforeLargeOnesWait = 8;
 
 using Samples = std::vector<std::pair<size_t, protocol::Block>>;  // With their slots, in order.
 
@@ -91,7 +95,10 @@ void LiveBlocks::refresh(Known& known, BlockKind kind) const {
   if (kind == BlockKind::kSmallObject || (stays && known.resident_share == 1)) return;
   if (known.waited++ < known.wait) return;
   const double share = resident_share(known.address, known.size);
-  known.wait = share == known.resident_share ? std::min(2 * known.wait + 1, kLongestWait) : 0;
+  known.unchanged = share == known.resident_share ? known.unchanged + 1 : 0;
+  const bool is_settled =
+      known.unchanged >= (known.size >= kLargeBlock ? kLooksBeforeLargeOnesWait : 1);
+  known.wait = is_settled ? std::min(2 * known.wait + 1, kLongestWait) : 0;
   known.waited = 0;
   known.resident_share = share;
 }

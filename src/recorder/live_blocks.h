@@ -36,6 +36,7 @@ class LiveBlocks {
     double resident_share = -1;  // Until the first look.
     int wait = 0;                // Readings until the next look, which grows while nothing changes.
     int waited = 0;
+    int unchanged = 0;  // Looks in a row.
     bool is_new = false;
   };
 

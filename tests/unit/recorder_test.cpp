@@ -1,7 +1,11 @@
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <memory>
 
 #include "recorder/bookkeeping.h"
 #include "recorder/elf_file.h"
@@ -15,6 +19,20 @@ LiveBlock block(uint64_t address, Bytes size, BlockKind kind = BlockKind::kMallo
   return {{address, static_cast<uint64_t>(size), static_cast<uint64_t>(size), 1, 0, kind, 0},
           size,
           false};
+}
+
+TEST(LiveBlocks, SeesABufferFullAfterItsFillingStalled) {
+  constexpr Bytes kSize = 16 * kMiB;
+  void* buffer = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const auto tables = std::make_unique<protocol::Tables>();
+  tables->samples[1].write(block(reinterpret_cast<uintptr_t>(buffer), kSize).block);
+  tables->header.sample_slots_used = 2;
+  LiveBlocks blocks(getpid(), *tables);
+  std::memset(buffer, 1, kSize / 2);
+  for (int look = 0; look < 4; ++look) EXPECT_LT(blocks.peek().at(0).resident, kSize);
+  std::memset(buffer, 1, kSize);
+  EXPECT_EQ(blocks.read().at(0).resident, kSize);
+  munmap(buffer, kSize);
 }
 
 TEST(Survey, SortsMappingsByUse) {

@@ -210,7 +210,8 @@ class Trial {
     const Seconds span = stopped - body.front().end;
     const bool busy = floor_.fresh(stopped, end) > total / 10;
     const Seconds allowed =
-        busy ? kBusyTail * span : std::max(kIdleTail * span, criteria_.shortest / 2);
+        busy ? kBusyTail * span
+             : std::max(kIdleTail * span, criteria_.shortest / 2) + criteria_.unseen_teardown;
     return end - stopped > std::max(allowed, 1.25 * longest_gap(body));
   }
 

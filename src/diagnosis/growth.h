@@ -24,6 +24,7 @@ struct GrowthCriteria {
   Seconds born = 0;    // When the process that the series belongs to began.
   bool ended = false;  // If so, a collapse at the very end is its teardown.
   std::optional<Seconds> teardown;
+  Seconds unseen_teardown = 0;  // How much earlier it may really have begun.
   bool may_have_stopped = false;
   std::optional<Bytes> urgent;  // So much that it counts even as a small part of a long run.
 };

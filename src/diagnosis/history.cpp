@@ -127,9 +127,14 @@ Series History::series_of(ProcessId process,
 
 GrowthCriteria History::criteria_for(ProcessId process) const {
   const Process& facts = evidence.processes[process];
+  // Python's shutdown begins with a collection, which no sample shows. A large heap or a busy
+  // machine slows that as much as the part that is seen.
+  constexpr Seconds kLongestUnseenTeardown = 2;
+  const Seconds seen = facts.ended && facts.teardown ? *facts.ended - *facts.teardown : 0;
   return {.born = facts.started,
           .ended = facts.ended.has_value(),
           .teardown = stall_ ? std::min(*stall_, facts.teardown.value_or(*stall_)) : facts.teardown,
+          .unseen_teardown = std::clamp(seen, 0.0, kLongestUnseenTeardown),
           .urgent = highest_.total() / 4};
 }
 

@@ -11,6 +11,18 @@ using testing::HasSubstr;
 Frame users(int line) { return python_frame("/project/train.py", line); }
 Frame torch() { return python_frame("/env/lib/python3.11/site-packages/torch/nn/linear.py", 9); }
 
+TEST(Diagnosis, ASlowShutdownDoesNotMakeALeakLookStopped) {
+  SimulatedRun job;
+  job.allocate({users(1)}, climbing(30, 4));
+  job.run(7.3);
+  Process& process = job.evidence.processes[0];
+  process.teardown = 5.6;
+  process.ended = 7.3;
+  EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kGrowing);
+  process.teardown = 7.2;
+  EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
+}
+
 TEST(Diagnosis, StacksMergeByTheUsersInnermostLine) {
   SimulatedRun job;
   job.allocate({users(1), users(15), torch(), native_frame("a")}, climbing(10));

@@ -136,6 +136,19 @@ def test_a_job_that_allocates_only_inside_libc_is_searched(memwhy):
     assert memwhy.diagnose(PYTHON, job)["findings"][0]["cause"] == "native-leak"
 
 
+def test_a_job_that_grows_in_a_pool_and_hardly_mallocs_is_searched(memwhy):
+    job = memwhy.script("""
+        import mmap, time
+        pool = mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE)
+        chunk = b"x" * (1 << 20)
+        for _ in range(160):
+            pool.write(chunk)
+            bytearray(600)  # In all, a third of the distance between two samples.
+            time.sleep(0.03)
+        """)
+    assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "pool"
+
+
 def test_a_graph_is_followed_through_custom_functions_before_the_libraries(memwhy):
     assert leaks(memwhy.diagnose(PYTHON, JOBS / "custom_function.py"))[0]["holder"] == "total"
     assert min(searches(memwhy, "objects_visited")) < 20_000  # PyTorch has ten times as many.

@@ -73,7 +73,7 @@ void follow(uint32_t wanted, std::atomic<uint32_t>& done, void* (*task)(void*),
   pthread_t thread{};
   if (pthread_attr_setsigmask_np(&attributes, &all) != 0 ||
       pthread_create(&thread, &attributes, task, &tables) != 0) {
-    done = wanted - 1;  // The next sample tries again.
+    done = wanted - 1;  // The next call tries again.
   }
   pthread_attr_destroy(&attributes);
 }

@@ -72,7 +72,7 @@ void count(protocol::DeviceCounters& counters, uint64_t allocated, uint64_t rese
   if (allocated > counters.highest.load(kRelaxed)) counters.highest.store(allocated, kRelaxed);
 }
 
-void consider(const void* block, uint64_t size, Device device, const void* caller) {
+void consider(const void* block, uint64_t size, Device device) {
   Sampler& sampler = t_thread.device_sampler;
   if (sampler.skips(size)) return;
   if (!sampler.seeded()) sampler.reseed(now_ns());
@@ -86,7 +86,7 @@ void consider(const void* block, uint64_t size, Device device, const void* calle
           .born_ns = now,
           .kind = protocol::BlockKind::kDeviceTensor,
           .device = device.number()},
-         probability, caller);
+         probability);
 }
 
 void note_live_tensors(const protocol::Tables& tables, protocol::Shortage& shortage) {
@@ -107,16 +107,15 @@ void note_live_tensors(const protocol::Tables& tables, protocol::Shortage& short
 }  // namespace
 
 void report_usage(void* block, int64_t change, size_t allocated, size_t reserved, Device device) {
-  const void* caller = __builtin_return_address(0);
   if (protocol::Tables* tables = tables_for(device)) {
     count(tables->devices.counters[device.index], allocated, reserved);
     if (change > 0) {
-      consider(block, change, device, caller);
+      consider(block, change, device);
     } else {
       const Freeing freeing(block);
     }
   }
-  pass_on(MEMWHY_REPORT_USAGE, caller, block, change, allocated, reserved, device);
+  pass_on(MEMWHY_REPORT_USAGE, __builtin_return_address(0), block, change, allocated, reserved, device);
 }
 
 void report_failure(int64_t size, size_t allocated, size_t reserved, Device device) {

@@ -21,10 +21,10 @@ uint64_t footprint(void* block) {
 
 void* consider(void* block, size_t size, const void* caller, uint64_t born_ns = 0) {
   if (block == nullptr) return nullptr;
-  if (const double probability = choose(t_thread.sampler, size); probability > 0) {
+  if (const double probability = choose(t_thread.sampler, size, caller); probability > 0) {
     record({reinterpret_cast<uintptr_t>(block), size, footprint(block), born_ns, 0,
             protocol::BlockKind::kMalloc, 0},
-           probability, caller);
+           probability);
   }
   return block;
 }

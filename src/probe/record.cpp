@@ -8,19 +8,21 @@
 
 namespace memwhy::probe {
 
-double choose(Sampler& sampler, size_t size) {
+double choose(Sampler& sampler, size_t size, const void* caller) {
   if (t_thread.in_probe) return 0;
   const InProbe in_probe;
-  const protocol::Tables* tables = current_tables();
+  protocol::Tables* tables = current_tables();
   if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
   uint64_t interval = protocol::kFirstInterval;
-  if (tables != nullptr)
+  if (tables != nullptr) {
     interval = tables->header.interval / (tables->control.fine_samples > 0 ? 16 : 1);
+    follow_requests(*tables, caller);
+  }
   const double probability = sampler.decide(size, interval);
   return tables != nullptr ? probability : 0;
 }
 
-void record(protocol::Block block, double probability, const void* caller) {
+void record(protocol::Block block, double probability) {
   const InProbe in_probe;
   protocol::Tables* tables = g_image.tables;
   if (tables == nullptr) return;
@@ -34,7 +36,6 @@ void record(protocol::Block block, double probability, const void* caller) {
   }
   if (tables->control.fine_samples > 0) --tables->control.fine_samples;
   tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed);
-  follow_requests(*tables, caller);
 }
 
 Moving::Moving(bool is_sampled) : tables_(is_sampled ? g_image.tables.load() : nullptr) {

@@ -11,12 +11,13 @@
 namespace memwhy::probe {
 
 // Call it when `sampler.skips(size)` was false. It is the chance with which the block is chosen,
-// or 0 if the block is not to be recorded.
-double choose(Sampler& sampler, size_t size);
+// or 0 if the block is not to be recorded. It also follows the supervisor's requests, for which
+// `caller` is the code that called the hook.
+double choose(Sampler& sampler, size_t size, const void* caller);
 
 // `block` needs its address, size and kind, and its true footprint as its weight. It is born now
-// and on this stack, unless it says otherwise. `caller` is the code that called the hook.
-void record(protocol::Block block, double probability, const void* caller);
+// and on this stack, unless it says otherwise.
+void record(protocol::Block block, double probability);
 
 // Held from before a block's sample is given up until its successor is recorded. One reading
 // without it would say that the block had been given back.

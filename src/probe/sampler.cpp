@@ -66,7 +66,7 @@ void Sampler::draw(uint64_t interval) {
 }
 
 void Sampler::set_distance(uint64_t distance) {
-  countdown_ = std::min(distance, interval_);
+  countdown_ = std::min({distance, interval_, kLongestSkip});
   reserve_ = distance - countdown_;
 }
 

@@ -19,6 +19,10 @@ double next_uniform(uint64_t& state);
 // All zeros is a valid state, so a thread's sampler needs no constructor.
 class Sampler {
  public:
+  // The slow path also looks for the supervisor's requests. A job that grows in a library's own pool
+  // may malloc so little that it takes no sample for minutes.
+  static constexpr uint64_t kLongestSkip = 8 << 10;
+
   // The hooks' whole cost, nearly always. If it is false, call `decide` with the same size.
   [[gnu::always_inline]] bool skips(size_t size) {
     const size_t charge = charged(size);
@@ -43,7 +47,7 @@ class Sampler {
   void set_distance(uint64_t distance);
 
   // The distance to the next point is countdown_ + reserve_. The countdown is capped at the
-  // interval, so that no large block can slip through `skips`.
+  // interval, so that no large block can slip through `skips`, and at kLongestSkip.
   uint64_t countdown_ = 0;
   uint64_t reserve_ = 0;
   uint64_t interval_ = 0;  // The mean with which that distance was drawn.

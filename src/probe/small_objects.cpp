@@ -21,12 +21,12 @@ Allocator g_original[kObjectDomain + 1];
 thread_local Sampler t_sampler;
 
 void* consider(void* object, size_t size) {
-  const double probability = choose(t_sampler, size);
+  const double probability = choose(t_sampler, size, nullptr);
   if (object != nullptr && size != 0 && size <= kLargestSmallObject && probability > 0) {
     const size_t footprint = (size + 15) & ~size_t{15};
     record({reinterpret_cast<uintptr_t>(object), size, footprint, 0, 0,
             protocol::BlockKind::kSmallObject, 0},
-           probability, nullptr);
+           probability);
   }
   return object;
 }

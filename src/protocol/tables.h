@@ -138,7 +138,7 @@ inline constexpr uint32_t kMaxMarks = 32;
 inline constexpr char kStepMark[] = "step";
 inline constexpr char kOptimizerMark[] = "optimizer step";
 
-// What the supervisor asks of the job. The probe looks at it whenever it takes a sample.
+// What the supervisor asks of the job. The probe looks at it on the hooks' slow path.
 struct Control {
   std::atomic<uint32_t> sample_small_objects;
   std::atomic<int32_t> fine_samples;  // So many more are taken at a sixteenth of the interval.

@@ -29,9 +29,7 @@ struct Task {
 void search(void* argument) {
   const auto& [tables, layout, api, allocator, budget, youngest] = *static_cast<Task*>(argument);
   // The walk watches the clock itself. The alarm is for a tp_traverse that never returns.
-  const uint64_t pause_ns = tables.control.search.pause_ms * kMillisecond;
-  const uint64_t deadline = now_ns() + pause_ns;
-  set_alarm(pause_ns + 10 * kMillisecond);
+  set_alarm(budget.pause_left_ns() + 10 * kMillisecond);
   NativeMemory memory(budget, allocator);
   Python python(layout, api, memory, budget);
   Targets targets(tables);
@@ -52,7 +50,7 @@ void search(void* argument) {
   SearchOutcome outcome = budget.outcome();
   walk.follow_native(Walk::Depth::kAll);
 
-  set_alarm(deadline - std::min(deadline, now_ns()) + kTimeToAnswer);
+  set_alarm(budget.pause_left_ns() + kTimeToAnswer);
   if (!Answer(python, walk, roots, unreached, budget, tables.search).write(targets))
     outcome = SearchOutcome::kOutOfTime;
   tables.search.objects_visited = walk.nodes().size();

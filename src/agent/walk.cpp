@@ -133,6 +133,10 @@ void Walk::claim(uintptr_t address, uint32_t node, uint64_t viewed) {
   if (target != nullptr && node != kNoNode) targets_.mark_found(*target, node, viewed);
 }
 
+bool Walk::is_dead_end(Object object, Kind kind) {
+  return is_leaf(kind) && targets_.wanted_at(object) == nullptr;
+}
+
 void Walk::reach(Object object, uint32_t parent, uint32_t detail) {
   if (object == 0) return;
   if (launched_ - admitted_ == kInFlight) admit_oldest();
@@ -144,7 +148,7 @@ void Walk::reach(Object object, uint32_t parent, uint32_t detail) {
 void Walk::admit_oldest() {
   const auto [object, parent, detail] = in_flight_[admitted_++ % kInFlight];
   const Kind kind = python_.kind_of(object);
-  if (is_leaf(kind) && targets_.wanted_at(object) == nullptr) return;
+  if (is_dead_end(object, kind)) return;
   // A class's attributes are better named through its module than through some instance.
   const Node from = nodes_[parent];
   if (kind == Kind::kType &&
@@ -265,7 +269,7 @@ void Walk::scan_block(NativeEdge edge, Depth depth) {
   }
   if (visited_.contains(block)) return;
   if (python_.is_object(pointer)) {
-    if (is_leaf(python_.kind_of(pointer)) && targets_.wanted_at(pointer) == nullptr) return;
+    if (is_dead_end(pointer, python_.kind_of(pointer))) return;
     const uint32_t from = add_node(pointer, Node::kNative, owner, edge.trail);
     if (from != kNoNode) doubtful_.push({pointer, from, 0});
     return;

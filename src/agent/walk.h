@@ -91,6 +91,7 @@ class Walk {
   void follow_python();
 
   uint32_t add_node(uintptr_t address, Node::Role role, uint32_t parent, uint32_t detail);
+  bool is_dead_end(Object object, Kind kind);
   void reach(Object object, uint32_t parent, uint32_t detail);
   void admit_oldest();
   void claim(uintptr_t address, uint32_t node, uint64_t viewed = 0);

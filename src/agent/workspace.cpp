@@ -38,6 +38,10 @@ double Budget::used() const {
                               static_cast<double>(time_.work_ns));
 }
 
+uint64_t Budget::pause_left_ns() const {
+  return time_.pause_ns - std::min(time_.pause_ns, now_ns() - start_);
+}
+
 // Raw system calls, or the probe would take these for the job's mappings.
 void* Budget::remap(void* old, size_t size) {
   Mapping* mapping = std::ranges::find(mappings_, old, &Mapping::address);

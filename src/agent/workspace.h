@@ -37,6 +37,7 @@ class Budget {
 
   // The share of the time that has passed, of whichever kind will run out first.
   [[nodiscard]] double used() const;
+  [[nodiscard]] uint64_t pause_left_ns() const;
   [[nodiscard]] protocol::SearchOutcome outcome() const { return outcome_; }
   void run_out_of_time() { outcome_ = protocol::SearchOutcome::kOutOfTime; }
 

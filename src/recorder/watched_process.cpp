@@ -57,7 +57,7 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     // A guess must not grow into a finding.
     constexpr Bytes kLargestGuess = 12 * kMiB;
     const Bytes guess = ledger[Part::kRetained] - retained_;
-    if (is_stale && guess > kLargestGuess) survey_due_ = std::min(survey_due_, survey_allowed_);
+    if (is_stale && guess > kLargestGuess) hurry_survey();
     reassign(guess, is_stale ? Part::kManagedHeap : Part::kOtherMappings);
   }
   Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
@@ -73,7 +73,7 @@ void WatchedProcess::follow_retention(Bytes retained) {
   if (retentions_.size() < kReadings) retentions_.push_back(retained);
   if (retentions_.size() == kReadings && retentions_[0] < retentions_[1] &&
       retentions_[1] < retentions_[2] && retentions_[2] - retentions_[0] >= kSuspicious) {
-    survey_due_ = std::min(survey_due_, survey_allowed_);
+    hurry_survey();
   }
 }
 

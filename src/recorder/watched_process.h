@@ -42,6 +42,7 @@ class WatchedProcess {
 
  private:
   void follow_retention(Bytes retained);
+  void hurry_survey() { survey_due_ = std::min(survey_due_, survey_allowed_); }
 
   ProcessId id_;
   int pid_;

@@ -25,7 +25,8 @@ constexpr Bytes kLeastSearchMemory = 4 * kMiB;
 constexpr Seconds kFirstPauses = 0.6;
 constexpr double kPauseShare = 0.005;
 // Beyond that, for a line that was never sought: loading a dataset may have used up the rest.
-constexpr Seconds kReserve = 0.8;
+// The last search of the allowance may have waited for a core, and overdrawn it.
+constexpr Seconds kReserve = kLongestWaitForCore + 0.1;
 
 std::vector<ProcessId> with_growing_arenas(const History& history) {
   std::map<ProcessId, Tracks> arenas;

@@ -3,10 +3,12 @@
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import textwrap
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -66,6 +68,11 @@ class Memwhy:
         report = json.loads(done.stdout)
         assert sum(report["ledger"]["parts"].values()) == report["ledger"]["total"]
         return report
+
+    def query(self, sql):
+        """The first column of each row."""
+        with closing(sqlite3.connect(self.recording)) as database:
+            return [value for value, *_ in database.execute(sql)]
 
     def diagnose(self, *command, **options):
         done = self.run(*command, **options)

@@ -3,9 +3,7 @@
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
-from contextlib import closing
 
 import pytest
 from harness import BUILD, LIBRARIES, MIB, ROOT, functions_of, leaks, package_folder
@@ -57,9 +55,7 @@ def test_what_our_collection_frees_is_not_a_second_finding(memwhy, job):
     report = memwhy.diagnose(*job, "beside_disposed")
     assert [finding["cause"] for finding in leaks(report)] == ["undisposed"]
     # The holes between its buffers are malloc's, though only a survey can tell.
-    with closing(sqlite3.connect(memwhy.recording)) as database:
-        ((managed,),) = database.execute("SELECT max(managed_heap) FROM accounts")
-    assert managed < 32 * MIB
+    assert max(memwhy.query("SELECT managed_heap FROM accounts")) < 32 * MIB
 
 
 def test_a_job_that_disposes_is_steady(memwhy, job):

@@ -1,7 +1,5 @@
 """Ten times the usual. A leak must still be found, and memwhy must stay small."""
 
-import sqlite3
-
 import pytest
 from harness import INSTALLED, LEAK, MIB, PYTHON, leaks
 
@@ -47,10 +45,7 @@ def test_a_leak_is_found_in_a_crowd(memwhy, crowd):
     (finding,) = leaks(memwhy.report())
     assert finding["holder"] == "kept"
     assert finding["bytes"] / MIB == pytest.approx(leaked, rel=0.25)
-    database = sqlite3.connect(memwhy.recording)
-    ((own,),) = database.execute("SELECT max(low_memwhy) FROM accounts")
-    database.close()
-    assert own < 24 * MIB
+    assert max(memwhy.query("SELECT low_memwhy FROM accounts")) < 24 * MIB
     assert memwhy.recording.stat().st_size < 5 * MIB
 
 
@@ -64,7 +59,5 @@ def test_a_full_table_lowers_the_rate_and_not_the_size(memwhy):
         """)
     done = memwhy.run(PYTHON, job, env=INSTALLED)
     assert "sampling was lowered to once in 512 KiB" in done.stderr
-    database = sqlite3.connect(memwhy.recording)
-    ((reserved,),) = database.execute("SELECT max(reserved) FROM usage")
-    database.close()
+    reserved = max(memwhy.query("SELECT reserved FROM usage"))
     assert reserved == pytest.approx(90_000 * ((1 << 18) + 4096), rel=0.03)

@@ -1,15 +1,7 @@
 """The holder search leaves the job as it found it, and admits what it did not finish."""
 
-import sqlite3
-from contextlib import closing
-
 import pytest
 from harness import JOBS, LEAK, PYTHON, leaks
-
-
-def searches(memwhy, column="outcome"):
-    with closing(sqlite3.connect(memwhy.recording)) as database:
-        return [value for (value,) in database.execute(f"SELECT {column} FROM searches")]
 
 
 def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
@@ -74,7 +66,7 @@ def test_it_keeps_no_deleted_local_alive(memwhy):
         """,
     )
     assert memwhy.run(PYTHON, job).stdout == "None\n"
-    assert searches(memwhy)
+    assert memwhy.query("SELECT id FROM searches")
 
 
 def test_wild_pointers_do_not_reach_the_job(memwhy):
@@ -151,7 +143,8 @@ def test_a_job_that_grows_in_a_pool_and_hardly_mallocs_is_searched(memwhy):
 
 def test_a_graph_is_followed_through_custom_functions_before_the_libraries(memwhy):
     assert leaks(memwhy.diagnose(PYTHON, JOBS / "custom_function.py"))[0]["holder"] == "total"
-    assert min(searches(memwhy, "objects_visited")) < 20_000  # PyTorch has ten times as many.
+    visited = memwhy.query("SELECT objects_visited FROM searches")
+    assert min(visited) < 20_000  # PyTorch has ten times as many.
 
 
 @pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])

@@ -202,6 +202,16 @@ TEST_F(CausesTest, AKnownCacheThatTwoLinesFillIsOneFinding) {
   EXPECT_EQ(finding.members[0].bytes, finding.bytes);
 }
 
+TEST_F(CausesTest, AKnownCacheThatTwoLinesFillGrowsByBothInEachStep) {
+  leak(native_frame("dnnl_primitive_create"));
+  leak(native_frame("dnnl_primitive_create"));
+  job_.run(10);
+  for (int64_t steps = 0; Moment& moment : job_.evidence.moments)
+    moment.marks.push_back({0, protocol::kStepMark, ++steps});
+  const Pace pace = only_finding().pace.value_or(Pace{});
+  EXPECT_NEAR(static_cast<double>(pace.bytes) / kMiB, 2, 0.2);
+}
+
 TEST_F(CausesTest, AKnownCacheIsNotALeak) {
   reach(leak(native_frame("cudnnBackendFinalize")), {}, {});
   const Explanation explanation = only_finding().explanation;

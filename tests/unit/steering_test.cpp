@@ -49,6 +49,14 @@ TEST_F(SteeringTest, LetsOnlyALongRunPayForMore) {
   EXPECT_EQ(late.pause, 2);
 }
 
+TEST_F(SteeringTest, KeepsASearchForANewLineAfterOneWaitedForACore) {
+  search_at(2, SearchOutcome::kOutOfTime, 0.3);
+  search_at(5, SearchOutcome::kOutOfTime, budget_at(5).pause + 0.05);
+  job_.allocate({python_frame("/project/train.py", 2)},
+                [](Seconds now) { return climbing(20)(now - 5); });
+  EXPECT_GT(budget_at(8).pause, 0);
+}
+
 TEST_F(SteeringTest, NamesThePackageThatAllocatesMost) {
   job_.allocate({python_frame("/project/train.py", 2),
                  python_frame("/env/site-packages/matplotlib/backends/agg.py", 9)},

@@ -103,6 +103,12 @@ def functions_of(entry):
     return [frame["function"] for frame in entry["stack"]]
 
 
+def status_of(pid):
+    return dict(
+        line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+    )
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):

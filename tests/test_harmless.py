@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, LEAK, PYTHON, program, wait_until
+from harness import COMMAND, LEAK, PYTHON, program, status_of, wait_until
 
 ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
 COUNT_SIGNALS = """
@@ -19,6 +19,14 @@ while not got:
 time.sleep(0.5)
 print(len(got))
 """
+
+
+def child_of(supervisor, name):
+    def find():
+        children = Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split()
+        return [int(child) for child in children if status_of(child)["Name"] == name]
+
+    return wait_until(find)[0]
 
 
 def test_streams_and_status_are_the_jobs(memwhy):
@@ -44,6 +52,27 @@ def test_a_signal_arrives_once(memwhy, send, number):
     assert running.returncode == 0
 
 
+def test_a_signal_arrives_once_if_all_are_suspended_just_after_it(memwhy):
+    def suspend(pid):
+        os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: status_of(pid)["State"].startswith("T"))
+
+    job = memwhy.script("""
+        import signal, time
+        got = []
+        signal.signal(signal.SIGUSR1, lambda *_: got.append(1))
+        print(flush=True), input(), time.sleep(0.5), print(len(got))
+        """)
+    with memwhy.start(PYTHON, job, start_new_session=True) as running:
+        running.stdout.readline()
+        suspend(child_of(running.pid, "signal-witness"))  # So memwhy is caught asking it.
+        os.killpg(running.pid, signal.SIGUSR1)
+        wait_until(lambda: int(status_of(running.pid)["ShdPnd"], 16) == 0)
+        suspend(running.pid)
+        os.killpg(running.pid, signal.SIGCONT)
+        assert running.communicate("\n", timeout=60)[0] == "1\n"
+
+
 def test_the_job_inherits_no_descriptor_or_signal_state_of_ours(memwhy):
     for command in (["ls", "/proc/self/fd"], ["grep", "^Sig[BI]", "/proc/self/status"]):
         alone = subprocess.run(command, capture_output=True, text=True, check=True)
@@ -63,19 +92,12 @@ def test_the_allocator_keeps_its_contract(memwhy, allocator):
     assert (done.returncode, done.stdout) == (0, "ok\n")
 
 
-def recorder_of(supervisor):
-    for child in Path(f"/proc/{supervisor}/task/{supervisor}/children").read_text().split():
-        if Path(f"/proc/{child}/comm").read_text() == "memwhy-recorder\n":
-            return int(child)
-    return None
-
-
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_the_job_outlives_the_recorder(memwhy, blow):
     rest = "print(flush=True); input(); leak(); subprocess.run('true'); print('done'); exit(3)"
     with memwhy.start(PYTHON, memwhy.script(LEAK, "import subprocess", rest)) as running:
         running.stdout.readline()
-        os.kill(wait_until(lambda: recorder_of(running.pid)), blow)
+        os.kill(child_of(running.pid, "memwhy-recorder"), blow)
         output, errors = running.communicate("\n", timeout=60)
     assert (running.returncode, output) == (3, "done\n")
     assert ("the recorder ended early" in errors) == (blow == signal.SIGKILL)

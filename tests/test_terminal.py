@@ -2,7 +2,7 @@
 
 import pexpect
 import pytest
-from harness import COMMAND, PYTHON
+from harness import COMMAND, PYTHON, status_of, wait_until
 
 PROMPT = "ready> "
 
@@ -21,16 +21,19 @@ def test_ctrl_c_arrives_once_and_ctrl_z_suspends(memwhy, shell):
         import os, signal
         got = []
         signal.signal(signal.SIGINT, lambda *_: got.append(1) or os.write(1, b"interrupted"))
-        print("listening")
+        print("listening as", os.getpid())
         print(input().upper(), len(got))
         exit(5)
         """)
     shell.sendline(f"{COMMAND} run {PYTHON} {job}")
-    shell.expect("listening")
+    shell.expect(r"listening as (\d+)\s")
+    pid = int(shell.match[1])
     shell.sendintr()
     shell.expect("interrupted")
     shell.sendcontrol("z")
     shell.expect("Stopped")
+    shell.expect(PROMPT)
+    wait_until(lambda: status_of(pid)["State"].startswith("T"))  # The shell waits only for memwhy.
     shell.sendline("fg; echo status $?")
     shell.expect("job.py")
     shell.sendline("resumed")

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -35,7 +36,7 @@ sigset_t signals_to_hold() {
     sigemptyset(&asked);
     sigaddset(&asked, signal);
     const timespec patience{0, 50'000'000};  // A scheduler signals processes one by one.
-    const char got = sigtimedwait(&asked, nullptr, &patience) == signal ? 1 : 0;
+    const char got = TEMP_FAILURE_RETRY(sigtimedwait(&asked, nullptr, &patience)) == signal ? 1 : 0;
     if (write(connection, &got, 1) != 1) break;
   }
   _exit(0);
@@ -64,7 +65,7 @@ void Job::start_witness() {
     close(ours.get());
     be_witness(theirs.get());
   }
-  const timeval patience{1, 0};
+  const timeval patience{5, 0};
   setsockopt(ours.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   to_witness_ = std::move(ours);
 }
@@ -75,9 +76,12 @@ void Job::finish() const {
 }
 
 bool Job::reached_whole_group(int signal) const {
+  std::array<char, 64> late_answers{};
+  recv(to_witness_.get(), late_answers.data(), late_answers.size(), MSG_DONTWAIT);
   char byte = static_cast<char>(signal);
+  // A read with a time limit fails if Ctrl-Z and `fg` come in the middle of it.
   return send(to_witness_.get(), &byte, 1, MSG_NOSIGNAL) == 1 &&
-         read(to_witness_.get(), &byte, 1) == 1 && byte == 1;
+         TEMP_FAILURE_RETRY(read(to_witness_.get(), &byte, 1)) == 1 && byte == 1;
 }
 
 void Job::start(const Command& command, const Variables& variables) {

@@ -11,6 +11,7 @@ constexpr double kLeastShare =
     0.25;  // Of a line's sampled bytes, for an object to be their holder.
 constexpr double kUnreachedShare = 0.8;  // A stale pointer can reach a leaked block or two.
 constexpr int kAmpleTargets = 16;
+constexpr size_t kFewTargets = 3;
 
 Bytes weight_of(const std::vector<const Target*>& targets) {
   Bytes sum = 0;
@@ -22,10 +23,19 @@ double share(Bytes part, Bytes whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<Bytes>(whole, 1));
 }
 
+// A stale word in some library's object can point into a large block by chance.
+bool is_doubtful(const Holder& holder) {
+  return holder.targets.size() < kFewTargets &&
+         std::ranges::all_of(holder.targets, [&](const Target* target) {
+           const Step& last = holder.paths->search.steps[target->step.value_or(0)];
+           return last.link == Link::kNative && target->viewed == 0;
+         });
+}
+
 // What one search says of one suspect's blocks.
 struct Vote {
   const Paths* paths = nullptr;
-  std::vector<Holder> holders;  // Largest first.
+  std::vector<Holder> holders;  // Largest first, and doubtful ones last.
   Bytes reached = 0;
   Bytes unreached = 0;
   // An early search may have sought only a minor stack of the line, and not the one that grows.
@@ -61,8 +71,9 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
   }
   vote.is_representative = targets >= kAmpleTargets || share(sought, grew) >= kLeastShare;
   for (auto& [text, holder] : by_text) vote.holders.push_back(std::move(holder));
-  std::ranges::stable_sort(vote.holders, std::greater(),
-                           [](const Holder& holder) { return weight_of(holder.targets); });
+  std::ranges::stable_sort(vote.holders, std::greater(), [](const Holder& holder) {
+    return std::pair(!is_doubtful(holder), weight_of(holder.targets));
+  });
   return vote;
 }
 
@@ -156,8 +167,8 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   const Bytes voters = is_pool ? best.reached : best.decided();
   std::erase_if(best.holders, [&](const Holder& holder) {
     // A buffer that is being rebuilt has a slightly larger twin, which nothing holds yet.
-    const bool on_thin_evidence =
-        !best.is_complete() && holder.targets.size() < 3 && best.unreached > 2 * best.reached;
+    const bool on_thin_evidence = !best.is_complete() && holder.targets.size() < kFewTargets &&
+                                  best.unreached > 2 * best.reached;
     return share(weight_of(holder.targets), voters) < kLeastShare || on_thin_evidence;
   });
   if (best.holders.empty()) {

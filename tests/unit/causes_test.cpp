@@ -37,6 +37,10 @@ class CausesTest : public testing::Test {
       search_.targets.push_back({stack, append(fork, branch, block), kMiB, kMiB, viewed});
   }
 
+  void reach_one(StackId stack, const Steps& path, Bytes size, Bytes viewed) {
+    search_.targets.push_back({stack, append(std::nullopt, path, 0), size, size, viewed});
+  }
+
   Finding only_finding() {
     job_.run(10);
     job_.evidence.searches = {search_};
@@ -193,6 +197,14 @@ TEST_F(CausesTest, ASearchForAMinorStackOfTheLineProvesNoLeak) {
   EXPECT_EQ(cause(), "unknown");
 }
 
+TEST_F(CausesTest, AStalePointerIntoTheNextCopyOfATableDoesNotMakeAHolder) {
+  const StackId stack = leak();
+  reach_one(stack, {script(), attribute("table", "numpy.ndarray")}, 88 * kMiB, 88 * kMiB);
+  const Step library{{}, Link::kModule, "pyarrow.lib"};
+  reach_one(stack, {library, attribute("nanny", "Nanny"), native("arrow::Registry")}, 89 * kMiB, 0);
+  EXPECT_EQ(only_finding().holder, "table");
+}
+
 TEST_F(CausesTest, AKnownCacheThatTwoLinesFillIsOneFinding) {
   leak(native_frame("dnnl_primitive_create"));
   leak(native_frame("dnnl_primitive_create"));
@@ -206,7 +218,7 @@ TEST_F(CausesTest, AKnownCacheThatTwoLinesFillGrowsByBothInEachStep) {
   leak(native_frame("dnnl_primitive_create"));
   leak(native_frame("dnnl_primitive_create"));
   job_.run(10);
-  for (int64_t steps = 0; Moment& moment : job_.evidence.moments)
+  for (int64_t steps = 0; Moment & moment : job_.evidence.moments)
     moment.marks.push_back({0, protocol::kStepMark, ++steps});
   const Pace pace = only_finding().pace.value_or(Pace{});
   EXPECT_NEAR(static_cast<double>(pace.bytes) / kMiB, 2, 0.2);

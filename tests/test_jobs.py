@@ -47,6 +47,11 @@ def entries(report, cause):
     return [entry for entry in report["findings"] + report["notes"] if entry["cause"] == cause]
 
 
+def without_files(report):
+    """PyTorch's pages depend on the page cache, and on whether a reading falls into its exit."""
+    return report["ledger"]["total"] - report["ledger"]["parts"]["files"]
+
+
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_fault_is_named(memwhy, name):
     report = diagnose(memwhy, name, "--fault")
@@ -118,7 +123,7 @@ def test_retention_names_the_line_that_pins_it_and_a_command_that_cures_it(memwh
     assert command == ["memwhy", "exec", "--", PYTHON, str(JOBS / "pinned_by_copies.py")]
     cured = memwhy.diagnose(COMMAND, *command[1:])
     assert cured["verdict"] == "steady"
-    assert cured["ledger"]["total"] < report["ledger"]["total"] - finding["bytes"] / 2
+    assert without_files(cured) < without_files(report) - finding["bytes"] / 2
 
 
 def test_retention_under_tcmalloc_gets_its_own_setting(memwhy):

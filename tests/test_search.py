@@ -141,6 +141,20 @@ def test_a_job_that_grows_in_a_pool_and_hardly_mallocs_is_searched(memwhy):
     assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "pool"
 
 
+def test_an_answer_that_comes_just_before_the_end_is_kept(memwhy):
+    job = memwhy.script("""
+        import os, time
+        kept = []
+        while "memwhy_agent" not in open("/proc/self/maps").read():
+            kept.append(b"x" * (1 << 17)), time.sleep(0.004)
+        while len(os.listdir("/proc/self/task")) > 1:
+            time.sleep(0.001)
+        os._exit(0)
+        """)
+    memwhy.run(PYTHON, job)
+    assert "kept" in memwhy.query("SELECT label FROM steps")
+
+
 def test_a_graph_is_followed_through_custom_functions_before_the_libraries(memwhy):
     assert leaks(memwhy.diagnose(PYTHON, JOBS / "custom_function.py"))[0]["holder"] == "total"
     visited = memwhy.query("SELECT objects_visited FROM searches")

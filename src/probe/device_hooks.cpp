@@ -115,7 +115,8 @@ void report_usage(void* block, int64_t change, size_t allocated, size_t reserved
       const Freeing freeing(block);
     }
   }
-  pass_on(MEMWHY_REPORT_USAGE, __builtin_return_address(0), block, change, allocated, reserved, device);
+  pass_on(MEMWHY_REPORT_USAGE, __builtin_return_address(0), block, change, allocated, reserved,
+          device);
 }
 
 void report_failure(int64_t size, size_t allocated, size_t reserved, Device device) {

@@ -19,8 +19,8 @@ double next_uniform(uint64_t& state);
 // All zeros is a valid state, so a thread's sampler needs no constructor.
 class Sampler {
  public:
-  // The slow path also looks for the supervisor's requests. A job that grows in a library's own pool
-  // may malloc so little that it takes no sample for minutes.
+  // The slow path also looks for the supervisor's requests. A job that grows in a library's own
+  // pool may malloc so little that it takes no sample for minutes.
   static constexpr uint64_t kLongestSkip = 8 << 10;
 
   // The hooks' whole cost, nearly always. If it is false, call `decide` with the same size.

@@ -20,6 +20,7 @@ constexpr int kLongestWait = 8;
 // rebuilt would seem half empty when its original is already gone.
 constexpr uint64_t kLargeBlock = 1 << 20;
 constexpr int kLooksBeforeLargeOnesWait = 8;
+constexpr double kNearlyFull = 0.97;  // As are most of Python's arenas, for good.
 
 using Samples = std::vector<std::pair<size_t, protocol::Block>>;  // With their slots, in order.
 
@@ -96,8 +97,8 @@ void LiveBlocks::refresh(Known& known, BlockKind kind) const {
   if (known.waited++ < known.wait) return;
   const double share = resident_share(known.address, known.size);
   known.unchanged = share == known.resident_share ? known.unchanged + 1 : 0;
-  const bool is_settled =
-      known.unchanged >= (known.size >= kLargeBlock ? kLooksBeforeLargeOnesWait : 1);
+  const bool may_be_filling = known.size >= kLargeBlock && share < kNearlyFull;
+  const bool is_settled = known.unchanged >= (may_be_filling ? kLooksBeforeLargeOnesWait : 1);
   known.wait = is_settled ? std::min(2 * known.wait + 1, kLongestWait) : 0;
   known.waited = 0;
   known.resident_share = share;

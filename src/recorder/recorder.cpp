@@ -17,7 +17,9 @@ constexpr Seconds kAnnounceAfterFork = 1;
 // A short run needs frequent readings for its verdict, and a long one needs them to be cheap.
 Seconds pause_after_reading(Seconds now, Seconds work) {
   const double rest_per_work = std::clamp(now * 8, 70.0, 150.0);
-  return std::clamp(work * rest_per_work, std::clamp(now / 80, 0.08, 0.5), 5.0);
+  // A few dear readings, as when a dataset is loaded, must not leave a young run with too few.
+  const Seconds longest = std::min(std::max({0.5, now / 10, work * 20}), 5.0);
+  return std::clamp(work * rest_per_work, std::clamp(now / 80, 0.08, 0.5), longest);
 }
 
 // The kernel's name is cut at 15 letters. A Ray worker keeps the name of what it last ran.
@@ -80,6 +82,7 @@ Recorder::Watched::iterator Recorder::end(Watched::iterator watched) {
     link->read_header(process, clock_);
     link->add_usage({}, endings_);
     note_shortage(*link);
+    note_search(*link, *process.ended);
   }
   watched->second.add_data_files(endings_, true);
   // One that has exec'ed is still there.
@@ -206,6 +209,13 @@ void Recorder::note_shortage(ProbeLink& link) {
     evidence_.shortages[shortage->process] = *shortage;
 }
 
+void Recorder::note_search(ProbeLink& link, Seconds now) {
+  if (auto search = link.take_search()) {
+    search->time = now;
+    evidence_.searches.push_back(std::move(*search));
+  }
+}
+
 Seconds Recorder::take_reading() {
   const Seconds now = clock_.now();
   survey_one(now);
@@ -229,10 +239,7 @@ Seconds Recorder::take_reading() {
     link->add_usage(blocks, moment.usage);
     link->add_marks(moment.marks, clock_);
     note_shortage(*link);
-    if (auto search = link->take_search()) {
-      search->time = moment.end;
-      evidence_.searches.push_back(std::move(*search));
-    }
+    note_search(*link, moment.end);
   }
   count_pages_left_to_children(moment);
   count_unmapped_files(moment);

@@ -62,6 +62,7 @@ class Recorder {
   void count_unmapped_files(Moment& moment);
   void count_devices(Moment& moment);
   void note_shortage(ProbeLink& link);
+  void note_search(ProbeLink& link, Seconds now);
 
   Evidence evidence_;
   ProcessTree tree_;

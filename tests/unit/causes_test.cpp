@@ -224,6 +224,17 @@ TEST_F(CausesTest, AKnownCacheThatTwoLinesFillGrowsByBothInEachStep) {
   EXPECT_NEAR(static_cast<double>(pace.bytes) / kMiB, 2, 0.2);
 }
 
+TEST_F(CausesTest, AKnownCacheHasItsLargestLineAndNoPassingHolder) {
+  const Frame tracing = native_frame("TF_GraphToFunction");
+  reach(job_.allocate({python_frame("/project/train.py", 9), tracing}, climbing(1)),
+        {script(), attribute("traces", "dict", 2)}, {native("tensorflow::EagerContext")});
+  job_.allocate({python_frame("/project/train.py", 10), tracing}, climbing(10));
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.site.value_or(Frame{}).line, 10);
+  EXPECT_GT(finding.bytes, 105 * kMiB);
+  EXPECT_FALSE(finding.holder);
+}
+
 TEST_F(CausesTest, AKnownCacheIsNotALeak) {
   reach(leak(native_frame("cudnnBackendFinalize")), {}, {});
   const Explanation explanation = only_finding().explanation;

@@ -6,7 +6,9 @@ namespace {
 
 std::optional<Explanation> explain(const Fault& fault) {
   if (fault.is_on_device()) return std::nullopt;
-  const bool has_growing_holder = fault.holder && fault.holder->object().length;
+  // A container of a few items is only the latest model's, and a way into the library.
+  constexpr int64_t kFewestItems = 5;
+  const bool has_growing_holder = fault.holder && fault.holder->object().length >= kFewestItems;
   for (const Library& library : known_libraries()) {
     if (library.is_pool && has_growing_holder) continue;
     const auto is_its = [&](const Frame& frame) { return library.has(frame); };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <utility>
 
 #include "diagnosis/causes/rule.h"
 #include "diagnosis/checks/checks.h"
@@ -139,6 +140,7 @@ void check_growing_lines(const History& history, Findings& findings) {
       finding.is_problem = !is_bounded(fault) && fault.bytes >= least_problem(finding, material);
       findings.push_back(std::move(finding));
     } else {
+      if (finding.bytes > same->bytes) std::swap(*same, finding);  // The larger gives the line.
       same->absorb(finding);
       same->is_problem = same->bytes >= least_problem(finding, material);
     }

@@ -103,6 +103,13 @@ def functions_of(entry):
     return [frame["function"] for frame in entry["stack"]]
 
 
+def in_namespace(*flags, setup="true"):
+    words = ["unshare", *flags, "sh", "-c", f'{setup} && exec "$@"', "sh"]
+    if subprocess.run([*words, "true"], capture_output=True).returncode != 0:
+        pytest.skip("no such namespace can be made here")
+    return words
+
+
 def status_of(pid):
     return dict(
         line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()

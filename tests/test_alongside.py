@@ -8,7 +8,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import COMMAND, LEAK, LIBRARIES, PYTHON, program
+from harness import COMMAND, LEAK, LIBRARIES, PYTHON, in_namespace, program
 
 IN_BACKGROUND = """
 import threading
@@ -144,13 +144,6 @@ def test_a_user_who_cannot_read_our_libraries_sees_no_complaint(memwhy):
     command = [private / "bin/memwhy", "run", "--quiet", "--heap", "lean", PYTHON, "-c", job]
     done = subprocess.run(command, cwd=memwhy.folder, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "hi\n", "")
-
-
-def in_namespace(*flags, setup="true"):
-    words = ["unshare", *flags, "sh", "-c", f'{setup} && exec "$@"', "sh"]
-    if subprocess.run([*words, "true"], capture_output=True).returncode != 0:
-        pytest.skip("no such namespace can be made here")
-    return words
 
 
 @pytest.mark.parametrize("when", ["from the start", "later"])

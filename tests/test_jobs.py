@@ -1,9 +1,10 @@
 """Real jobs with known faults, and healthy ones that look suspicious. See jobs/README.md."""
 
 import shlex
+import subprocess
 
 import pytest
-from harness import COMMAND, JOBS, MIB, PYTHON, leaks, source_of
+from harness import COMMAND, JOBS, MIB, PYTHON, in_namespace, leaks, source_of
 
 # For each finding, largest first: cause, text on the line, holder, MiB.
 FAULTY = {
@@ -137,10 +138,38 @@ def test_retention_under_tcmalloc_gets_its_own_setting(memwhy):
     assert memwhy.diagnose(PYTHON, job, env=cure)["verdict"] == "steady"
 
 
-def test_files_left_in_dev_shm_are_a_finding(memwhy):
-    (finding,) = leaks(diagnose(memwhy, "segments_never_unlinked"))
+@pytest.fixture
+def own_dev_shm():
+    """The machine's is seen by the jobs of all tests that run meanwhile."""
+    return in_namespace("--mount", setup="mount -t tmpfs none /dev/shm")
+
+
+def test_segments_left_in_dev_shm_are_a_finding(memwhy, own_dev_shm):
+    (finding,) = leaks(diagnose(memwhy, "segments_never_unlinked", under=own_dev_shm))
     assert finding["cause"] == "shared-memory"
     assert "SharedMemory(" in source_of(finding)
+
+
+WRITER = """
+import pathlib, sys, time
+for step in range(130):
+    pathlib.Path(sys.argv[1], f"batch-{step}").write_bytes(bytes(1 << 18))
+    time.sleep(0.03)
+"""
+
+
+def test_files_written_to_dev_shm_are_a_finding(memwhy, own_dev_shm):
+    (finding,) = leaks(memwhy.diagnose(PYTHON, "-c", WRITER, "/dev/shm", under=own_dev_shm))
+    assert finding["cause"] == "shared-memory"
+    assert "another of yours could" in finding["evidence"]
+
+
+def test_a_job_that_writes_to_disk_is_not_blamed_for_anothers_files(memwhy, own_dev_shm):
+    if subprocess.check_output(["stat", "-fc%T", memwhy.folder]) == b"tmpfs\n":
+        pytest.skip("the tests' folder is not on a disk")
+    job = memwhy.script(WRITER)
+    beside = [*own_dev_shm, "sh", "-c", f'"{PYTHON}" "{job}" /dev/shm & "$@"; wait', "sh"]
+    assert memwhy.diagnose(PYTHON, job, ".", under=beside)["verdict"] == "steady"
 
 
 def test_threads_and_descriptors_that_pile_up_are_reported(memwhy):

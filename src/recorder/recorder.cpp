@@ -30,6 +30,12 @@ void rename(Process& process, const std::string& name) {
     process.name = title;
 }
 
+// Checkpoints and logs are no sign that a process fills /dev/shm.
+Bytes written_to_no_disk(int pid) {
+  const std::string io = proc::read_file(proc::path(pid, "io"));
+  return std::max<Bytes>(0, proc::field(io, "wchar:") - proc::field(io, "write_bytes:"));
+}
+
 }  // namespace
 
 Recorder::Recorder(Run run, ProcessTree tree)
@@ -175,7 +181,7 @@ void Recorder::count_unmapped_files(Moment& moment) {
     unmapped_.process = std::ranges::min(moment.accounts, {}, &Account::process).process;
   for (auto& [pid, watched] : watched_) {
     const Bytes mapped = watched.link() != nullptr ? watched.link()->segment_bytes() : 0;
-    written_[watched.id()] = mapped + proc::field(proc::read_file(proc::path(pid, "io")), "wchar:");
+    written_[watched.id()] = mapped + written_to_no_disk(pid);
     if (is_first && mapped >= bytes / 2 && mapped > 0)
       unmapped_.stack = watched.link()->segment_stack();
   }

@@ -5,11 +5,15 @@ namespace {
 
 std::optional<Explanation> explain(const Fault& fault) {
   if (fault.suspect.largest().kind == BlockKind::kUnmappedFile) {
-    return Explanation{"shared-memory", "in files in /dev/shm",
-                       "New files there keep adding up. Nobody maps them, so they are in no "
-                       "process's RSS, but they are memory.",
-                       "Remove each after use: unlink() a SharedMemory, as close() is not enough. "
-                       "Or write them to a disk."};
+    Explanation files{"shared-memory", "in files in /dev/shm",
+                      "New files there keep adding up. Nobody maps them, so they are in no "
+                      "process's RSS, but they are memory.",
+                      "Remove each after use: unlink() a SharedMemory, as close() is not enough. "
+                      "Or write them to a disk."};
+    if (fault.suspect.largest().stack == 0)
+      files.evidence +=
+          " The job wrote at least as much, but another of yours could be making them.";
+    return files;
   }
   if (fault.suspect.largest().kind != BlockKind::kSharedMapping) return std::nullopt;
   const bool tensors = fault.share_under([](const Frame& frame) {

@@ -132,6 +132,28 @@ std::optional<Steps> find_steps(const Floor& floor, Seconds begin, Seconds end) 
   return regular ? std::optional(steps) : std::nullopt;
 }
 
+// The last window that is about as high as any from `first` on.
+size_t last_top(std::span<const Window> series, size_t first) {
+  const Bytes highest = std::ranges::max(series.subspan(first), {}, &Window::low).low;
+  size_t top = series.size() - 1;
+  while (series[top].low < highest - highest / 50) --top;
+  return top;
+}
+
+// From a spike, the series falls only to where it had just been, and then rises again.
+bool is_spike(std::span<const Window> series, size_t top) {
+  constexpr size_t kLongestSpike = 8;
+  const auto lately = series.first(top + 1).last(std::min(top, kLongestSpike) + 1);
+  const Bytes base = std::ranges::min(lately, {}, &Window::low).low;
+  Bytes lowest = series[top].low;
+  for (const Window& window : series.subspan(top + 1)) {
+    lowest = std::min(lowest, window.low);
+    if (lowest < base) break;
+    if (window.low > lowest + lowest / 50) return true;
+  }
+  return false;
+}
+
 class Trial {
  public:
   Trial(std::span<const Window> series, const GrowthCriteria& criteria)
@@ -174,7 +196,7 @@ class Trial {
  private:
   [[nodiscard]] bool lasts(Seconds span, Bytes total) const {
     const bool urgent = criteria_.urgent && total >= *criteria_.urgent;
-    const Seconds share = kLeastShareOfLife * (last_ - criteria_.born);
+    const Seconds share = kLeastShareOfLife * (last_ - criteria_.born - criteria_.importing);
     return span >=
            std::max(criteria_.shortest, urgent ? std::min(share, 5 * criteria_.shortest) : share);
   }
@@ -233,12 +255,10 @@ std::span<const Window> before_teardown(std::span<const Window> series,
   const Seconds life = series.back().end - criteria.born;
   const Seconds closing =
       series.back().end - std::max(std::min(2.0, life / 3), share_of_life * life);
-  Bytes highest = 0;
-  for (const Window& window : series) {
-    if (window.end >= closing) highest = std::max(highest, window.low);
-  }
-  while (series.back().low < highest - highest / 50) series = series.first(series.size() - 1);
-  return series;
+  size_t top = last_top(
+      series, std::ranges::lower_bound(series, closing, {}, &Window::end) - series.begin());
+  while (is_spike(series, top)) top = last_top(series, top + 1);
+  return series.first(top + 1);
 }
 
 std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria) {

@@ -21,8 +21,9 @@ using Series = std::vector<Window>;
 struct GrowthCriteria {
   Seconds shortest = 2;
   Bytes smallest = 2 * kMiB;
-  Seconds born = 0;    // When the process that the series belongs to began.
-  bool ended = false;  // If so, a collapse at the very end is its teardown.
+  Seconds born = 0;       // When the process that the series belongs to began.
+  Seconds importing = 0;  // Of its life. A slow disk must not change the verdict.
+  bool ended = false;     // If so, a collapse at the very end is its teardown.
   std::optional<Seconds> teardown;
   Seconds unseen_teardown = 0;  // How much earlier it may really have begun.
   bool may_have_stopped = false;

@@ -66,6 +66,7 @@ History::History(const Evidence& evidence)
       sites(evidence),
       readings_(evidence.processes.size()),
       importing_(evidence.processes.size()),
+      time_importing_(evidence.processes.size()),
       highest_(find_highest(evidence.moments)),
       stall_(find_stall(evidence)) {
   std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
@@ -83,6 +84,7 @@ History::History(const Evidence& evidence)
   }
   for (ProcessId process = 0; process < readings_.size(); ++process) {
     if (!readings_[process].empty()) measured_.push_back(process);
+    for (const size_t moment : importing_[process]) time_importing_[process] += length_of(moment);
   }
 }
 
@@ -132,6 +134,7 @@ GrowthCriteria History::criteria_for(ProcessId process) const {
   constexpr Seconds kLongestUnseenTeardown = 2;
   const Seconds seen = facts.ended && facts.teardown ? *facts.ended - *facts.teardown : 0;
   return {.born = facts.started,
+          .importing = std::min(time_importing_[process], kLongestImport),
           .ended = facts.ended.has_value(),
           .teardown = stall_ ? std::min(*stall_, facts.teardown.value_or(*stall_)) : facts.teardown,
           .unseen_teardown = std::clamp(seen, 0.0, kLongestUnseenTeardown),

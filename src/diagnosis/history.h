@@ -13,6 +13,8 @@
 
 namespace memwhy {
 
+inline constexpr Seconds kLongestImport = 120;
+
 // The blocks of one kind that one stack made in one process.
 struct Track {
   struct Change {
@@ -73,6 +75,7 @@ class History {
   std::vector<Track> tracks_;
   std::vector<std::vector<Reading>> readings_;  // By process.
   std::vector<std::set<size_t>> importing_;     // By process, the moments in which it did.
+  std::vector<Seconds> time_importing_;
   std::vector<ProcessId> measured_;
   Ledger highest_;
   std::optional<Seconds> stall_;

@@ -6,7 +6,6 @@
 namespace memwhy {
 namespace {
 
-constexpr Seconds kLongestImport = 120;
 constexpr Bytes kWorthANoteOnceStopped = 64 * kMiB;
 constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
 

@@ -23,6 +23,17 @@ TEST(Diagnosis, ASlowShutdownDoesNotMakeALeakLookStopped) {
   EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
 }
 
+TEST(Diagnosis, SlowImportsDoNotMakeALeakLookBrief) {
+  SimulatedRun job;
+  job.allocate({users(1), python_frame("<frozen importlib._bootstrap>", 1), torch()},
+               climbing(20, 30));
+  job.allocate({users(2)}, [](Seconds now) { return climbing(20)(std::max(0.0, now - 30)); });
+  job.run(34);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  ASSERT_EQ(diagnosis.findings.size(), 1);
+  EXPECT_EQ(diagnosis.findings[0].site, users(2));
+}
+
 TEST(Diagnosis, StacksMergeByTheUsersInnermostLine) {
   SimulatedRun job;
   job.allocate({users(1), users(15), torch(), native_frame("a")}, climbing(10));

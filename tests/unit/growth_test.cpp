@@ -139,6 +139,16 @@ TEST(Growth, ThreeSecondsAreEnough) {
   EXPECT_FALSE(find_growth(std::span(series).first(20), {}));
 }
 
+TEST(Growth, TheFallFromASpikeNearTheEndIsNoTeardown) {
+  Series series;
+  for (int at = 1; at <= 50; ++at) {
+    const Bytes level = (at == 37 ? 3 : 2) * at * kMiB;  // A copy is made beside the original.
+    series.push_back({at * 0.08, level, level, level});
+  }
+  const Growth growth = find_growth(series, {.ended = true}).value_or(Growth{});
+  EXPECT_NEAR(static_cast<double>(growth.bytes) / kMiB, 100, 4);
+}
+
 TEST(Growth, TheLastMinutesOfAWeekCountOnlyIfTheyAreLarge) {
   const auto week_ending_with = [](Bytes each_second) {
     Series series{{1, 0, kGiB}, {kWeek, kGiB, kGiB}};

@@ -6,12 +6,13 @@ import subprocess
 import pytest
 from harness import COMMAND, JOBS, MIB, PYTHON, in_namespace, leaks, source_of
 
-# For each finding, largest first: cause, text on the line, holder, MiB.
+# For each finding, largest first: cause, text on the line, holder, MiB. A generator's variable has
+# another name while it runs.
 FAULTY = {
     "producer_queue": [("held", "np.ones", "pipeline.ready.queue", 160)],
     "cycled_loader": [("held", "np.ones", "batches", 130)],
     "generator_history": [
-        ("held", "seen.append", "stream.gi_frame.f_locals['seen']", 130),
+        ("held", "seen.append", ("stream.gi_frame.f_locals['seen']", "augment(): seen"), 130),
         ("held", "records.append", "logger.__closure__[0].cell_contents", 65),
     ],
     "kept_futures": [("held", "np.ones", "main(): pending", 130)],

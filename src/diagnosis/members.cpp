@@ -21,13 +21,14 @@ void complete(const Evidence& evidence, const std::map<int, const Process*>& by_
         fmt::format(" TorchSharp counted up to {} live tensors.", count_text(*finding.tensors));
 }
 
+// A rank's share of the libraries' pages depends on who else maps them, so they are left out.
 std::map<int, Bytes> peaks_of_ranks(const Evidence& evidence) {
   std::map<int, Bytes> peaks;
   for (const Moment& moment : evidence.moments) {
     std::map<int, Bytes> sums;
     for (const Account& account : moment.accounts) {
       if (const auto rank = evidence.processes[account.process].rank)
-        sums[*rank] += account.ledger.total();
+        sums[*rank] += account.ledger.total() - account.ledger[Part::kFiles];
     }
     for (const auto& [rank, bytes] : sums) peaks[rank] = std::max(peaks[rank], bytes);
   }

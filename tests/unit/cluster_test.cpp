@@ -41,6 +41,12 @@ TEST(Cluster, FaultsOnOtherLinesStayApart) {
   EXPECT_EQ(members_of(diagnosis.findings[1], diagnosis), "rank 1 only, of 3, on node1");
 }
 
+TEST(Cluster, ARankThatHasTheLibrariesToItselfDoesNotDiffer) {
+  Evidence alone = node(1, 1);
+  for (Moment& moment : alone.moments) moment.accounts[0].ledger[Part::kFiles] = 400 * kMiB;
+  EXPECT_FALSE(odd_rank(cluster_of({node(0, 1), alone, node(2, 1)}).diagnosis()));
+}
+
 TEST(Cluster, TheNodeThatRanOutOfMemoryLeads) {
   Evidence killed = node(1, 2);
   killed.run.exit = {.out_of_memory = true};

@@ -145,7 +145,7 @@ def test_an_answer_that_comes_just_before_the_end_is_kept(memwhy):
     job = memwhy.script("""
         import os, time
         kept = []
-        while "memwhy_agent" not in open("/proc/self/maps").read():
+        while len(kept) < 8000 and "memwhy_agent" not in open("/proc/self/maps").read():
             kept.append(b"x" * (1 << 17)), time.sleep(0.004)
         while len(os.listdir("/proc/self/task")) > 1:
             time.sleep(0.001)

@@ -252,7 +252,7 @@ std::span<const Window> before_teardown(std::span<const Window> series,
                           series.begin());
   }
   if (series.empty() || (!criteria.ended && !criteria.teardown)) return series;
-  const Seconds life = series.back().end - criteria.born;
+  const Seconds life = std::max(0.0, series.back().end - criteria.born);
   const Seconds closing =
       series.back().end - std::max(std::min(2.0, life / 3), share_of_life * life);
   size_t top = last_top(

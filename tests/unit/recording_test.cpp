@@ -6,6 +6,7 @@
 
 #include "diagnosis/diagnose.h"
 #include "recorder/proc.h"
+#include "recording/database.h"
 #include "recording/format.h"
 #include "recording/reader.h"
 #include "recording/writer.h"
@@ -33,6 +34,17 @@ class RecordingTest : public testing::Test {
 
   static std::string json(const Evidence& evidence) {
     return json_report(evidence, diagnose(evidence));
+  }
+
+  [[nodiscard]] bool is_refused() const {
+    try {
+      const Evidence evidence = read_recording(path_);
+      EXPECT_FALSE(json(evidence).empty() ||
+                   terminal_report(evidence, diagnose(evidence), {}).empty());
+      return false;
+    } catch (const RecordingError&) {
+      return true;
+    }
   }
 
   const std::string path_ = testing::TempDir() + std::to_string(getpid()) + ".memwhy";
@@ -128,16 +140,37 @@ TEST_F(RecordingTest, DamageGetsAReportOrAMessage) {
       if (byte != 0 && ++flips > 0) byte = static_cast<char>(random());
     }
     std::ofstream(path_, std::ios::binary) << damaged;
-    try {
-      const Evidence evidence = read_recording(path_);
-      EXPECT_FALSE(json(evidence).empty() ||
-                   terminal_report(evidence, diagnose(evidence), {}).empty());
-    } catch (const RecordingError&) {
-      ++refused;
-    }
+    refused += is_refused() ? 1 : 0;
   }
   EXPECT_GT(refused, 0);
   EXPECT_LT(refused, kRounds);
+}
+
+// Flipped bytes seldom make a value that is in range and contradicts another.
+TEST_F(RecordingTest, AnOddValueInAnyColumnGetsAReportOrAMessage) {
+  job_.run(5);
+  job_.evidence.processes[0].ended = 5.1;
+  RecordingWriter(path_).write(job_.evidence);
+  const std::string whole = proc::read_file(path_);
+  std::vector<std::string> changes;
+  const Database database(path_);
+  for (Statement query = database.prepare(
+           "SELECT 'UPDATE OR IGNORE ' || tables.name || ' SET ' || columns.name || ' = ' "
+           "FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns");
+       query.next();) {
+    query.into(changes.emplace_back());
+  }
+  size_t refused = 0;
+  for (const std::string& change : changes) {
+    for (const char* value : {"-1", "0", "1000", "1 << 47"}) {
+      SCOPED_TRACE(change + value);
+      std::ofstream(path_, std::ios::binary) << whole;
+      Database(path_).execute("PRAGMA synchronous = OFF; " + change + value);
+      refused += is_refused() ? 1 : 0;
+    }
+  }
+  EXPECT_GT(refused, 0);
+  EXPECT_LT(refused, 2 * changes.size());
 }
 
 }  // namespace

@@ -51,6 +51,22 @@ def test_raw_mappings_are_unexplained_and_not_retained(memwhy):
     assert report["ledger"]["parts"]["unexplained"] > 50 * MIB  # It lags by two surveys.
 
 
+def test_what_a_thread_heap_keeps_of_numpy_arrays_is_retained(memwhy):
+    job = memwhy.script("""
+        import threading, time, numpy as np
+        def work():
+            np.ones(1 << 21)  # Once it is freed, glibc puts smaller ones in the thread's heap.
+            pairs = [(np.ones(700_000), np.ones(20_000)) for _ in range(30)]
+            pairs = [small for _, small in pairs]
+            time.sleep(4)
+        threading.Thread(target=work).start()
+        """)
+    (finding,) = memwhy.diagnose(PYTHON, job)["findings"]
+    assert finding["cause"] == "allocator-retention"
+    assert finding["bytes"] > 120 * MIB
+    assert max(memwhy.query("SELECT unexplained FROM accounts")) < 16 * MIB
+
+
 def test_a_static_program_is_recorded_from_outside(memwhy):
     report = memwhy.diagnose(program("leaks_static"), "malloc")
     assert report["verdict"] == "growing"

@@ -45,7 +45,7 @@ Mapping parse_heading(std::string_view line) {
   return mapping;
 }
 
-void parse_count(std::string_view line, Mapping& mapping) {
+void parse_detail(std::string_view line, Mapping& mapping) {
   static constexpr std::array<std::pair<std::string_view, Bytes Mapping::*>, 6> kCounts{{
       {"Rss:", &Mapping::resident},
       {"Pss:", &Mapping::proportional},
@@ -57,6 +57,7 @@ void parse_count(std::string_view line, Mapping& mapping) {
   for (const auto& [name, count] : kCounts) {
     if (line.starts_with(name)) mapping.*count += number(line.substr(name.size())) * kKiB;
   }
+  if (line.starts_with("VmFlags:")) mapping.is_unreserved = line.find(" nr") != std::string::npos;
 }
 
 }  // namespace
@@ -110,7 +111,7 @@ std::vector<Mapping> parse_mappings(std::string_view maps_or_smaps) {
     if (line[0] < 'A' || line[0] > 'Z') {
       mappings.push_back(parse_heading(line));
     } else if (!mappings.empty()) {
-      parse_count(line, mappings.back());
+      parse_detail(line, mappings.back());
     }
   }
   return mappings;

@@ -49,6 +49,7 @@ struct Mapping {
   Bytes exclusive = 0;
   Bytes anonymous = 0;
   Bytes swapped = 0;
+  bool is_unreserved = false;  // MAP_NORESERVE
 };
 std::vector<Mapping> parse_mappings(std::string_view maps_or_smaps);
 

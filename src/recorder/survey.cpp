@@ -36,6 +36,11 @@ std::vector<Use> uses_of(std::span<const Mapping> mappings,
   std::vector<Use> uses;
   for (size_t at = 0; at < mappings.size(); ++at) {
     uses.push_back(use_of(mappings[at], at > 0 ? &mappings[at - 1] : nullptr));
+    // NumPy asks for huge pages under each large array, which cuts a thread's heap into pieces.
+    if (mappings[at].is_unreserved && at > 0 && uses[at - 1] == Use::kHeap &&
+        mappings[at - 1].is_unreserved && mappings[at - 1].end == mappings[at].begin) {
+      uses[at] = Use::kHeap;
+    }
     for (const protocol::Reservation& reservation : managed) {
       if (mappings[at].inode == 0 && reservation.contains(mappings[at].begin))
         uses[at] = Use::kManaged;

@@ -27,6 +27,7 @@ FAULTY = {
     "memory_database": [("held", "execute", "database", 135)],
     "small_objects": [("held", "log.rows.extend", "log.rows", 52)],
     "custom_function": [("autograd-graph", "torch.ones(512", "total", 130)],
+    "gradient_graphs": [("autograd-graph", "torch.ones(512, 512)", "weight", 130)],
     "lightning_fit": [("autograd-graph", "module.layers", "trainer.callbacks[0].logits", 180)],
     "transformers_trainer": [("held", ".clone()", "].weights", 128)],
     "keras_fit": [("held", "get_weights", ".history", 116)],

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kSliceItems = 4096;
 constexpr uintptr_t kDeepestPath = 40;
-constexpr uint32_t kLongestTrail = 4;
+constexpr uint32_t kLongestTrail = 5;  // From a parameter to the first node of its gradient.
 constexpr int kBoundSelf = 24;
 constexpr uint32_t kBlocksAtDepth[] = {64, 256, 2048};
 

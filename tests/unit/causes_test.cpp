@@ -121,6 +121,13 @@ TEST_F(CausesTest, AGradientIsNotAGraph) {
   EXPECT_EQ(cause(), "held");
 }
 
+TEST_F(CausesTest, AGradientsGraphIsNotARunningTotal) {
+  const std::string meta = " torch::autograd::AutogradMeta c10::TensorImpl";
+  reach(leak(), {script(), attribute("weight", tensor().type)},
+        {native("torch::autograd::generated::AddBackward0" + meta + meta)});
+  EXPECT_THAT(only_finding().explanation.advice, HasSubstr("set_to_none"));
+}
+
 TEST_F(CausesTest, ViewPinsBase) {
   reach(leak(), {script(), list()}, {tensor(), native("c10::TensorImpl")}, 4 * kKiB);
   const Explanation explanation = only_finding().explanation;

@@ -12,8 +12,21 @@ bool is_graph_node(const Step& step) {
          mentions(step, "torch::autograd::CopySlices");
 }
 
+// One tensor's AutogradMeta leads straight to another tensor's only through .grad.
+bool is_gradient(const Step& step) {
+  return mentions(step, "AutogradMeta c10::TensorImpl torch::autograd::AutogradMeta");
+}
+
 std::optional<Explanation> explain(const Fault& fault) {
   if (!fault.holder || fault.holder->share_through(is_graph_node) < kMost) return std::nullopt;
+  if (fault.holder->share_through(is_gradient) >= kMost) {
+    return Explanation{
+        "autograd-graph", "in the graphs of gradients",
+        "A .grad has a graph of its own, as after backward(create_graph=True), and "
+        "that keeps the activations of its step.",
+        "Use torch.autograd.grad() for higher derivatives. Or set each .grad to None "
+        "after use, as zero_grad(set_to_none=True) does."};
+  }
   if (mentions(fault.holder->object(), "torch.Tensor")) {
     return Explanation{"autograd-graph", "in an autograd graph",
                        "This one tensor is computed from its previous value, so its graph reaches "

@@ -182,9 +182,9 @@ class Trial {
     if (body.size() < kFewestRisesUnderSwings && floor_.longest_excursion(total / 2) > 0)
       return std::nullopt;
     if (!lasts(span, total) || !is_even(body, begin, total)) return std::nullopt;
-    const bool stopped = has_stopped(body, end - cycle, total);
-    if (stopped && !criteria_.may_have_stopped) return std::nullopt;
     const double rate = static_cast<double>(floor_.at(first + span) - floor_.at(first)) / span;
+    const bool stopped = has_stopped(body, end - cycle, total) || falls_behind(body, rate);
+    if (stopped && !criteria_.may_have_stopped) return std::nullopt;
     // The same climb, hidden by the warm-up before `begin` and by the doubt after `end`.
     const Seconds hidden = first - begin < span / 10 ? begin - appeared_ : 0;
     const Bytes before = std::min(floor_.at(begin), static_cast<Bytes>(rate * hidden));
@@ -229,12 +229,23 @@ class Trial {
   // A full buffer goes on allocating at a level. A leak whose loop has ended allocates nothing.
   [[nodiscard]] bool has_stopped(std::span<const Rise> body, Seconds end, Bytes total) const {
     const Seconds stopped = body.back().end;
-    const Seconds span = stopped - body.front().end;
     const bool busy = floor_.fresh(stopped, end) > total / 10;
+    return end - stopped > longest_pause(body, busy);
+  }
+
+  // The last cycle cannot prove growth, but it can refute it: a leak would have lifted even that.
+  [[nodiscard]] bool falls_behind(std::span<const Rise> body, double rate) const {
+    const Seconds since = body.back().end;
+    const double expected = rate * (last_ - since - longest_pause(body, false));
+    return static_cast<double>(floor_.at(last_) - floor_.at(since)) < expected / 3;
+  }
+
+  [[nodiscard]] Seconds longest_pause(std::span<const Rise> body, bool busy) const {
+    const Seconds span = body.back().end - body.front().end;
     const Seconds allowed =
         busy ? kBusyTail * span
              : std::max(kIdleTail * span, criteria_.shortest / 2) + criteria_.unseen_teardown;
-    return end - stopped > std::max(allowed, 1.25 * longest_gap(body));
+    return std::max(allowed, 1.25 * longest_gap(body));
   }
 
   Floor floor_;

@@ -139,6 +139,17 @@ TEST(Growth, ThreeSecondsAreEnough) {
   EXPECT_FALSE(find_growth(std::span(series).first(20), {}));
 }
 
+TEST(Growth, AWarmUpIsNotStillGoingBecauseTheDeepestTroughComesLate) {
+  Series series;
+  for (int at = 1; at <= 400; ++at) {
+    const Bytes trough = at == 320 ? 210 : 230;
+    const Bytes swinging = at % 20 == 0 ? trough : 260;
+    const Bytes level = (at < 120 ? 2L * at : swinging) * kMiB;
+    series.push_back({at * 0.1, level, level, level});
+  }
+  EXPECT_FALSE(find_growth(series, {}));
+}
+
 TEST(Growth, TheFallFromASpikeNearTheEndIsNoTeardown) {
   Series series;
   for (int at = 1; at <= 50; ++at) {

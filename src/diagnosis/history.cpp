@@ -9,16 +9,34 @@ namespace memwhy {
 
 namespace {
 
+Bytes without_files(const Moment& moment) {
+  const Ledger ledger = ledger_of(moment);
+  return ledger.total() - ledger[Part::kFiles];
+}
+
+// The destructors of a large library bring in 50 MiB of its code, after the job has freed its data.
+// So a reading in which every process is shutting down counts only if it has more than that to
+// show.
+std::vector<Ledger> ledgers_without_exit(const Evidence& evidence) {
+  std::vector<Ledger> ledgers;
+  Bytes most = 0;
+  for (const Moment& moment : evidence.moments) {
+    const bool is_exit = std::ranges::all_of(moment.accounts, [&](const Account& account) {
+      return moment.end > evidence.processes[account.process].teardown.value_or(moment.end);
+    });
+    if (!is_exit || without_files(moment) > most + most / 50) ledgers.push_back(ledger_of(moment));
+    most = std::max(most, without_files(moment));
+  }
+  return ledgers;
+}
+
 // The top is often a plateau that lasts into teardown, when all that was live has just been freed.
 // Of readings that differ by no more than their noise, the one with most in use says most.
-Ledger find_highest(const std::vector<Moment>& moments) {
-  Ledger highest;
-  for (const Moment& moment : moments)
-    highest = std::max(highest, ledger_of(moment),
-                       [](const Ledger& a, const Ledger& b) { return a.total() < b.total(); });
+Ledger find_highest(const std::vector<Ledger>& ledgers) {
+  if (ledgers.empty()) return {};
+  Ledger highest = std::ranges::max(ledgers, {}, &Ledger::total);
   const Bytes total = highest.total();
-  for (const Moment& moment : moments) {
-    const Ledger ledger = ledger_of(moment);
+  for (const Ledger& ledger : ledgers) {
     if (ledger.total() >= total - total / 50 &&
         ledger[Part::kRetained] < highest[Part::kRetained] - total / 50)
       highest = ledger;
@@ -30,17 +48,13 @@ Ledger find_highest(const std::vector<Moment>& moments) {
 // not pass for growth that has levelled off.
 std::optional<Seconds> find_stall(const Evidence& evidence) {
   constexpr Seconds kLongestStall = 180;
-  const auto held = [](const Moment& moment) {
-    const Ledger ledger = ledger_of(moment);
-    return ledger.total() - ledger[Part::kFiles];
-  };
   Bytes highest = 0;
-  for (const Moment& moment : evidence.moments) highest = std::max(highest, held(moment));
+  for (const Moment& moment : evidence.moments) highest = std::max(highest, without_files(moment));
   const Run& run = evidence.run;
   const bool ran_out =
       run.exit ? run.exit->out_of_memory : run.room() > 0 && highest > run.room() / 20 * 19;
   const auto top = std::ranges::find_if(evidence.moments, [&](const Moment& moment) {
-    return held(moment) >= highest - highest / 100;
+    return without_files(moment) >= highest - highest / 100;
   });
   if (!ran_out || evidence.moments.end() - top < 3 ||
       evidence.duration() - top->end > kLongestStall)
@@ -67,7 +81,7 @@ History::History(const Evidence& evidence)
       readings_(evidence.processes.size()),
       importing_(evidence.processes.size()),
       time_importing_(evidence.processes.size()),
-      highest_(find_highest(evidence.moments)),
+      highest_(find_highest(ledgers_without_exit(evidence))),
       stall_(find_stall(evidence)) {
   std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
   for (size_t at = 0; at < evidence.moments.size(); ++at) {
@@ -124,6 +138,14 @@ Series History::series_of(ProcessId process,
     at_lowest.ledger = account->lowest;
     series.push_back({evidence.moments[moment].end, value(at_lowest), value(*account)});
   }
+  return series;
+}
+
+Series History::series_after_imports(ProcessId process,
+                                     const std::function<Bytes(const Account&)>& value) const {
+  Series series = series_of(process, value);
+  const Seconds imported = imports_end(process);
+  std::erase_if(series, [&](const Window& window) { return window.end < imported; });
   return series;
 }
 

@@ -50,6 +50,8 @@ class History {
   [[nodiscard]] Series series_of(const Tracks& tracks) const;
   [[nodiscard]] Series series_of(ProcessId process,
                                  const std::function<Bytes(const Account&)>& value) const;
+  [[nodiscard]] Series series_after_imports(
+      ProcessId process, const std::function<Bytes(const Account&)>& value) const;
 
   [[nodiscard]] GrowthCriteria criteria_for(ProcessId process) const;
 

@@ -106,6 +106,42 @@ TEST(Diagnosis, FreesAtTeardownAreNotRetention) {
   EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
 }
 
+TEST(Diagnosis, ImportsAreNoPartOfTheRateOfRetention) {
+  SimulatedRun job;
+  job.allocate({users(1), python_frame("<frozen importlib._bootstrap>", 1), torch()},
+               climbing(20, 10));
+  job.set(Part::kRetained, [](Seconds now) { return climbing(14)(std::max(0.0, now - 10)); });
+  job.run(20);
+  EXPECT_NEAR(diagnose(job.evidence).per_second / kMiB, 14, 0.5);
+}
+
+TEST(Diagnosis, OnlyALineThatRanWhileRetentionBuiltUpPinsIt) {
+  const auto pin_with_blocks_from = [](Seconds begin) {
+    SimulatedRun job;
+    job.allocate({users(1)},
+                 [=](Seconds now) { return climbing(1, 1)(std::max(0.0, now - begin)); });
+    job.set(Part::kRetained, [](Seconds now) { return climbing(30)(std::max(0.0, now - 14)); });
+    job.run(20);
+    for (Moment& moment : job.evidence.moments) moment.usage[0].blocks = 1000;
+    return diagnose(job.evidence).findings.at(0).site;
+  };
+  EXPECT_EQ(pin_with_blocks_from(16), users(1));
+  EXPECT_EQ(pin_with_blocks_from(12), std::nullopt);
+}
+
+TEST(Diagnosis, TheLedgerIsFromTheExitOnlyIfMoreThanFilePagesGrewThen) {
+  const auto total_if_exit_adds_to = [](Part part) {
+    SimulatedRun job;
+    job.allocate({users(1)}, [](Seconds) { return kGiB; });
+    job.set(part, [](Seconds now) { return now > 9 ? kGiB : 0; });
+    job.run(10);
+    job.evidence.processes[0].teardown = 8.5;
+    return diagnose(job.evidence).ledger.total();
+  };
+  EXPECT_EQ(total_if_exit_adds_to(Part::kFiles), kGiB);
+  EXPECT_EQ(total_if_exit_adds_to(Part::kOtherMappings), 2 * kGiB);
+}
+
 TEST(Diagnosis, FilePagesAreNotGrowth) {
   SimulatedRun job;
   job.allocate({users(1)}, climbing(50), BlockKind::kFileMapping);

@@ -64,10 +64,8 @@ void check_remainder(const History& history, Findings& findings) {
       const int pid = history.evidence.processes[process].pid;
       GrowthCriteria criteria = history.criteria_for(process);
       criteria.smallest = kMaterial;
-      Series series = history.series_of(
+      const Series series = history.series_after_imports(
           process, [part = part](const Account& account) { return account.ledger[part]; });
-      const Seconds imported = history.imports_end(process);
-      std::erase_if(series, [&](const Window& window) { return window.end < imported; });
       const auto growth =
           history.is_passing(process) ? std::nullopt : find_growth(series, criteria);
       Bytes explained = 0;

@@ -18,6 +18,12 @@ Bytes in_use(const Account& account) {
   return account.ledger[Part::kLive] + account.ledger[Part::kPythonArenas];
 }
 
+Bytes live_blocks(const Account& account) { return account.ledger[Part::kLive]; }
+
+Bytes whole_heap(const Account& account) {
+  return live_blocks(account) + account.ledger[Part::kRetained];
+}
+
 // Retention that lasted from one reading to the next, before the process began to shut down.
 Series lasting_retention(const History& history, ProcessId process) {
   const Series used = history.series_of(process, in_use);
@@ -33,24 +39,27 @@ Series lasting_retention(const History& history, ProcessId process) {
 // Retention swings against live memory, so its trend shows best as the heap's less live memory's.
 double climb_of(const History& history, ProcessId process) {
   GrowthCriteria criteria = history.criteria_for(process);
-  const auto live =
-      find_growth(history.series_of(
-                      process, [](const Account& account) { return account.ledger[Part::kLive]; }),
-                  criteria);
+  const auto live = find_growth(history.series_after_imports(process, live_blocks), criteria);
   criteria.smallest = kMaterial;
-  const auto heap = find_growth(history.series_of(process,
-                                                  [](const Account& account) {
-                                                    return account.ledger[Part::kLive] +
-                                                           account.ledger[Part::kRetained];
-                                                  }),
-                                criteria);
+  const auto heap = find_growth(history.series_after_imports(process, whole_heap), criteria);
   if (!heap || history.is_passing(process)) return 0;
   const double climb = heap->per_second - (live ? live->per_second : 0);
   return climb > heap->per_second / 4 ? climb : 0;
 }
 
+// When the heap began to outgrow what was live at the `top` of retention.
+size_t start_of_build_up(const History& history, ProcessId process, const Window& top) {
+  const Series heap = history.series_of(process, whole_heap);
+  const Bytes at_top = std::ranges::lower_bound(heap, top.end, {}, &Window::end)->high;
+  const auto first = std::ranges::find_if(
+      heap, [&](const Window& window) { return window.high >= at_top - top.high / 10 * 9; });
+  return history.moment_at(first->end);
+}
+
 // The line that left most small blocks behind, at several times, while retention built up.
-const Track* find_pin(const History& history, ProcessId process, size_t moment) {
+const Track* find_pin(const History& history, ProcessId process, const Window& top) {
+  const size_t moment = history.moment_at(top.end);
+  const size_t since = std::max(moment / 2, start_of_build_up(history, process, top));
   struct Tally {
     int additions = 0;
     Bytes bytes = 0;
@@ -68,7 +77,7 @@ const Track* find_pin(const History& history, ProcessId process, size_t moment) 
     for (auto change = track.changes.rbegin(); change != track.changes.rend(); ++change) {
       if (change->moment > moment || change->usage->low >= floor) continue;
       floor = change->usage->low;
-      if (change->moment > moment / 2 && change->moment + 2 < moment) ++tally.additions;
+      if (change->moment > since && change->moment + 2 < moment) ++tally.additions;
     }
     tally.bytes += kept.last;
     if (tally.largest == nullptr || kept.last > tally.largest->after(moment).last)
@@ -125,7 +134,7 @@ void check_retention(const History& history, Findings& findings) {
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
   std::string advice = advice_for(history.evidence.processes[worst], history.evidence.run);
-  if (const Track* pin = find_pin(history, worst, history.moment_at(worst_window.end))) {
+  if (const Track* pin = find_pin(history, worst, worst_window)) {
     locate(finding, history, *pin);
     evidence +=
         " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";

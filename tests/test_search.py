@@ -86,6 +86,24 @@ def test_wild_pointers_do_not_reach_the_job(memwhy):
     assert leaks(memwhy.diagnose(PYTHON, job))[0]["cause"] == "native-leak"
 
 
+def test_a_stale_pointer_in_a_files_buffer_does_not_make_it_a_holder(memwhy):
+    job = memwhy.script("""
+        import ctypes, io, time
+        libc = ctypes.CDLL(None)
+        libc.malloc.restype = libc.strdup.restype = ctypes.c_void_p
+        files = []
+        for _ in range(100):
+            # The file's buffer gets the block that has just been freed, as it was left.
+            notes = libc.malloc(600)
+            ctypes.c_size_t.from_address(notes + 64).value = libc.strdup(b"x" * (1 << 20))
+            libc.free(ctypes.c_void_p(notes))
+            files.append(io.BufferedReader(io.BytesIO(), 600))
+            time.sleep(0.03)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert (finding["cause"], finding["holder"]) == ("native-leak", None)
+
+
 HUGE_HEAP = """
 import ctypes, gc, os, time
 gc.disable()

@@ -26,6 +26,12 @@ bool is_sliced(Kind kind) {
   return kind == Kind::kList || kind == Kind::kTuple || kind == Kind::kDict;
 }
 
+// The blocks behind locks and files are not cleared, so they are full of stale pointers.
+bool wraps_only_bytes(Object type) {
+  const std::string_view name = name_of(type);
+  return name.starts_with("_thread.") || name.starts_with("_io.") || name.starts_with("_queue.");
+}
+
 }  // namespace
 
 Walk::Walk(Python& python, NativeMemory& memory, Targets& targets, Budget& budget)
@@ -251,7 +257,8 @@ void Walk::scan_object(uint32_t node, Object object, bool follow) {
       continue;
     }
     claim(word, node);
-    if (!follow || !memory_.is_heap(word) || visited_.contains(word)) continue;
+    if (!follow || !memory_.is_heap(word) || visited_.contains(word) || wraps_only_bytes(type))
+      continue;
     if ((runs_.size() != 0 && runs_[runs_.size() - 1].owner == node) || runs_.push({node, 0})) {
       native_[0].push({word, runs_.size() - 1, 0});
     }

@@ -67,6 +67,21 @@ def test_what_a_thread_heap_keeps_of_numpy_arrays_is_retained(memwhy):
     assert max(memwhy.query("SELECT unexplained FROM accounts")) < 16 * MIB
 
 
+def test_a_native_threads_line_is_inferred_after_a_python_thread_has_ended(memwhy):
+    job = memwhy.script("""
+        import ctypes, threading, time
+        libc, text, native = ctypes.CDLL(None), b"x" * (1 << 20), ctypes.c_ulong()
+        for _ in range(100):
+            helper = threading.Thread(target=lambda: len(text + text))
+            helper.start(), helper.join(), time.sleep(0.03)
+            libc.pthread_create(ctypes.byref(native), None, libc.strdup, text), time.sleep(0.01)
+            libc.pthread_join(native, None)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert finding["site"]["inferred"]
+    assert "libc.pthread_" in source_of(finding)
+
+
 def test_a_static_program_is_recorded_from_outside(memwhy):
     report = memwhy.diagnose(program("leaks_static"), "malloc")
     assert report["verdict"] == "growing"

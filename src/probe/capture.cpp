@@ -72,11 +72,17 @@ void add_merged_stack(Capture& capture, NativeStack& native, PythonStack& python
   capture.add_all_python(python, memory, protocol::kPythonFrame);
 }
 
-// A pool thread works for some Python thread, most likely the one that allocated last.
+// A pool thread works for some Python thread, most likely the one that allocated last. If that
+// has ended, the first one is the next best guess.
 void add_borrowed_stack(Capture& capture) {
   SafeMemory memory(SafeMemory::Owner::kAnotherThread);
-  PythonStack python(g_program.python, g_image.busiest_python_thread.load(), memory);
-  capture.add_all_python(python, memory, protocol::kPythonFrame | protocol::kBorrowedFrame);
+  for (const uintptr_t thread :
+       {g_image.busiest_python_thread.load(), g_image.first_python_thread.load()}) {
+    PythonStack python(g_program.python, thread, memory);
+    if (python.done()) continue;
+    return capture.add_all_python(python, memory,
+                                  protocol::kPythonFrame | protocol::kBorrowedFrame);
+  }
 }
 
 }  // namespace
@@ -96,6 +102,7 @@ uint32_t capture_stack(protocol::Tables& tables) {
     if (thread == 0) add_borrowed_stack(capture);
   } else {
     g_image.busiest_python_thread.store(thread, std::memory_order_relaxed);
+    if (g_image.first_python_thread == 0) g_image.first_python_thread = thread;
     add_merged_stack(capture, native, python, memory);
   }
   return capture.finish();

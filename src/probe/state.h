@@ -49,6 +49,7 @@ struct alignas(kPageSize) Image {
   std::atomic<int> loading_agent;
   std::atomic<int> forks_under_way;
   std::atomic<uintptr_t> busiest_python_thread;
+  std::atomic<uintptr_t> first_python_thread;
   Throttle device_samples;
   std::atomic<bool> has_reservations;
   std::atomic<bool> collecting;  // .NET is, because we asked.

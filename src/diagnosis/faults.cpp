@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <utility>
 
 namespace memwhy {
@@ -30,6 +31,35 @@ bool is_doubtful(const Holder& holder) {
            const Step& last = holder.paths->search.steps[target->step.value_or(0)];
            return last.link == Link::kNative && target->viewed == 0;
          });
+}
+
+// One line that feeds a list for each layer or metric is one fault, though no list has much of it.
+std::vector<Holder> with_siblings_joined(const std::map<std::string, Holder>& by_text) {
+  constexpr size_t kFewestSiblings = 3;
+  std::map<std::string, std::vector<Bytes>> weights;
+  for (const auto& [text, holder] : by_text) {
+    for (const std::string& pattern : holder.paths->patterns_of(holder.step))
+      weights[pattern].push_back(weight_of(holder.targets));
+  }
+  std::erase_if(weights, [](const auto& entry) {
+    const std::vector<Bytes>& each = entry.second;
+    return each.size() < kFewestSiblings ||
+           2 * std::ranges::max(each) > std::reduce(each.begin(), each.end());
+  });
+
+  std::map<std::string, Holder> joined;
+  for (const auto& [text, holder] : by_text) {
+    std::string name = text;
+    for (const std::string& pattern : holder.paths->patterns_of(holder.step)) {
+      if (weights.contains(pattern)) name = pattern;
+    }
+    Holder& all = joined.try_emplace(name, Holder{holder.paths, holder.step, name}).first->second;
+    std::ranges::copy(holder.targets, std::back_inserter(all.targets));
+  }
+  std::vector<Holder> holders;
+  holders.reserve(joined.size());
+  for (auto& [name, holder] : joined) holders.push_back(std::move(holder));
+  return holders;
 }
 
 // What one search says of one suspect's blocks.
@@ -70,7 +100,7 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
         .first->second.targets.push_back(&target);
   }
   vote.is_representative = targets >= kAmpleTargets || share(sought, grew) >= kLeastShare;
-  for (auto& [text, holder] : by_text) vote.holders.push_back(std::move(holder));
+  vote.holders = with_siblings_joined(by_text);
   std::ranges::stable_sort(vote.holders, std::greater(), [](const Holder& holder) {
     return std::pair(!is_doubtful(holder), weight_of(holder.targets));
   });
@@ -215,7 +245,7 @@ bool Faults::are_one(const Fault& kept, const Fault& other) const {
   // Two workers may reach the same attribute by different routes.
   const bool alike = kept.holder->object().label == other.holder->object().label &&
                      kept.suspect.process != other.suspect.process;
-  return kept.holder->text() == other.holder->text() || (same_line && alike);
+  return kept.holder->text == other.holder->text || (same_line && alike);
 }
 
 }  // namespace memwhy

@@ -23,14 +23,14 @@ enum class Reach : uint8_t {
 
 struct Holder {
   const Paths* paths;
-  uint32_t step;
+  uint32_t step;  // One of them, if the text stands for several.
+  std::string text;
   std::vector<const Target*> targets;
 
   [[nodiscard]] const Step& object() const { return paths->search.steps[step]; }
   [[nodiscard]] const Step& root() const {
     return paths->search.steps[paths->path_to(step).front()];
   }
-  [[nodiscard]] const std::string& text() const { return paths->text_of(step); }
 
   // A few of its keys, where they are plain numbers or shapes.
   [[nodiscard]] std::vector<std::string> keys() const;

@@ -99,6 +99,18 @@ std::vector<uint32_t> Paths::path_to(uint32_t step) const {
   return path;
 }
 
+std::vector<std::string> Paths::patterns_of(uint32_t step) const {
+  std::vector<std::string> patterns;
+  const std::string& text = text_of(step);
+  for (const uint32_t at : path_to(step)) {
+    const Step& here = search.steps[at];
+    const bool is_subscript = here.link == Link::kIndex || here.link == Link::kKey;
+    if (is_subscript && here.parent && text.starts_with(text_of(at)))
+      patterns.push_back(text_of(*here.parent) + "[...]" + text.substr(text_of(at).size()));
+  }
+  return patterns;
+}
+
 bool Paths::descends(uint32_t step, uint32_t next) const {
   const Step& here = search.steps[step];
   const Step& there = search.steps[next];

@@ -38,6 +38,9 @@ class Paths {
   // As Python would have it: `trainer.metrics[0].predictions`, `main(): outputs`.
   [[nodiscard]] const std::string& text_of(uint32_t step) const { return facts_[step].text; }
 
+  // Its text with one subscript left open, for each subscript: `trainer.metrics[...].predictions`.
+  [[nodiscard]] std::vector<std::string> patterns_of(uint32_t step) const;
+
   // Items a second since the earlier search, if that saw the same container.
   [[nodiscard]] std::optional<double> growth_of(uint32_t step) const { return facts_[step].growth; }
 

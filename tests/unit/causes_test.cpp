@@ -58,7 +58,8 @@ class CausesTest : public testing::Test {
   std::optional<uint32_t> append(std::optional<uint32_t> parent, const Steps& steps, int number) {
     for (Step step : steps) {
       step.parent = parent;
-      if (step.link == Link::kIndex || (step.link == Link::kKey && number < 3))
+      if (step.link == Link::kIndex ||
+          (step.link == Link::kKey && step.label.empty() && number < 3))
         step.label = std::to_string(number);
       parent = search_.steps.size();
       search_.steps.push_back(step);
@@ -157,6 +158,55 @@ TEST_F(CausesTest, Callbacks) {
   reach(leak(), {script(), attribute("hooks", "dict", 20)},
         {entry("method"), attribute("__self__", "m.Map")});
   EXPECT_THAT(only_finding().explanation.advice, HasSubstr("handle.remove()"));
+}
+
+TEST_F(CausesTest, ATensorsHooksAreCallbacks) {
+  const Step hooks{{}, Link::kUnnamed, "", "collections.OrderedDict dict", 20};
+  reach(leak(), {script(), attribute("weight", tensor().type), hooks},
+        {entry("function"), attribute("__defaults__", "tuple", 1)});
+  EXPECT_THAT(only_finding().explanation.advice, HasSubstr("handle.remove()"));
+}
+
+TEST_F(CausesTest, AVariableOfEachOfManyCallsIsNoObjectThatGrows) {
+  reach(leak(), {}, {{{}, Link::kFrame, "upload"}, {{}, Link::kLocal, "data", "numpy.ndarray"}});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.holder, "upload(): data");
+  EXPECT_THAT(finding.explanation.evidence, HasSubstr("20 calls"));
+}
+
+TEST_F(CausesTest, ListsThatOneLineFeedsAlikeAreOneHolder) {
+  const StackId stack = leak();
+  for (const char* key : {"'image'", "'mask'", "'logits'", "'depth'", "'flow'"}) {
+    reach(stack, {script(), attribute("history", "dict", 5), {{}, Link::kKey, key, "list", 20}},
+          {tensor()});
+  }
+  EXPECT_EQ(only_finding().holder, "history[...]");
+}
+
+TEST_F(CausesTest, AListThatHasMostIsNotJoinedToItsSiblings) {
+  const StackId stack = leak();
+  const auto in_history = [](const char* key) {
+    return Steps{script(), attribute("history", "dict", 3), {{}, Link::kKey, key, "list", 20}};
+  };
+  reach(stack, in_history("'image'"), {tensor()});
+  for (const char* key : {"'loss'", "'label'"}) reach_one(stack, in_history(key), kMiB, kMiB);
+  EXPECT_EQ(only_finding().holder, "history['image']");
+}
+
+TEST_F(CausesTest, ATensorIsNotTheHolderOfAllThatItsDeviceKnows) {
+  reach(leak(), {script(), attribute("loss", "EagerTensor")},
+        {native("tensorflow::Var tensorflow::ThreadPoolDevice tensorflow::TensorHandle")});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.cause, "unknown");
+  EXPECT_FALSE(finding.holder);
+}
+
+TEST_F(CausesTest, ACachedDatasetIsNotBlamedOnItsLatestElement) {
+  reach(leak(), {script(), attribute("image", "EagerTensor")},
+        {native("tensorflow::data::IteratorResource tensorflow::ThreadPoolDevice")});
+  const Finding finding = only_finding();
+  EXPECT_THAT(finding.explanation.advice, HasSubstr("cache()"));
+  EXPECT_FALSE(finding.holder);
 }
 
 TEST_F(CausesTest, Tracebacks) {

@@ -85,7 +85,7 @@ Finding finding_for(const Fault& fault, const History& history) {
   for (const ProcessId process : fault.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
   if (fault.holder && finding.explanation.blames_holder) {
-    finding.holder = fault.holder->text();
+    finding.holder = fault.holder->text;
     finding.holder_detail = detail_of(*fault.holder);
   }
   if (fault.passes)

@@ -19,6 +19,7 @@ FAULTY = {
     "memoised_method": [("cache", "np.ones", "Scan.mean", 130)],
     "asyncio_tasks": [("held", "bytearray", "server.tasks", 130)],
     "late_leak": [("view-pins-base", "np.ones", "crops", 120)],
+    "packet_headers": [("view-pins-base", 'b"x"', "headers", 130)],
     "pandas_concat": [("held", "pd.concat", "results", 100)],
     "pandas_heads": [("view-pins-base", "np.ones", "previews", 130)],
     "arrow_tables": [("held", "pc.add", "tables", 130)],

@@ -46,6 +46,7 @@ constexpr std::pair<std::string_view, Kind> kBuiltIns[] = {
     {"async_generator", Kind::kGenerator},
     {"traceback", Kind::kTraceback},
     {"numpy.ndarray", Kind::kArray},
+    {"memoryview", Kind::kMemoryView},
     {"method", Kind::kPlain},
     {"builtin_function_or_method", Kind::kBuiltInFunction},
     {"property", Kind::kPlain},

@@ -78,6 +78,7 @@ enum class Kind : uint8_t {
   kGenerator,
   kTraceback,
   kArray,  // NumPy's.
+  kMemoryView,
   kPlain,  // tp_traverse tells all about it.
 };
 

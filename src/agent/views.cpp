@@ -15,6 +15,15 @@ constexpr int kArrayBase = 48;
 constexpr int kArrayType = 56;
 constexpr int kTypeLetter = 25;
 
+// PyMemoryViewObject, and the managed buffer that its slices share.
+constexpr int kViewManager = 24;
+constexpr int kViewFlags = 40;
+constexpr int kViewData = 56;
+constexpr int kViewOwner = 64;
+constexpr int kViewBytes = 72;
+constexpr int kManagerViews = 24;
+constexpr uint32_t kViewIsReleased = 1;
+
 constexpr std::string_view kAutograd = "N5torch8autograd";
 
 char type_letter(Object array) { return load<char>(load(array + kArrayType) + kTypeLetter); }
@@ -67,6 +76,14 @@ View view_of_array(Object array) {
 std::span<const Object> objects_in_array(Object array) {
   if (type_letter(array) != 'O' || base_of_array(array) != 0) return {};
   return {load<const Object*>(array + kArrayData), element_count(array)};
+}
+
+View view_of_memory(Object memoryview) {
+  const Object owner = load(memoryview + kViewOwner);
+  if ((load<uint32_t>(memoryview + kViewFlags) & kViewIsReleased) != 0) return {};
+  const uint64_t managers = owner != 0 ? load<uint32_t>(owner) : 0;
+  const uint64_t sharers = managers * load(load(memoryview + kViewManager) + kManagerViews);
+  return {load(memoryview + kViewData), load(memoryview + kViewBytes) * sharers};
 }
 
 View view_of_tensor(uintptr_t tensor, NativeMemory& memory) {

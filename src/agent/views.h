@@ -1,4 +1,4 @@
-// How much of their buffers NumPy arrays and PyTorch tensors show.
+// How much of their buffers NumPy arrays, PyTorch tensors and memoryviews show.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +18,8 @@ Object base_of_array(Object array);
 
 // Empty unless the array owns a buffer of Python objects.
 std::span<const Object> objects_in_array(Object array);
+
+View view_of_memory(Object memoryview);
 
 // `tensor` is a c10::TensorImpl, and `data` is its c10::StorageImpl.
 View view_of_tensor(uintptr_t tensor, NativeMemory& memory);

@@ -186,6 +186,9 @@ void Walk::expand(uint32_t node) {
   }
   if (kind == Kind::kArray) {
     expand_array(node, object);
+  } else if (kind == Kind::kMemoryView) {
+    const View view = view_of_memory(object);
+    claim(view.data, node, view.bytes);
   } else if (is_sliced(kind)) {
     Cursor cursor{node, 0};
     expand_slice(cursor);

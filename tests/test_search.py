@@ -1,7 +1,7 @@
 """The holder search leaves the job as it found it, and admits what it did not finish."""
 
 import pytest
-from harness import JOBS, LEAK, PYTHON, leaks
+from harness import JOBS, LEAK, PYTHON, interpreters, leaks
 
 
 def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
@@ -102,6 +102,33 @@ def test_a_stale_pointer_in_a_files_buffer_does_not_make_it_a_holder(memwhy):
         """)
     (finding,) = leaks(memwhy.diagnose(PYTHON, job))
     assert (finding["cause"], finding["holder"]) == ("native-leak", None)
+
+
+def test_references_that_an_extension_never_releases_are_a_native_leak(memwhy):
+    job = memwhy.script("""
+        import ctypes, time
+        for _ in range(100):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object([b"x" * (1 << 20)]))
+            time.sleep(0.03)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert (finding["cause"], finding["holder"]) == ("native-leak", None)
+    assert "list objects" in finding["evidence"]
+
+
+@pytest.mark.parametrize("python", interpreters(range(10, 15)))
+def test_memoryviews_that_show_all_of_their_buffer_pin_nothing(memwhy, python):
+    job = memwhy.script("""
+        import time
+        parts, heads = [], []
+        for _ in range(100):
+            whole = memoryview(b"x" * (1 << 20))
+            parts += [whole[at : at + (1 << 17)] for at in range(0, 1 << 20, 1 << 17)]
+            heads.append(memoryview(b"y" * (1 << 19))[:64])
+            time.sleep(0.03)
+        """)
+    found = [(entry["holder"], entry["cause"]) for entry in leaks(memwhy.diagnose(python, job))]
+    assert found == [("parts", "held"), ("heads", "view-pins-base")]
 
 
 HUGE_HEAP = """

@@ -134,6 +134,13 @@ std::vector<std::string> Holder::keys() const {
   return found;
 }
 
+size_t Holder::count_roots() const {
+  std::set<uint32_t> roots;
+  for (const Target* target : targets)
+    roots.insert(paths->path_to(target->step.value_or(0)).front());
+  return roots.size();
+}
+
 double Holder::share_through(const std::function<bool(const Step&)>& matches) const {
   Bytes through = 0;
   for (const Target* target : targets) {

@@ -32,6 +32,9 @@ struct Holder {
     return paths->search.steps[paths->path_to(step).front()];
   }
 
+  // Paths that read alike can begin at different objects, as in many calls of one function.
+  [[nodiscard]] size_t count_roots() const;
+
   // A few of its keys, where they are plain numbers or shapes.
   [[nodiscard]] std::vector<std::string> keys() const;
 

@@ -30,6 +30,10 @@ bool is_a(const Step& step, std::string_view type) {
   return (' ' + step.type + ' ').find(fmt::format(" {} ", type)) != std::string::npos;
 }
 
+bool is_callable(const Step& step) {
+  return step.type == "method" || step.type == "function" || is_a(step, "functools.partial");
+}
+
 std::string short_type(const Step& step) {
   const std::string own = step.type.substr(0, step.type.find(' '));
   return own.substr(own.rfind('.') + 1);

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <set>
-
 #include "diagnosis/causes/rule.h"
 
 namespace memwhy {
@@ -12,15 +10,12 @@ constexpr size_t kManyCalls = 16;
 std::optional<Explanation> explain(const Fault& fault) {
   if (!fault.is_rooted_in(Link::kFrame)) return std::nullopt;
   const Holder& holder = *fault.holder;
-  std::set<uint32_t> calls;
-  for (const Target* target : holder.targets)
-    calls.insert(holder.paths->path_to(target->step.value_or(0)).front());
-  if (calls.size() < kManyCalls || holder.paths->growth_of(holder.step).value_or(0) > 0)
+  const size_t calls = holder.count_roots();
+  if (calls < kManyCalls || holder.paths->growth_of(holder.step).value_or(0) > 0)
     return std::nullopt;
   return Explanation{
       "held", "in calls that have not returned",
-      fmt::format("At least {} calls were running at once, and each has one of these.",
-                  calls.size()),
+      fmt::format("At least {} calls were running at once, and each has one of these.", calls),
       "If each is a thread, let it end, or use a pool of a fixed size. If the function calls "
       "itself, use a loop."};
 }

@@ -9,8 +9,11 @@ std::optional<Explanation> explain(const Fault& fault) {
   const bool is_tensor = mentions(fault.holder->object(), "torch.Tensor");
   if (!is_tensor && !fault.holder->object().length) return std::nullopt;
   const auto is_callable_item = [&](const Step& step) {
-    return (is_tensor ? step.link == Link::kKey : step.parent == fault.holder->step) &&
-           (step.type == "method" || step.type == "function" || is_a(step, "functools.partial"));
+    if (!is_callable(step) || !step.parent) return false;
+    if (is_tensor) return step.link == Link::kKey;
+    // A registry may wrap each in a record of its own.
+    return step.parent == fault.holder->step ||
+           fault.holder->paths->search.steps[*step.parent].parent == fault.holder->step;
   };
   if (fault.holder->share_through(is_callable_item) < kMost) return std::nullopt;
   return Explanation{

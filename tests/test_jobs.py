@@ -115,6 +115,20 @@ def test_growth_that_stopped_is_a_note_with_its_holder(memwhy):
     assert entries(report, "levelled-off")[0]["holder"] == "images"
 
 
+def test_a_leak_that_was_freed_before_the_end_is_a_note_with_its_cause(memwhy):
+    (note,) = entries(diagnose(memwhy, "train_then_test"), "released")
+    assert note["holder"] == "train(): losses"
+    assert ".item()" in note["advice"]
+    assert "was then freed, in autograd graphs" in memwhy("report", memwhy.recording).stdout
+
+
+def test_handlers_that_pile_up_are_callbacks(memwhy):
+    at_exit, finalizers = leaks(diagnose(memwhy, "exit_handlers"))
+    assert "atexit.unregister()" in at_exit["advice"]
+    assert finalizers["holder"] == "weakref.finalize._registry"
+    assert "unregister" in finalizers["advice"]
+
+
 def test_retention_names_the_line_that_pins_it_and_a_command_that_cures_it(memwhy):
     for _ in range(20):  # With some layouts of the address space, glibc reuses the holes.
         report = diagnose(memwhy, "pinned_by_copies")

@@ -241,7 +241,7 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
 
 bool Faults::are_one(const Fault& kept, const Fault& other) const {
   if (kept.is_on_device() != other.is_on_device() || kept.passes != other.passes ||
-      kept.suspect.has_stopped != other.suspect.has_stopped ||
+      kept.suspect.fate != other.suspect.fate ||
       kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
     return false;
   const bool same_line = history_.sites.site(kept.suspect.largest().stack) ==

@@ -15,6 +15,8 @@ namespace memwhy {
 // Growth below this is a note.
 inline constexpr Bytes kMaterial = 16 * kMiB;
 inline constexpr char kRetention[] = "allocator-retention";
+inline constexpr char kLevelledOff[] = "levelled-off";
+inline constexpr char kReleased[] = "released";
 inline constexpr char kShortage[] = "device-out-of-memory";
 
 struct Explanation {

@@ -7,6 +7,7 @@ namespace memwhy {
 namespace {
 
 constexpr double kLeastShareOfLife = 0.15;
+constexpr double kLeastShareIfReleased = 0.3;
 constexpr double kLargestBurst = 0.4;
 constexpr double kLongestGap = 0.55;
 constexpr double kLeastInFirstHalf = 0.2;
@@ -285,6 +286,20 @@ std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCr
     shrink = std::max(0.75, shrink - 0.04);
   }
   return std::nullopt;
+}
+
+std::optional<Growth> find_released_growth(std::span<const Window> series,
+                                           const GrowthCriteria& criteria) {
+  if (series.empty()) return std::nullopt;
+  const size_t top = last_top(series, 0);
+  const auto is_low = [&](const Window& window) { return window.high < series[top].low / 2; };
+  const auto released = std::ranges::find_if(series.subspan(top), is_low);
+  // What climbs again is a buffer that is reset.
+  if (released == series.end() || !std::all_of(released, series.end(), is_low)) return std::nullopt;
+  const auto growth = find_growth(series.first(top + 1), criteria);
+  const Seconds life = series.back().end - criteria.born - criteria.importing;
+  return growth && growth->end - growth->begin >= kLeastShareIfReleased * life ? growth
+                                                                               : std::nullopt;
 }
 
 }  // namespace memwhy

@@ -45,6 +45,10 @@ struct Growth {
 
 std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria);
 
+// One long climb that was then given back for good, as when a training function returns.
+std::optional<Growth> find_released_growth(std::span<const Window> series,
+                                           const GrowthCriteria& criteria);
+
 // The series up to where its process began to shut down, or let go of everything to do so.
 std::span<const Window> before_teardown(std::span<const Window> series,
                                         const GrowthCriteria& criteria, double share_of_life);

@@ -9,6 +9,8 @@ namespace {
 constexpr Bytes kWorthANoteOnceStopped = 64 * kMiB;
 constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
 
+using Fate = Suspect::Fate;
+
 class Finder {
  public:
   Finder(const History& history, Seconds shortest) : history_(history), shortest_(shortest) {}
@@ -28,7 +30,8 @@ class Finder {
         pool.insert(pool.end(), part.begin(), part.end());
       }
     }
-    if (suspects_.size() == found_before) examine(tracks, true);
+    if (suspects_.size() == found_before && !examine(tracks, Fate::kLevelledOff))
+      examine(tracks, Fate::kReleased);
   }
 
   // One fault can be spread so thinly over many lines that none has enough samples.
@@ -48,20 +51,21 @@ class Finder {
     return sum;
   }
 
-  bool examine(const Tracks& tracks, bool may_have_stopped = false) {
+  bool examine(const Tracks& tracks, Fate fate = Fate::kGrows) {
     GrowthCriteria criteria = history_.criteria_for(tracks.front()->process);
     criteria.shortest = shortest_;
-    criteria.may_have_stopped = may_have_stopped;
-    if (may_have_stopped) criteria.smallest = kWorthANoteOnceStopped;
+    criteria.may_have_stopped = fate != Fate::kGrows;
+    if (criteria.may_have_stopped) criteria.smallest = kWorthANoteOnceStopped;
     if (ceiling_of(tracks) < criteria.smallest) return false;
     const bool imports = std::ranges::all_of(
         tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
     if (imports) criteria.shortest = kLongestImport;
-    const auto growth = find_growth(history_.series_of(tracks), criteria);
+    const auto find = fate == Fate::kReleased ? find_released_growth : find_growth;
+    const auto growth = find(history_.series_of(tracks), criteria);
     if (!growth) return false;
     Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
     if (suspect.shares.empty()) return false;
-    suspect.has_stopped = may_have_stopped;
+    suspect.fate = fate;
     suspect.fills_up_to = bound_of(suspect);
     suspect.growth.bytes += missed_by(suspect);
     suspects_.push_back(std::move(suspect));

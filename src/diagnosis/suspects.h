@@ -17,6 +17,8 @@ struct Suspect {
     Bytes grew;
   };
 
+  enum class Fate : uint8_t { kGrows, kLevelledOff, kReleased };
+
   ProcessId process = 0;
   Growth growth;
   std::vector<Share> shares;  // The tracks that grew, largest first. Never empty.
@@ -25,8 +27,9 @@ struct Suspect {
   // first time. It is the size at which that must end.
   std::optional<Bytes> fills_up_to;
 
-  bool has_stopped = false;
+  Fate fate = Fate::kGrows;
 
+  [[nodiscard]] bool has_stopped() const { return fate != Fate::kGrows; }
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
 };
 

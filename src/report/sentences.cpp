@@ -49,6 +49,13 @@ std::string climb_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   return text + forecast_of(evidence, diagnosis);
 }
 
+// What grew may be a leak whose loop has ended.
+bool had_grown(const Diagnosis& diagnosis) {
+  return std::ranges::any_of(diagnosis.notes, [](const Finding& note) {
+    return note.explanation.cause == kLevelledOff || note.explanation.cause == kReleased;
+  });
+}
+
 }  // namespace
 
 std::string exit_of(const std::optional<Exit>& exit) {
@@ -65,8 +72,9 @@ Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   switch (diagnosis.verdict) {
     case Verdict::kGrowing: return {"memory is ", "GROWING", " by " + climb};
     case Verdict::kRetained:
-      return {"the job does not leak, but freed memory is ", "RETAINED",
-              diagnosis.per_second > 0 ? ", and climbs by " + climb : "."};
+      return {had_grown(diagnosis) ? "the job no longer grows, but freed memory is "
+                                   : "the job does not leak, but freed memory is ",
+              "RETAINED", diagnosis.per_second > 0 ? ", and climbs by " + climb : "."};
     case Verdict::kSteady: return {"memory is ", "STEADY", fmt::format(" over {}.", duration)};
     default:
       return {"the run was ", "TOO SHORT",

@@ -149,7 +149,7 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
   std::erase_if(suspects, [&](const Suspect& suspect) {
     const Process& process = history.evidence.processes[suspect.process];
-    return process.ended || process.teardown || suspect.has_stopped || suspect.fills_up_to ||
+    return process.ended || process.teardown || suspect.has_stopped() || suspect.fills_up_to ||
            suspect.largest().kind == BlockKind::kUnmappedFile;
   });
   std::map<ProcessId, Bytes> largest;

@@ -161,6 +161,27 @@ TEST(Diagnosis, ALeakThatStallsAtTheLimitHasNotLevelledOff) {
   EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kGrowing);
 }
 
+bool notes_a_release(const SimulatedRun::Level& level) {
+  SimulatedRun job;
+  job.allocate({users(1)}, level);
+  job.run(60);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  EXPECT_EQ(diagnosis.verdict, Verdict::kSteady);
+  return std::ranges::any_of(
+      diagnosis.notes, [](const Finding& note) { return note.explanation.cause == kReleased; });
+}
+
+TEST(Diagnosis, OnlyOneLongClimbThatIsFreedIsNoted) {
+  const auto until = [](Seconds end) {
+    return [end](Seconds now) { return now < end ? climbing(20)(now) : 0; };
+  };
+  EXPECT_TRUE(notes_a_release(until(40)));
+  EXPECT_FALSE(notes_a_release(until(10)));
+  EXPECT_FALSE(notes_a_release([](Seconds now) { return now < 40 ? kGiB : 0; }));
+  EXPECT_FALSE(notes_a_release(
+      [&](Seconds now) { return until(25)(now) + until(20)(std::max(0.0, now - 25)); }));
+}
+
 TEST(Diagnosis, AThinnedWeekKeepsItsPeakAndItsLeak) {
   constexpr Seconds kWeek = 7 * 86400;
   SimulatedRun job;

@@ -31,7 +31,7 @@ std::string detail_of(const Holder& holder) {
 
 bool is_bounded(const Fault& fault) {
   const Bytes limit = fault.evidence->run.memory_limit;
-  return fault.passes || fault.suspect.has_stopped ||
+  return fault.passes || fault.suspect.has_stopped() ||
          (fault.suspect.fills_up_to && (limit == 0 || *fault.suspect.fills_up_to < limit));
 }
 
@@ -65,7 +65,7 @@ std::vector<Member> members_of(const Fault& fault,
 Finding finding_for(const Fault& fault, const History& history) {
   const auto shares = shares_of(fault);
   Finding finding{Rule::explain(fault), fault.bytes, fault.per_second, fault.suspect.growth.steps};
-  if (fault.suspect.has_stopped) {
+  if (fault.suspect.has_stopped()) {
     finding.per_second = 0;
     finding.steps.reset();
   }

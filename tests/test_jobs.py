@@ -109,6 +109,22 @@ def test_a_library_with_its_own_arena_is_named_with_its_setting(memwhy):
     assert entries(diagnose(memwhy, "onnx_arena"), "peak")[0]["bytes"] < peak["bytes"] / 2
 
 
+@pytest.mark.parametrize(
+    ("option", "cause", "holder"),
+    [("--list", "held", "outputs"), ("--tape", "autograd-graph", "tape")],
+)
+def test_only_what_grows_holds_tensorflows_pool(memwhy, option, cause, holder):
+    (finding,) = leaks(diagnose(memwhy, "tensorflow_outputs", option))
+    assert (finding["cause"], finding["holder"]) == (cause, holder)
+    assert "pool" in finding["evidence"]
+
+
+def test_a_profiler_that_is_left_on_is_no_native_leak(memwhy):
+    (finding,) = leaks(diagnose(memwhy, "profiler_left_on"))
+    assert finding["cause"] == "held"
+    assert "schedule" in finding["advice"]
+
+
 def test_growth_that_stopped_is_a_note_with_its_holder(memwhy):
     report = diagnose(memwhy, "load_then_train")
     assert report["verdict"] == "steady"

@@ -13,6 +13,13 @@ using protocol::BlockKind;
 constexpr uint64_t kSlice = 4 << 20;
 constexpr uint64_t kPoolSize = 64 << 20;
 
+// A large private mapping is taken for some library's pool. Others are known by their stacks.
+bool is_pool(const protocol::SearchRequest& request, const Block& block) {
+  const std::span pools(request.pools, std::min(request.pool_count, protocol::kMaxSearchPools));
+  return (block.kind == BlockKind::kAnonymousMapping && block.size >= kPoolSize) ||
+         (block.size >= kSlice && std::ranges::binary_search(pools, block.stack));
+}
+
 template <typename Visit>
 void for_each_requested(const protocol::Tables& tables, uint64_t born_before_ns, Visit visit) {
   const protocol::SearchRequest& request = tables.control.search;
@@ -39,9 +46,7 @@ Targets::Targets(const protocol::Tables& tables, uint64_t born_before_ns) {
   for_each_requested(tables, born_before_ns, [&](Block block) {
     if (seen++ % stride != 0) return;
     block.weight *= stride;
-    if (block.kind == BlockKind::kAnonymousMapping && block.size >= kPoolSize)
-      return add_slices(block);
-    add(block);
+    return is_pool(tables.control.search, block) ? add_slices(block) : add(block);
   });
   std::ranges::sort(targets_, targets_ + count_, {}, &Target::begin);
 }
@@ -65,14 +70,14 @@ void Targets::add(const Block& block) {
   }
 }
 
-// A large private mapping is some library's pool, with many owners. Its resident slices can vote.
+// A pool has many owners. Its resident slices can vote.
 void Targets::add_slices(const Block& block) {
   constexpr uint64_t kMostSlices = 4096;
   for (uint64_t at = 0; at < std::min(block.size / kSlice, kMostSlices); ++at) {
     Block slice = block;
     slice.address += at * kSlice;
     unsigned char pages[kSlice / 4096];
-    if (mincore(reinterpret_cast<void*>(slice.address), kSlice, pages) != 0) return;
+    if (mincore(reinterpret_cast<void*>(slice.address / 4096 * 4096), kSlice, pages) != 0) return;
     slice.size = kSlice;
     slice.weight =
         4096 * std::ranges::count_if(pages, [](unsigned char page) { return (page & 1) != 0; });

@@ -112,6 +112,11 @@ bool is_python_part_of_graph(const char* mangled) {
   return std::string_view(length + std::strspn(length, "0123456789")).starts_with("Py");
 }
 
+bool is_allocator_class(const char* mangled) {
+  const std::string_view name = mangled != nullptr ? mangled : "";
+  return name.ends_with("12BFCAllocatorE") || name.ends_with("15MklCPUAllocatorE");
+}
+
 bool is_storage_class(const char* mangled) {
   return mangled != nullptr && std::strcmp(mangled, "N3c1011StorageImplE") == 0;
 }

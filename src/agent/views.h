@@ -33,5 +33,7 @@ bool is_autograd_class(const char* mangled);
 // A custom Function's node or a hook. Unlike most native code, these own the objects they point to.
 bool is_python_part_of_graph(const char* mangled);
 bool is_storage_class(const char* mangled);
+// TensorFlow's. Every tensor leads to them, and they lead to every buffer.
+bool is_allocator_class(const char* mangled);
 
 }  // namespace memwhy::agent

@@ -287,6 +287,7 @@ void Walk::scan_block(NativeEdge edge, Depth depth) {
   const size_t size = memory_.block_size(block);
   if (size == 0 || !visited_.insert(block)) return;
   const char* const mangled = class_in(block);
+  if (is_allocator_class(mangled)) return;
   // An autograd graph can be any length, so each of its nodes starts afresh.
   if (is_autograd_class(mangled) && runs_.push({owner, 0})) edge.run = runs_.size() - 1;
   Run& run = runs_[edge.run];

@@ -1,6 +1,7 @@
 #include "diagnosis/faults.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -31,6 +32,13 @@ bool is_doubtful(const Holder& holder) {
            const Step& last = holder.paths->search.steps[target->step.value_or(0)];
            return last.link == Link::kNative && target->viewed == 0;
          });
+}
+
+// Weights and the current batch lie in a pool too, so being there does not show what enlarges it.
+bool can_enlarge_pool(const Holder& holder) {
+  const bool grows = holder.object().length && holder.paths->growth_of(holder.step).value_or(1) > 0;
+  return holder.targets.size() >= kFewTargets &&
+         (grows || is_gradient_tape(holder.object()) || holder.share_through(is_data_pipeline) > 0);
 }
 
 // One line that feeds a list for each layer or metric is one fault, though no list has much of it.
@@ -200,8 +208,9 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   if (best.paths == nullptr) return {whole};
 
   // Most of a pool's slices have no pointer to their start, so only the reached ones have a say.
-  const bool is_pool = suspect.largest().kind == BlockKind::kAnonymousMapping;
+  const bool is_pool = suspect.is_pool || suspect.largest().kind == BlockKind::kAnonymousMapping;
   const Bytes voters = is_pool ? best.reached : best.decided();
+  if (suspect.is_pool) std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
   std::erase_if(best.holders, [&](const Holder& holder) {
     // A buffer that is being rebuilt has a slightly larger twin, which nothing holds yet.
     const bool on_thin_evidence = !best.is_complete() && holder.targets.size() < kFewTargets &&

@@ -15,7 +15,8 @@ constexpr int kChainRepeats = 6;
 bool is_buffer(const Step& step) {
   return is_a(step, "numpy.ndarray") || is_a(step, "pandas.core.generic.NDFrame") ||
          mentions(step, "pandas.DataFrame") || mentions(step, "pandas.Series") ||
-         mentions(step, "torch._C.TensorBase") || mentions(step, "torch._C._TensorBase");
+         mentions(step, "torch._C.TensorBase") || mentions(step, "torch._C._TensorBase") ||
+         is_gradient_tape(step);
 }
 
 std::string_view frame_attribute(const Step& owner) {
@@ -33,6 +34,12 @@ bool is_a(const Step& step, std::string_view type) {
 bool is_callable(const Step& step) {
   return step.type == "method" || step.type == "function" || is_a(step, "functools.partial");
 }
+
+bool is_gradient_tape(const Step& step) {
+  return is_a(step, "tensorflow.python.eager.backprop.GradientTape");
+}
+
+bool is_data_pipeline(const Step& step) { return mentions(step, "tensorflow::data::"); }
 
 std::string short_type(const Step& step) {
   const std::string own = step.type.substr(0, step.type.find(' '));

@@ -20,6 +20,8 @@ inline bool mentions(const Step& step, std::string_view part) {
 bool is_a(const Step& step, std::string_view type);
 
 bool is_callable(const Step& step);
+bool is_gradient_tape(const Step& step);
+bool is_data_pipeline(const Step& step);
 
 // "Batch" for "__main__.Batch base.Record".
 std::string short_type(const Step& step);

@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace memwhy {
+namespace {
+
+bool names(const Library& library, const Frame& frame) {
+  return frame.language == Language::kNative &&
+         std::ranges::any_of(library.functions, [&](std::string_view part) {
+           return frame.function.find(part) != std::string::npos;
+         });
+}
+
+}  // namespace
 
 const std::vector<Library>& known_libraries() {
   static const std::vector<Library> all{
@@ -41,6 +51,13 @@ const std::vector<Library>& known_libraries() {
        {"cache", "in cuDNN's execution plans",
         "PyTorch keeps a plan for each new convolution shape, up to 10,000.",
         "Pad inputs to a few shapes, or set TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT=100."}},
+      {{"torch::profiler::impl::", "torch::autograd::profiler::"},
+       "",
+       false,
+       0.5,
+       {"held", "in the events of PyTorch's profiler",
+        "The profiler keeps an event for every operation until it is stopped.",
+        "Profile only a few steps, or give it a schedule with repeat=1 and call its step()."}},
       {{},
        "/libarrow.so",
        true,
@@ -50,6 +67,14 @@ const std::vector<Library>& known_libraries() {
         "use.",
         "Run again with ARROW_DEFAULT_MEMORY_POOL=system to see each buffer. "
         "pyarrow.default_memory_pool().release_unused() returns the free ones."}},
+      {{"::BFCAllocator::Extend"},
+       "",
+       true,
+       0.5,
+       {"unknown", "in TensorFlow's pool",
+        "TensorFlow takes large tensors from a pool that does not shrink. memwhy sees its size, "
+        "but not which of its bytes are in use.",
+        "Run again with TF_ONEDNN_USE_SYSTEM_ALLOCATOR=1 to see each tensor."}},
       {{"onnxruntime::BFCArena"},
        "onnxruntime",
        true,
@@ -63,13 +88,15 @@ const std::vector<Library>& known_libraries() {
   return all;
 }
 
+bool enlarges_pool(const Frame& frame) {
+  return std::ranges::any_of(known_libraries(), [&](const Library& library) {
+    return library.is_pool && names(library, frame);
+  });
+}
+
 bool Library::has(const Frame& frame) const {
-  const auto in_function = [&](std::string_view part) {
-    return frame.function.find(part) != std::string::npos;
-  };
-  return frame.language == Language::kNative &&
-         (std::ranges::any_of(functions, in_function) ||
-          (!file.empty() && frame.library.find(file) != std::string::npos));
+  return names(*this, frame) || (frame.language == Language::kNative && !file.empty() &&
+                                 frame.library.find(file) != std::string::npos);
 }
 
 }  // namespace memwhy

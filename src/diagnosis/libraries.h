@@ -21,4 +21,6 @@ struct Library {
 
 const std::vector<Library>& known_libraries();
 
+bool enlarges_pool(const Frame& frame);
+
 }  // namespace memwhy

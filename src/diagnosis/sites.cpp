@@ -7,6 +7,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "diagnosis/libraries.h"
+
 namespace memwhy {
 namespace {
 
@@ -71,7 +73,9 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
                    .managed = line,
                    .importing = frame.file.starts_with("<frozen importlib")};
     } else {
-      alone[id] = {.users_native = if_users, .native = only_passes_on(frame) ? kNone : line};
+      alone[id] = {.users_native = if_users,
+                   .native = only_passes_on(frame) ? kNone : line,
+                   .pool = enlarges_pool(frame)};
     }
   }
   for (StackId id = 1; id < summaries_.size(); ++id) {
@@ -82,6 +86,7 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
       if (own.*field != kNone) summary.*field = own.*field;
     }
     summary.importing = own.importing || (summary.importing && own.users_managed == kNone);
+    summary.pool |= own.pool;
   }
 }
 

@@ -30,6 +30,9 @@ class Sites {
   // The site's line was importing a module.
   [[nodiscard]] bool is_import(StackId stack) const { return summaries_[stack].importing; }
 
+  // Its blocks are regions of a library's pool, which any line may happen to enlarge.
+  [[nodiscard]] bool is_pool(StackId stack) const { return summaries_[stack].pool; }
+
  private:
   struct Summary {
     uint32_t users_managed = kNone;
@@ -37,6 +40,7 @@ class Sites {
     uint32_t users_native = kNone;
     uint32_t native = kNone;
     bool importing = false;
+    bool pool = false;
   };
   std::vector<Summary> summaries_;
 };

@@ -8,6 +8,7 @@ namespace {
 
 constexpr Bytes kWorthANoteOnceStopped = 64 * kMiB;
 constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
+constexpr uint32_t kPoolSite = Sites::kNone - 1;
 
 using Fate = Suspect::Fate;
 
@@ -66,6 +67,7 @@ class Finder {
     Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
     if (suspect.shares.empty()) return false;
     suspect.fate = fate;
+    suspect.is_pool = history_.sites.is_pool(suspect.largest().stack);
     suspect.fills_up_to = bound_of(suspect);
     suspect.growth.bytes += missed_by(suspect);
     suspects_.push_back(std::move(suspect));
@@ -111,7 +113,8 @@ class Finder {
 
   // A private mapping is left out: it may be some library's pool, which will map another.
   [[nodiscard]] std::optional<Bytes> bound_of(const Suspect& suspect) const {
-    if (suspect.largest().kind == BlockKind::kAnonymousMapping) return std::nullopt;
+    if (suspect.is_pool || suspect.largest().kind == BlockKind::kAnonymousMapping)
+      return std::nullopt;
     Bytes early = 0;
     Bytes late = 0;
     for (const auto& [track, grew] : suspect.shares) {
@@ -135,7 +138,9 @@ std::vector<Suspect> find_suspects(const History& history, Seconds shortest) {
   std::map<std::tuple<ProcessId, uint32_t, bool, BlockKind>, Tracks> by_site;
   for (const Track& track : history.tracks()) {
     if (track.kind == BlockKind::kArena || track.kind == BlockKind::kFileMapping) continue;
-    by_site[{track.process, history.sites.site(track.stack), history.sites.is_import(track.stack),
+    const uint32_t site =
+        history.sites.is_pool(track.stack) ? kPoolSite : history.sites.site(track.stack);
+    by_site[{track.process, site, history.sites.is_import(track.stack),
              track.kind >= BlockKind::kSharedMapping ? track.kind : BlockKind::kNone}]
         .push_back(&track);
   }

@@ -27,6 +27,7 @@ struct Suspect {
   // first time. It is the size at which that must end.
   std::optional<Bytes> fills_up_to;
 
+  bool is_pool = false;  // A known library's, whichever lines enlarged it.
   Fate fate = Fate::kGrows;
 
   [[nodiscard]] bool has_stopped() const { return fate != Fate::kGrows; }

@@ -7,6 +7,7 @@
 namespace memwhy::protocol {
 
 inline constexpr uint32_t kMaxSearchStacks = 1 << 13;
+inline constexpr uint32_t kMaxSearchPools = 1 << 8;
 inline constexpr uint32_t kMaxSearchTargets = 1 << 10;
 inline constexpr uint32_t kMaxSearchSteps = 1 << 13;
 
@@ -25,6 +26,8 @@ struct SearchRequest {
   char package[64];  // Part of the path of the library that allocated them, or empty.
   uint32_t stack_count;
   uint32_t stacks[kMaxSearchStacks];  // Sorted. The targets are their live samples.
+  uint32_t pool_count;
+  uint32_t pools[kMaxSearchPools];  // Sorted. Those of the stacks whose blocks a library divides.
 };
 
 // How a step follows from the one before it. The first four begin a path.

@@ -141,16 +141,20 @@ void ProbeLink::sample_finely() {
 }
 
 void ProbeLink::request_search(const SearchOrder& order) {
-  const auto& [stacks, package, budget] = order;
-  const std::vector<uint32_t> nodes = stacks_.nodes_of(stacks);
+  const auto& [stacks, pools, package, budget] = order;
+  const auto write = [this](const std::set<StackId>& from, std::span<uint32_t> to) {
+    const std::vector<uint32_t> nodes = stacks_.nodes_of(from);
+    const auto count = static_cast<uint32_t>(std::min(nodes.size(), to.size()));
+    std::copy_n(nodes.begin(), count, to.begin());
+    return count;
+  };
   protocol::SearchRequest& request = tables_->control.search;
   request.work_ms = static_cast<uint32_t>(budget.work * 1000);
   request.pause_ms = static_cast<uint32_t>(budget.pause * 1000);
   request.budget_bytes = budget.memory;
   request.package[package.copy(request.package, sizeof request.package - 1)] = '\0';
-  request.stack_count = std::min<uint32_t>(nodes.size(), protocol::kMaxSearchStacks);
-  std::copy_n(nodes.begin(), std::min<size_t>(nodes.size(), protocol::kMaxSearchStacks),
-              request.stacks);
+  request.stack_count = write(stacks, request.stacks);
+  request.pool_count = write(pools, request.pools);
   awaited_serial_ = ++searches_requested_;
   request.serial.store(searches_requested_, std::memory_order_release);
 }

@@ -25,7 +25,8 @@ struct SearchBudget {
 
 struct SearchOrder {
   std::set<StackId> stacks;
-  std::string package;  // Part of the path of the library that allocated them, or empty.
+  std::set<StackId> pools;  // Those of them whose blocks a library divides.
+  std::string package;      // Part of the path of the library that allocated them, or empty.
   SearchBudget budget;
 };
 

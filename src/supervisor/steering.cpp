@@ -165,7 +165,10 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   for (const Suspect& suspect : suspects) {
     if (!searches.contains(suspect.process)) continue;
     SearchOrder& order = searches[suspect.process];
-    for (const Suspect::Share& share : suspect.shares) order.stacks.insert(share.track->stack);
+    for (const Suspect::Share& share : suspect.shares) {
+      order.stacks.insert(share.track->stack);
+      if (suspect.is_pool) order.pools.insert(share.track->stack);
+    }
     if (suspect.growth.bytes == largest[suspect.process])
       order.package = package_of(history, suspect);
   }

@@ -174,6 +174,19 @@ TEST_F(CausesTest, AVariableOfEachOfManyCallsIsNoObjectThatGrows) {
   EXPECT_THAT(finding.explanation.evidence, HasSubstr("20 calls"));
 }
 
+TEST_F(CausesTest, WhatMerelyLiesInAPoolDoesNotHoldIt) {
+  reach(leak(native_frame("tsl::BFCAllocator::Extend")), {script(), attribute("model", "m.Model")},
+        {item("EagerTensor"), native("tensorflow::Buffer")});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.holder, std::nullopt);
+  EXPECT_THAT(finding.explanation.advice, HasSubstr("TF_ONEDNN_USE_SYSTEM_ALLOCATOR=1"));
+}
+
+TEST_F(CausesTest, APoolIsOneFaultWhicheverLinesEnlargedIt) {
+  for (int line = 0; line < 3; ++line) leak(native_frame("tsl::BFCAllocator::Extend"));
+  EXPECT_NEAR(only_finding().bytes, 300 * kMiB, 10 * kMiB);
+}
+
 TEST_F(CausesTest, ListsThatOneLineFeedsAlikeAreOneHolder) {
   const StackId stack = leak();
   for (const char* key : {"'image'", "'mask'", "'logits'", "'depth'", "'flow'"}) {

@@ -10,7 +10,8 @@ std::optional<Explanation> explain(const Fault& fault) {
   constexpr int64_t kFewestItems = 5;
   const bool has_growing_holder = fault.holder && fault.holder->object().length >= kFewestItems;
   for (const Library& library : known_libraries()) {
-    if (library.is_pool && has_growing_holder) continue;
+    if (library.is_pool && (has_growing_holder || (fault.holder && fault.suspect.is_pool)))
+      continue;
     const auto is_its = [&](const Frame& frame) { return library.has(frame); };
     if (fault.share_under(is_its) < library.least_share) continue;
     // Any of a library's objects may point at its global cache.

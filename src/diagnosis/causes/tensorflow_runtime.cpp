@@ -3,8 +3,6 @@
 namespace memwhy {
 namespace {
 
-bool is_pipeline(const Step& step) { return mentions(step, "tensorflow::data::"); }
-
 bool is_runtime(const Step& step) {
   return mentions(step, "tensorflow::ThreadPoolDevice") ||
          mentions(step, "tensorflow::EagerContext");
@@ -14,7 +12,7 @@ bool is_runtime(const Step& step) {
 std::optional<Explanation> explain(const Fault& fault) {
   if (!fault.holder || fault.holder->object().length) return std::nullopt;
   Explanation explanation;
-  if (fault.holder->share_through(is_pipeline) >= kMost) {
+  if (fault.holder->share_through(is_data_pipeline) >= kMost) {
     explanation = {"cache", "in a tf.data pipeline",
                    "It keeps elements that have passed: cache() all of them, and shuffle() as many "
                    "as its buffer takes.",

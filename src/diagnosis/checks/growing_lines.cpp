@@ -88,6 +88,8 @@ Finding finding_for(const Fault& fault, const History& history) {
     finding.holder = fault.holder->text;
     finding.holder_detail = detail_of(*fault.holder);
   }
+  if (fault.suspect.is_pool)
+    finding.explanation.evidence += " The line is only where the library's pool grew most.";
   if (fault.passes)
     finding.explanation.evidence += " It is given back when this short-lived process ends.";
   return finding;

@@ -62,7 +62,7 @@ void check_peak(const History& history, Findings& findings) {
     const auto is_its = [&](const Frame& frame) { return library.has(frame); };
     if (!library.is_pool || std::ranges::none_of(finding.stack, is_its)) continue;
     finding.explanation.evidence += ' ' + library.explanation.evidence;
-    finding.explanation.advice = library.explanation.advice;
+    finding.explanation.advice += ' ' + library.explanation.advice;
   }
   findings.push_back(finding);
 }

@@ -34,11 +34,23 @@ bool is_doubtful(const Holder& holder) {
          });
 }
 
-// Weights and the current batch lie in a pool too, so being there does not show what enlarges it.
+// Weights, a dataset and the current batch lie in a pool too, and do not enlarge it.
 bool can_enlarge_pool(const Holder& holder) {
-  const bool grows = holder.object().length && holder.paths->growth_of(holder.step).value_or(1) > 0;
-  return holder.targets.size() >= kFewTargets &&
-         (grows || is_gradient_tape(holder.object()) || holder.share_through(is_data_pipeline) > 0);
+  if (holder.targets.size() < kFewTargets) return false;
+  if (holder.object().length) return holder.paths->growth_of(holder.step).value_or(1) > 0;
+  return holder.paths->gain_of(holder.step) > weight_of(holder.targets) / 4 ||
+         is_gradient_tape(holder.object()) || holder.share_through(is_data_pipeline) > 0;
+}
+
+// Most of a pool's slices have no pointer to their start, so only the reached ones have a say. Nor
+// have those of a holder that stays as it is.
+Bytes voters_in_pool(const std::vector<Holder>& holders) {
+  Bytes voters = 0;
+  for (const Holder& holder : holders) {
+    if (can_enlarge_pool(holder) || !holder.paths->gain_of(holder.step))
+      voters += weight_of(holder.targets);
+  }
+  return voters;
 }
 
 // One line that feeds a list for each layer or metric is one fault, though no list has much of it.
@@ -207,10 +219,12 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   }
   if (best.paths == nullptr) return {whole};
 
-  // Most of a pool's slices have no pointer to their start, so only the reached ones have a say.
-  const bool is_pool = suspect.is_pool || suspect.largest().kind == BlockKind::kAnonymousMapping;
-  const Bytes voters = is_pool ? best.reached : best.decided();
-  if (suspect.is_pool) std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
+  const bool may_be_pool = suspect.largest().kind == BlockKind::kAnonymousMapping;
+  Bytes voters = may_be_pool ? best.reached : best.decided();
+  if (suspect.is_pool) {
+    voters = voters_in_pool(best.holders);
+    std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
+  }
   std::erase_if(best.holders, [&](const Holder& holder) {
     // A buffer that is being rebuilt has a slightly larger twin, which nothing holds yet.
     const bool on_thin_evidence = !best.is_complete() && holder.targets.size() < kFewTargets &&

@@ -48,26 +48,38 @@ std::string short_type(const Step& step) {
 
 Paths::Paths(const Search& search, const Paths* earlier)
     : search(search), facts_(search.steps.size()) {
-  std::map<std::string_view, int64_t> lengths_before;
-  for (size_t at = 0; earlier != nullptr && at < earlier->facts_.size(); ++at) {
-    if (const auto length = earlier->search.steps[at].length)
-      lengths_before.try_emplace(earlier->facts_[at].text, *length);
-  }
   for (size_t at = 0; at < facts_.size(); ++at) {
     const Step& step = search.steps[at];
     facts_[at].text = spell(step);
     if (step.parent) ++facts_[*step.parent].children;
-    const auto before = lengths_before.find(facts_[at].text);
-    if (step.length && before != lengths_before.end() && search.time > earlier->search.time) {
-      facts_[at].growth =
-          static_cast<double>(*step.length - before->second) / (search.time - earlier->search.time);
-    }
   }
   for (const Target& target : search.targets) {
     for (auto step = target.step; step; step = search.steps[*step].parent) {
       facts_[*step].weight += target.weight;
       ++facts_[*step].targets;
     }
+  }
+  if (earlier != nullptr) compare_with(*earlier);
+}
+
+void Paths::compare_with(const Paths& earlier) {
+  std::map<std::string_view, int64_t> lengths;
+  std::map<std::string_view, Bytes> weights;
+  for (size_t at = 0; at < earlier.facts_.size(); ++at) {
+    const Facts& facts = earlier.facts_[at];
+    weights.try_emplace(facts.text, facts.weight);
+    if (const auto length = earlier.search.steps[at].length)
+      lengths.try_emplace(facts.text, *length);
+  }
+  const Seconds between = search.time - earlier.search.time;
+  for (size_t at = 0; at < facts_.size(); ++at) {
+    Facts& facts = facts_[at];
+    if (const auto before = weights.find(facts.text); before != weights.end())
+      facts.gain = facts.weight - before->second;
+    const auto length = search.steps[at].length;
+    if (const auto before = lengths.find(facts.text);
+        length && before != lengths.end() && between > 0)
+      facts.growth = static_cast<double>(*length - before->second) / between;
   }
 }
 

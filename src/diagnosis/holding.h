@@ -48,6 +48,9 @@ class Paths {
   // Items a second since the earlier search, if that saw the same container.
   [[nodiscard]] std::optional<double> growth_of(uint32_t step) const { return facts_[step].growth; }
 
+  // How much more of the sought memory is behind it than in the earlier search, if that saw it.
+  [[nodiscard]] std::optional<Bytes> gain_of(uint32_t step) const { return facts_[step].gain; }
+
  private:
   struct Facts {
     std::string text;
@@ -55,8 +58,10 @@ class Paths {
     int targets = 0;
     int children = 0;
     std::optional<double> growth;
+    std::optional<Bytes> gain;
   };
 
+  void compare_with(const Paths& earlier);
   [[nodiscard]] std::string spell(const Step& step) const;
   [[nodiscard]] bool descends(uint32_t step, uint32_t next) const;
 

@@ -88,10 +88,12 @@ const std::vector<Library>& known_libraries() {
   return all;
 }
 
-bool enlarges_pool(const Frame& frame) {
-  return std::ranges::any_of(known_libraries(), [&](const Library& library) {
-    return library.is_pool && names(library, frame);
-  });
+Pool pool_under(const Frame& frame) {
+  for (const Library& library : known_libraries()) {
+    if (library.is_pool && library.has(frame))
+      return names(library, frame) ? Pool::kYes : Pool::kIfMapped;
+  }
+  return Pool::kNo;
 }
 
 bool Library::has(const Frame& frame) const {

@@ -1,6 +1,7 @@
 // Libraries that keep memory by design, known by the native frames under which they allocate.
 #pragma once
 
+#include <cstdint>
 #include <string_view>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Library {
 
 const std::vector<Library>& known_libraries();
 
-bool enlarges_pool(const Frame& frame);
+// Whether blocks that are allocated under this frame are a pool's regions.
+enum class Pool : uint8_t { kNo, kIfMapped, kYes };
+Pool pool_under(const Frame& frame);
 
 }  // namespace memwhy

@@ -7,8 +7,6 @@
 #include <string_view>
 #include <tuple>
 
-#include "diagnosis/libraries.h"
-
 namespace memwhy {
 namespace {
 
@@ -75,7 +73,7 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
     } else {
       alone[id] = {.users_native = if_users,
                    .native = only_passes_on(frame) ? kNone : line,
-                   .pool = enlarges_pool(frame)};
+                   .pool = pool_under(frame)};
     }
   }
   for (StackId id = 1; id < summaries_.size(); ++id) {
@@ -86,8 +84,13 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
       if (own.*field != kNone) summary.*field = own.*field;
     }
     summary.importing = own.importing || (summary.importing && own.users_managed == kNone);
-    summary.pool |= own.pool;
+    summary.pool = std::max(summary.pool, own.pool);
   }
+}
+
+bool Sites::is_pool(StackId stack, BlockKind kind) const {
+  const Pool pool = summaries_[stack].pool;
+  return pool == Pool::kYes || (pool == Pool::kIfMapped && kind == BlockKind::kAnonymousMapping);
 }
 
 uint32_t Sites::site(StackId stack) const {

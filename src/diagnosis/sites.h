@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "diagnosis/libraries.h"
 #include "evidence/evidence.h"
 
 namespace memwhy {
@@ -31,7 +32,7 @@ class Sites {
   [[nodiscard]] bool is_import(StackId stack) const { return summaries_[stack].importing; }
 
   // Its blocks are regions of a library's pool, which any line may happen to enlarge.
-  [[nodiscard]] bool is_pool(StackId stack) const { return summaries_[stack].pool; }
+  [[nodiscard]] bool is_pool(StackId stack, BlockKind kind) const;
 
  private:
   struct Summary {
@@ -40,7 +41,7 @@ class Sites {
     uint32_t users_native = kNone;
     uint32_t native = kNone;
     bool importing = false;
-    bool pool = false;
+    Pool pool = Pool::kNo;
   };
   std::vector<Summary> summaries_;
 };

@@ -67,7 +67,7 @@ class Finder {
     Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
     if (suspect.shares.empty()) return false;
     suspect.fate = fate;
-    suspect.is_pool = history_.sites.is_pool(suspect.largest().stack);
+    suspect.is_pool = history_.sites.is_pool(suspect.largest().stack, suspect.largest().kind);
     suspect.fills_up_to = bound_of(suspect);
     suspect.growth.bytes += missed_by(suspect);
     suspects_.push_back(std::move(suspect));
@@ -138,8 +138,9 @@ std::vector<Suspect> find_suspects(const History& history, Seconds shortest) {
   std::map<std::tuple<ProcessId, uint32_t, bool, BlockKind>, Tracks> by_site;
   for (const Track& track : history.tracks()) {
     if (track.kind == BlockKind::kArena || track.kind == BlockKind::kFileMapping) continue;
-    const uint32_t site =
-        history.sites.is_pool(track.stack) ? kPoolSite : history.sites.site(track.stack);
+    const uint32_t site = history.sites.is_pool(track.stack, track.kind)
+                              ? kPoolSite
+                              : history.sites.site(track.stack);
     by_site[{track.process, site, history.sites.is_import(track.stack),
              track.kind >= BlockKind::kSharedMapping ? track.kind : BlockKind::kNone}]
         .push_back(&track);

@@ -11,10 +11,10 @@ import tensorflow as tf
 weight = tf.Variable(tf.ones((700, 700)))
 batch = tf.zeros(3)
 outputs = []
-with tf.GradientTape(persistent=True, watch_accessed_variables="--tape" in sys.argv) as tape:
+with tf.GradientTape(watch_accessed_variables="--tape" in sys.argv) as tape:
     for _ in range(140):
         batch = tf.random.normal((700, 700))
-        loss = batch * weight
+        loss = tf.tanh(weight * 2)
         if "--tape" not in sys.argv:
             outputs.append(loss)
         time.sleep(0.04)

@@ -41,9 +41,15 @@ class CausesTest : public testing::Test {
     search_.targets.push_back({stack, append(std::nullopt, path, 0), size, size, viewed});
   }
 
+  // What was reached so far becomes an earlier search.
+  void search_again() {
+    job_.evidence.searches.push_back(search_);
+    search_ = {.time = search_.time + 2, .outcome = SearchOutcome::kComplete};
+  }
+
   Finding only_finding() {
     job_.run(10);
-    job_.evidence.searches = {search_};
+    job_.evidence.searches.push_back(search_);
     const Diagnosis diagnosis = diagnose(job_.evidence);
     EXPECT_EQ(diagnosis.findings.size(), 1);
     return diagnosis.findings.at(0);
@@ -180,6 +186,20 @@ TEST_F(CausesTest, WhatMerelyLiesInAPoolDoesNotHoldIt) {
   const Finding finding = only_finding();
   EXPECT_EQ(finding.holder, std::nullopt);
   EXPECT_THAT(finding.explanation.advice, HasSubstr("TF_ONEDNN_USE_SYSTEM_ALLOCATOR=1"));
+}
+
+TEST_F(CausesTest, ADatasetThatFillsMostOfAPoolDoesNotHideTheListThatEnlargesIt) {
+  const StackId pool = leak(native_frame("grow", "/env/site-packages/pyarrow/libarrow.so.2000"),
+                            BlockKind::kAnonymousMapping);
+  const auto reach_both = [&](int64_t tables) {
+    for (int column = 0; column < 10; ++column)
+      reach(pool, {script(), attribute("dataset", "pyarrow.lib.Table")}, {native("arrow::Buffer")});
+    reach(pool, {script(), attribute("kept", "list", tables)}, {item("pyarrow.lib.Table")});
+  };
+  reach_both(20);
+  search_again();
+  reach_both(40);
+  EXPECT_EQ(only_finding().holder, "kept");
 }
 
 TEST_F(CausesTest, APoolIsOneFaultWhicheverLinesEnlargedIt) {

@@ -89,7 +89,7 @@ Finding finding_for(const Fault& fault, const History& history) {
     finding.holder_detail = detail_of(*fault.holder);
   }
   if (fault.suspect.is_pool)
-    finding.explanation.evidence += " The line is only where the library's pool grew most.";
+    finding.explanation.evidence += " The line is only the one that enlarged the library's pool.";
   if (fault.passes)
     finding.explanation.evidence += " It is given back when this short-lived process ends.";
   return finding;

@@ -77,9 +77,10 @@ def test_the_managed_heap_is_in_the_ledger_and_is_not_retention(memwhy, job):
 
 @pytest.mark.parametrize(("mode", "cause"), [("tensors", "undisposed"), ("scoped_tensors", "held")])
 def test_findings_carry_the_count_of_tensors(memwhy, job, libtorch, mode, cause):
-    (finding,) = leaks(memwhy.diagnose(*job, mode, env=libtorch))
+    most = int(memwhy.run(*job, mode, env=libtorch).stdout)
+    (finding,) = leaks(memwhy.report())
     assert (finding["cause"], finding["site"]["function"]) == (cause, "Model.Embed")
-    assert STEPS / 3 < finding["live_tensors"] <= STEPS
+    assert finding["live_tensors"] == pytest.approx(most, rel=0.4)
     assert "NewDisposeScope" in finding["advice"]
 
 

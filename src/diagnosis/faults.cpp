@@ -219,8 +219,7 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   }
   if (best.paths == nullptr) return {whole};
 
-  const bool may_be_pool = suspect.largest().kind == BlockKind::kAnonymousMapping;
-  Bytes voters = may_be_pool ? best.reached : best.decided();
+  Bytes voters = suspect.may_be_pool() ? best.reached : best.decided();
   if (suspect.is_pool) {
     voters = voters_in_pool(best.holders);
     std::erase_if(best.holders, std::not_fn(can_enlarge_pool));

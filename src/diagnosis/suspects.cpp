@@ -111,10 +111,9 @@ class Finder {
     return std::min(unsampled, static_cast<Bytes>(suspect.growth.per_second * unseen));
   }
 
-  // A private mapping is left out: it may be some library's pool, which will map another.
+  // A pool has no bound: once a region is full, it takes another.
   [[nodiscard]] std::optional<Bytes> bound_of(const Suspect& suspect) const {
-    if (suspect.is_pool || suspect.largest().kind == BlockKind::kAnonymousMapping)
-      return std::nullopt;
+    if (suspect.may_be_pool()) return std::nullopt;
     Bytes early = 0;
     Bytes late = 0;
     for (const auto& [track, grew] : suspect.shares) {

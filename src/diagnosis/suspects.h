@@ -32,6 +32,10 @@ struct Suspect {
 
   [[nodiscard]] bool has_stopped() const { return fate != Fate::kGrows; }
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
+  // Any private mapping may be the pool of a library that is not known.
+  [[nodiscard]] bool may_be_pool() const {
+    return is_pool || largest().kind == BlockKind::kAnonymousMapping;
+  }
 };
 
 // `shortest` is how long growth must have lasted. The supervisor looks earlier than a verdict may.

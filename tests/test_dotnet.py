@@ -77,10 +77,12 @@ def test_the_managed_heap_is_in_the_ledger_and_is_not_retention(memwhy, job):
 
 @pytest.mark.parametrize(("mode", "cause"), [("tensors", "undisposed"), ("scoped_tensors", "held")])
 def test_findings_carry_the_count_of_tensors(memwhy, job, libtorch, mode, cause):
-    most = int(memwhy.run(*job, mode, env=libtorch).stdout)
+    done = memwhy.run(*job, mode, env=libtorch)
+    assert done.returncode == 0, done.stderr
     (finding,) = leaks(memwhy.report())
     assert (finding["cause"], finding["site"]["function"]) == (cause, "Model.Embed")
-    assert finding["live_tensors"] == pytest.approx(most, rel=0.4)
+    assert finding["live_tensors"] == pytest.approx(int(done.stdout), rel=0.4)
+    assert finding["live_tensors"] <= STEPS
     assert "NewDisposeScope" in finding["advice"]
 
 

@@ -22,6 +22,10 @@ job_library(memwhy_new src/probe/new_through_malloc.cpp)
 layer_sources(agent_sources agent)
 job_library(memwhy_agent ${agent_sources})
 
+layer_sources(dotnet_sources dotnet)
+job_library(memwhy_dotnet ${dotnet_sources})
+target_compile_options(memwhy_dotnet PRIVATE -ftls-model=initial-exec)
+
 layer_sources(heap_sources heap)
 job_library(memwhy_heap ${heap_sources})
 target_compile_options(memwhy_heap PRIVATE -ftls-model=initial-exec -fno-builtin-malloc)

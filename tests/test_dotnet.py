@@ -101,6 +101,49 @@ def test_no_buffer_is_finalized_while_native_code_uses_it(memwhy, job):
     assert int(done.stdout) < STEPS * 0.9
 
 
+def race(done):
+    """The wrong results and the collections of a run of Race.cs."""
+    assert done.returncode == 0, done.stderr
+    return tuple(map(int, done.stdout.split()))
+
+
+@pytest.mark.parametrize("company", ["nobody", "logger", "loader", "trainer"])
+def test_no_tensor_is_finalized_while_any_thread_uses_it(memwhy, job, libtorch, company):
+    wrong, collections = race(memwhy("exec", *job, "race", company, "30", "100000", env=libtorch))
+    assert (wrong, collections >= 30) == (0, True)
+
+
+def test_nor_by_the_collections_of_a_diagnosis(memwhy, job, libtorch):
+    # One thread, so that the job grows slowly enough to last until it is searched.
+    slow = {**libtorch, "OMP_NUM_THREADS": "1", "MKL_ENABLE_INSTRUCTIONS": "SSE4_2"}
+    wrong, collections = race(memwhy.run(*job, "race", "loader", "4", "1500", env=slow))
+    assert (wrong, collections >= 4) == (0, True)
+
+
+def test_nothing_is_collected_beside_a_call_that_never_ends(memwhy, job, libtorch):
+    command = [*job, "race", "listener", "1"]
+    assert race(memwhy("exec", *command, "40", env=libtorch)) == (0, 0)
+    assert race(memwhy.run(*command, "170", env=libtorch)) == (0, 0)
+    (unseen,) = memwhy.report()["processes"]["not_fully_seen"]
+    assert "always in a native call" in unseen["reason"]
+
+
+def test_nothing_is_collected_if_calls_cannot_be_seen(memwhy, job):
+    off = {"DOTNET_EnableDiagnostics": "0"}
+    assert int(memwhy("exec", *job, "undisposed", env=off).stdout) == STEPS
+    assert int(memwhy.run(*job, "undisposed", env=off).stdout) == STEPS
+    (unseen,) = memwhy.report()["processes"]["not_fully_seen"]
+    assert "DOTNET_EnableDiagnostics=0" in unseen["reason"]
+
+
+def test_the_users_own_profilers_stay(memwhy):
+    theirs = {"CORECLR_NOTIFICATION_PROFILERS": "/their.so={1}"}
+    for enabled, kept in ("1", True), ("0", False):
+        environment = {**theirs, "CORECLR_ENABLE_NOTIFICATION_PROFILERS": enabled}
+        listed = memwhy("exec", "printenv", *theirs, env=environment).stdout
+        assert ("/their.so" in listed, "libmemwhy_dotnet.so" in listed) == (kept, True)
+
+
 def test_the_users_own_hooks_and_settings_stay(memwhy):
     theirs = {"DOTNET_STARTUP_HOOKS": "/their.dll", "DOTNET_PerfMapEnabled": "1"}
     script = "echo $DOTNET_STARTUP_HOOKS $DOTNET_PerfMapEnabled $DOTNET_PerfMapJitDumpPath"

@@ -11,7 +11,7 @@ from harness import COMMAND, LEAK, LIBRARIES, ROOT
 GLIBC_FLOOR = (2, 35)
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
-    memwhy_mark memwhy_dotnet_poll memwhy_dotnet_collected
+    memwhy_mark memwhy_dotnet_poll memwhy_dotnet_collecting memwhy_dotnet_collected
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
     _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"""
 HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc
@@ -21,7 +21,7 @@ MAY_INCLUDE = {
     "protocol": [],
     "cpython": [],
     "interpose": [],
-    "dotnet": [],
+    "dotnet": ["interpose"],
     "heap": ["protocol", "interpose"],
     "probe": ["protocol", "cpython", "interpose"],
     "agent": ["protocol", "cpython"],

@@ -32,6 +32,14 @@ std::optional<std::string> blindness_of(const Process& process) {
     return "memwhy's start-up hook did not run in it (memwhy was built without the .NET SDK, or "
            "the program turns hooks off), so undisposed objects cannot be told from others";
   }
+  if ((process.limits & protocol::kDotnetCallsUntracked) != 0) {
+    return "its .NET runtime did not load memwhy's profiler (DOTNET_EnableDiagnostics=0 forbids "
+           "it), so a collection was not safe, and undisposed objects cannot be told from others";
+  }
+  if ((process.limits & protocol::kDotnetCallsUnending) != 0) {
+    return "one of its threads was always in a native call, so a collection was not safe, and "
+           "undisposed objects cannot be told from others";
+  }
   if ((process.limits & protocol::kStackTableFull) != 0)
     return "it has too many distinct stacks, so the later ones are cut short";
   return std::nullopt;

@@ -7,26 +7,27 @@ namespace Memwhy;
 
 // Collects from our thread, without freeing a tensor under the job's feet.
 //
-// Once a wrapper has passed its handle to native code, it may be garbage while that call still runs.
-// A job with one thread never notices, since its own collections come only when it allocates. Ours
-// come at any time, so the finalizers wait until the job has allocated again, or is idle.
+// Once a wrapper has given out its raw handle, it may be garbage while the handle is still in use.
+// The job's own collections come when it allocates or asks, but ours could come at any time. So:
+//
+//   1. The job's threads are held between native calls. If that fails, nothing is collected.
+//   2. The collection runs, and the finalizers that it causes wait at a gate.
+//   3. The threads go on. The gate opens when they are done with the handles that they had read.
 sealed class Collector
 {
-    const double LongestWait = 10;
+    const double LongestWaitForFinalizer = 0.1;
+    const double LongestWaitForAllocation = 10;
+    const double LongestWaitForCalls = 60;
     const double IdleTime = 0.1;
     const GCCollectionMode Aggressive = (GCCollectionMode)3;
+    const int Decoys = 1024;
 
-    // The newest finalizable object is finalized first, and this one holds up the rest.
-    sealed class Gate
+    // The gate stops a finalizer only at a native call, and the framework's own free() is not seen
+    // as one. The newest garbage is finalized first, so these reach the gate before the job's does.
+    // If an older generation is collected too, each of its dead objects sends one to the back.
+    sealed class Decoy
     {
-        public static volatile bool IsShut;
-        public static volatile bool IsReached;
-
-        ~Gate()
-        {
-            IsReached = true;
-            while (IsShut) Thread.Sleep(1);
-        }
+        ~Decoy() => NativeCalls.DoNothing();
     }
 
     readonly Func<bool, long> allocatedBytes = (Func<bool, long>)Delegate.CreateDelegate(
@@ -40,58 +41,94 @@ sealed class Collector
     // A collection would break that promise to the job.
     public static bool IsForbidden => GCSettings.LatencyMode == GCLatencyMode.NoGCRegion;
 
-    // The seconds for which the job has been paused, in all.
+    // The seconds for which the whole job has been paused, in all.
     public double Paused { get; private set; }
+
+    // The seconds for which some threads were held until the others' calls had ended, in all.
+    public double Stalled { get; private set; }
 
     // The heap's size after the last collection, if that compacted it. Otherwise 0.
     public long CompactedBytes { get; private set; }
 
-    // It returns when the finalizers have run.
-    public void Collect(int generation, bool compact = false)
+    // It returns when the finalizers have run, or false if there was no safe moment to collect.
+    public bool Collect(int generation, double longestStall, bool compact = false, Action? beginning = null)
     {
         CompactedBytes = 0;
-        Gate.IsReached = false;
-        Gate.IsShut = true;
+        if (!NativeCalls.AreTracked()) return false;
+        GC.WaitForPendingFinalizers();
         try
         {
-            double start = Native.Now;
-            DropGate();
-            GC.Collect(0);
-            Paused += Native.Now - start;
-            while (!Gate.IsReached && Native.Now < start + LongestWait) Thread.Sleep(1);
-            if (generation > 0 && Gate.IsReached)
+            try
             {
-                start = Native.Now;
-                GC.Collect(generation, compact ? Aggressive : GCCollectionMode.Forced, true, compact);
-                if (compact) CompactedBytes = GC.GetTotalMemory(false);
-                Paused += Native.Now - start;
+                bool isPaused = NativeCalls.Pause(longestStall, out double stalled);
+                Stalled += stalled;
+                if (!isPaused || IsForbidden) return false;
+                beginning?.Invoke();
+                CollectBehindGate(generation, compact);
             }
-            AwaitEndOfNativeCall();
+            finally
+            {
+                NativeCalls.Resume();
+            }
+            AwaitEndOfHandles(generation);
         }
         finally
         {
-            Gate.IsShut = false;
+            NativeCalls.SetGate(isShut: false);
         }
         GC.WaitForPendingFinalizers();
+        return true;
+    }
+
+    // An older generation's finalizers would run before the decoys', so the youngest goes first.
+    void CollectBehindGate(int generation, bool compact)
+    {
+        double start = Native.Now;
+        NativeCalls.SetGate(isShut: true);
+        DropDecoys();
+        GC.Collect(0);
+        if (NativeCalls.AwaitGate(LongestWaitForFinalizer))
+        {
+            GC.Collect(generation, compact ? Aggressive : GCCollectionMode.Forced, true, compact);
+            if (compact) CompactedBytes = GC.GetTotalMemory(false);
+        }
+        Paused += Native.Now - start;
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void DropGate() => _ = new Gate();
+    static void DropDecoys()
+    {
+        for (int made = 0; made < Decoys; made++) _ = new Decoy();
+    }
+
+    void AwaitEndOfHandles(int generation)
+    {
+        long allocated = AllocatedByJob;
+        int collections = GC.CollectionCount(generation);
+        double start = Native.Now;
+        // A collection of the job's own would have finalized the same objects, and it may be waiting.
+        while (GC.CollectionCount(generation) == collections && Native.Now < start + LongestWaitForCalls)
+        {
+            Thread.Sleep(1);
+            if (NativeCalls.HaveMovedOn()) break;
+        }
+        AwaitAllocation(allocated);
+    }
 
     // Our thread allocates too, as when a native function is first called.
     long AllocatedByJob => allocatedBytes(true) - allocatedByUs();
 
-    void AwaitEndOfNativeCall()
+    // A job with one thread may use a handle for any number of calls, as long as it allocates nothing.
+    void AwaitAllocation(long allocated)
     {
-        long allocated = AllocatedByJob;
         int collections = GC.CollectionCount(0);
         double start = Native.Now;
         double since = start;
         double worked = Native.ProcessorTime;
-        for (int rest = 1; Native.Now < start + LongestWait; rest = Math.Min(2 * rest, 16))
+        for (int rest = 1; Native.Now < start + LongestWaitForAllocation; rest = Math.Min(2 * rest, 16))
         {
-            Thread.Sleep(rest);
             if (AllocatedByJob != allocated || GC.CollectionCount(0) != collections) return;
+            Thread.Sleep(rest);
             if (Native.Now < since + IdleTime) continue;
             if (Native.ProcessorTime - worked < IdleTime / 20) return;
             since = Native.Now;

@@ -7,7 +7,9 @@ namespace Memwhy;
 sealed class Pressure
 {
     const double RestPerPause = 50;
+    const double RestPerStall = 10;  // Less, as the other threads went on working.
     const double RestPerCount = 200;
+    const double LongestStall = 1;
 
     delegate long LiveBytes();
 
@@ -29,7 +31,7 @@ sealed class Pressure
     }
 
     public static Pressure? IfOnOurHeap(Collector collector, TensorCount count) =>
-        Native.Find<LiveBytes>("memwhy_heap_live") is { } live
+        Native.Find<LiveBytes>("memwhy_heap_live") is { } live && NativeCalls.AreTracked()
             ? new Pressure(collector, count, live)
             : null;
 
@@ -40,13 +42,9 @@ sealed class Pressure
         Measure(Native.Now >= nextCount);
         if ((bytes.IsHigh || tensors.IsHigh) && Native.Now >= nextCollection && !Collector.IsForbidden)
         {
-            nextCollection = Collect(1);
-            if (IsStillRaised && Native.Now >= nextFullCollection)
-            {
-                nextFullCollection = Collect(GC.MaxGeneration);
-                Settle();
-            }
-            else if (!IsStillRaised)
+            if (!Collect(1, out nextCollection)) return false;
+            if (!IsStillRaised
+                || (Native.Now >= nextFullCollection && Collect(GC.MaxGeneration, out nextFullCollection)))
             {
                 Settle();
             }
@@ -62,13 +60,16 @@ sealed class Pressure
         tensors.Settle();
     }
 
-    // It returns the time by which the job will have made up for the pause.
-    double Collect(int generation)
+    double RestEarned => collector.Paused * RestPerPause + collector.Stalled * RestPerStall;
+
+    // `next` is the time by which the job will have made up for the pause.
+    bool Collect(int generation, out double next)
     {
-        double before = collector.Paused;
-        collector.Collect(generation);
+        double before = RestEarned;
+        bool hasCollected = collector.Collect(generation, LongestStall);
         Measure(inSmallBlocks > 16 << 20);
-        return Native.Now + (collector.Paused - before) * RestPerPause;
+        next = Native.Now + RestEarned - before;
+        return hasCollected;
     }
 
     void Measure(bool countsSmallBlocks)

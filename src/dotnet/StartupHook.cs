@@ -22,6 +22,7 @@ internal static class StartupHook
     {
         try
         {
+            NativeCalls.AreTracked();  // First, so that none of our own calls counts as the job's.
             var collector = new Collector();
             var tensors = new TensorCount();
             Searches? searches = Searches.IfProbed(collector);

@@ -19,6 +19,7 @@
 namespace memwhy::probe {
 namespace {
 
+using protocol::Collection;
 using protocol::Reservation;
 using protocol::SearchOutcome;
 using protocol::Tables;
@@ -101,26 +102,36 @@ MEMWHY_HOOK uint32_t memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
   }
   const uint32_t serial = tables->control.search.serial;
   if (g_image.search_serial.exchange(serial) == serial) return 0;
-  g_search_began_ns = now_ns();
-  g_image.collecting = true;
   return std::max(1U, tables->control.search.work_ms);
 }
 
+MEMWHY_HOOK void memwhy_dotnet_collecting() {
+  g_search_began_ns = now_ns();
+  g_image.collecting = true;
+}
+
 // `heap_bytes` is 0 unless every generation was collected and compacted.
-MEMWHY_HOOK void memwhy_dotnet_collected(int64_t collections, int64_t pause_ns,
+MEMWHY_HOOK void memwhy_dotnet_collected(Collection outcome, int64_t collections, int64_t pause_ns,
                                          int64_t heap_bytes) {
   const InProbe in_probe;
   Tables* tables = g_image.tables;
   if (tables == nullptr) return;
   g_image.collecting = false;
-  g_collections_after_search = collections;
   protocol::SearchResult& result = tables->search;
   result.outcome = SearchOutcome::kFailed;
   result.target_count = result.step_count = 0;
   result.pause_ns = pause_ns;
-  using Scan = void(Tables&, uint64_t born_before_ns, uint64_t heap_bytes);
-  if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
-    scan(*tables, g_search_began_ns, heap_bytes);
+  if (outcome == Collection::kDone) {
+    g_collections_after_search = collections;
+    tables->header.limits &= ~protocol::kDotnetCallsUnending;
+    using Scan = void(Tables&, uint64_t born_before_ns, uint64_t heap_bytes);
+    if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
+      scan(*tables, g_search_began_ns, heap_bytes);
+  } else if (g_search_began_ns == 0) {
+    tables->header.limits |= outcome == Collection::kCallsUntracked
+                                 ? protocol::kDotnetCallsUntracked
+                                 : protocol::kDotnetCallsUnending;
+  }
   result.serial.store(g_image.search_serial, std::memory_order_release);
 }
 

@@ -8,10 +8,14 @@ namespace memwhy::protocol {
 
 inline constexpr char kDotnetHook[] = "Memwhy.StartupHook.dll";
 inline constexpr char kDotnetHooksVariable[] = "DOTNET_STARTUP_HOOKS";
+inline constexpr char kDotnetProfiler[] = "libmemwhy_dotnet.so";
 // The folder for the names of compiled methods. The probe makes ours once it sees a runtime.
 inline constexpr char kPerfMapFolderVariable[] = "DOTNET_PerfMapJitDumpPath";
 inline constexpr char kPerfMapFolderPrefix[] = "/memwhy-dotnet-";
 inline constexpr char kScanEntry[] = "memwhy_scan";  // In the agent.
+
+// How a request for a collection ended. The hook collects only while no native call is running.
+enum class Collection : uint8_t { kDone, kCallsUntracked, kCallsUnending };
 
 // Address space that the runtime has set aside for its heaps. It is free if `size` is 0.
 struct Reservation {

@@ -51,6 +51,8 @@ enum Limit : uint32_t {
   kOnOurHeap = 1 << 5,
   kRunsDotnet = 1 << 6,
   kHasDotnetHook = 1 << 7,
+  kDotnetCallsUntracked = 1 << 8,
+  kDotnetCallsUnending = 1 << 9,
 };
 
 struct Block {

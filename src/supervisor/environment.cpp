@@ -60,6 +60,15 @@ void add_dotnet_hook(Variables& variables) {
   if (!has_dotnet_hook() || others.find(protocol::kDotnetHook) != std::string::npos) return;
   variables[protocol::kDotnetHooksVariable] =
       others + (others.empty() ? "" : ":") + library(protocol::kDotnetHook).string();
+
+  constexpr char kEnabled[] = "CORECLR_ENABLE_NOTIFICATION_PROFILERS";
+  constexpr char kProfilers[] = "CORECLR_NOTIFICATION_PROFILERS";
+  constexpr char kOurClass[] = "{6d656d77-6879-4e61-7469-766543616c6c}";
+  // The user's own profilers stay off if they were off.
+  const std::string theirs = inherited(kEnabled) == "1" ? inherited(kProfilers) : "";
+  variables[kEnabled] = "1";
+  variables[kProfilers] =
+      fmt::format("{}={};{}", library(protocol::kDotnetProfiler).string(), kOurClass, theirs);
 }
 
 }  // namespace

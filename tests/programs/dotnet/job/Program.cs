@@ -4,6 +4,12 @@ using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 using TorchSharp;
 
+if (args[0] == "race")
+{
+    Race.Run(args[1], int.Parse(args[2]), int.Parse(args[3]));
+    return;
+}
+
 const int MiB = 1 << 20;
 var kept = new List<object>();
 long most = 0;

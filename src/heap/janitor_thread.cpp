@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <new>
 
@@ -22,6 +23,8 @@ namespace {
 constexpr Seconds kQuietAfterHold = 0.25;
 constexpr Seconds kQuietAfterFailure = 10;
 
+enum GaugeRequest : uint8_t { kNothing, kRead, kStop };
+
 bool g_enabled;
 Policy g_policy;
 dl_find_object g_loader;
@@ -31,14 +34,42 @@ alignas(Janitor) char g_janitor[sizeof(Janitor)];
 
 long address(const void* pointer) { return reinterpret_cast<long>(pointer); }
 
-void* run_janitor(void* /*unused*/) {
-  g_image.thread_id = gettid();
-  prctl(PR_SET_NAME, "memwhy-heap");
-  // An empty table of descriptors of its own, so that its files never take one of the job's
-  // numbers.
+void wake(std::atomic<uint32_t>& word, uint32_t value) {
+  word = value;
+  kernel::call(SYS_futex, address(&word), FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+uint32_t wait_while(const std::atomic<uint32_t>& word, uint32_t value) {
+  while (word == value) kernel::call(SYS_futex, address(&word), FUTEX_WAIT_PRIVATE, value);
+  return word;
+}
+
+// The gauge's files must never take one of the job's descriptors, so it has a thread with an empty
+// table of its own. The janitor cannot be that thread: when it frees pages it runs the handlers of
+// libraries such as UCX, which use the job's descriptors.
+void* run_gauge(void* /*unused*/) {
+  g_image.gauge.id = gettid();
+  prctl(PR_SET_NAME, "memwhy-gauge");
   kernel::call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  PressureGauge gauge;
+  while (wait_while(g_image.gauge_request, kNothing) == kRead) {
+    g_image.pressure = gauge.read();
+    wake(g_image.gauge_request, kNothing);
+  }
+  return nullptr;
+}
+
+Pressure read_pressure() {
+  wake(g_image.gauge_request, kRead);
+  wait_while(g_image.gauge_request, kRead);
+  return g_image.pressure;
+}
+
+void* run_janitor(void* /*unused*/) {
+  g_image.janitor.id = gettid();
+  prctl(PR_SET_NAME, "memwhy-heap");
   if (!g_image.has_janitor)
-    new (g_janitor) Janitor(g_heap, g_image.controls, g_policy, g_next.malloc_trim);
+    new (g_janitor) Janitor(g_heap, g_image.controls, g_policy, read_pressure, g_next.malloc_trim);
   g_image.has_janitor = true;
   while (g_image.stopping == 0) {
     std::launder(reinterpret_cast<Janitor*>(g_janitor))->do_round();
@@ -73,17 +104,47 @@ class Undisturbed {
   sigset_t mask_{};
 };
 
-void stop_thread() {
-  g_image.stopping = 1;
-  kernel::call(SYS_futex, address(&g_image.stopping), FUTEX_WAKE_PRIVATE, 1);
-  pthread_join(g_image.thread, nullptr);
+bool start(Thread& thread, void* (*run)(void*)) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 2 * kMiB);  // The default is behind a lock of libc's.
+  const bool has_started = pthread_create(&thread.handle, &attributes, run, nullptr) == 0;
+  pthread_attr_destroy(&attributes);
+  return has_started;
+}
+
+void join(const Thread& thread) {
+  pthread_join(thread.handle, nullptr);
   // The kernel wakes a joiner a little before it stops counting the thread. Under a debugger it
   // may count it for longer than we should wait.
   const Seconds deadline = kernel::now() + 1;
-  while (kernel::call(SYS_tgkill, getpid(), g_image.thread_id, 0) == 0 && kernel::now() < deadline)
+  while (kernel::call(SYS_tgkill, getpid(), thread.id, 0) == 0 && kernel::now() < deadline)
     kernel::sleep(20e-6);
   sigset_t pending;
   sigpending(&pending);  // It takes the lock under which the thread is being removed.
+}
+
+bool needs_gauge() { return g_policy == Policy::kSteady; }
+
+void stop_gauge() {
+  if (!needs_gauge()) return;
+  wake(g_image.gauge_request, kStop);
+  join(g_image.gauge);
+  g_image.gauge_request = kNothing;
+}
+
+bool start_threads() {
+  if (needs_gauge() && !start(g_image.gauge, run_gauge)) return false;
+  if (start(g_image.janitor, run_janitor)) return true;
+  stop_gauge();
+  return false;
+}
+
+// The janitor goes first, since it may be waiting for a reading.
+void stop_threads() {
+  wake(g_image.stopping, 1);
+  join(g_image.janitor);
+  stop_gauge();
   g_image.stopping = 0;
   g_image.running = false;
 }
@@ -104,11 +165,7 @@ void start_janitor(const void* caller) {
   const Undisturbed undisturbed;
   if (g_image.changing.exchange(true)) return;
   if (!g_image.running && g_image.holds == 0) {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 2 * kMiB);  // The default is behind a lock of libc's.
-    g_image.running = pthread_create(&g_image.thread, &attributes, run_janitor, nullptr) == 0;
-    pthread_attr_destroy(&attributes);
+    g_image.running = start_threads();
     if (!g_image.running) g_image.not_before = kernel::now() + kQuietAfterFailure;
   }
   g_image.changing = false;
@@ -118,7 +175,7 @@ void hold_janitor() {
   const Undisturbed undisturbed;
   ++g_image.holds;
   while (g_image.changing.exchange(true)) kernel::sleep(50e-6);
-  if (g_image.running) stop_thread();
+  if (g_image.running) stop_threads();
   g_image.changing = false;
   g_heap.purge();
 }

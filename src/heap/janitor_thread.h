@@ -1,5 +1,6 @@
-// The janitor's thread. It starts only in a process that uses much memory, and steps aside for
-// calls that need a process with one thread. Without it there is no cache.
+// The threads of the janitor and its pressure gauge. They start only in a process that uses much
+// memory, and step aside for calls that need a process with one thread. Without them there is no
+// cache.
 #pragma once
 
 #include "heap/care/janitor.h"
@@ -11,7 +12,7 @@ void enable_janitor(Policy policy);
 // `caller` is the code that called malloc.
 void start_janitor(const void* caller);
 
-// Between these two, the thread does not exist.
+// Between these two, neither thread exists.
 void hold_janitor();
 void release_janitor();
 

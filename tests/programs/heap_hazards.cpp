@@ -16,6 +16,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <map>
 #include <string>
@@ -62,7 +63,7 @@ bool all_are(const void* block, size_t size, char value) {
   return std::all_of(bytes, bytes + size, [=](char byte) { return byte == value; });
 }
 void start_janitor() {
-  eventually([] { return std::free(filled(24 * kMiB)), status("Threads") == 2; }, "it starts");
+  eventually([] { return std::free(filled(24 * kMiB)), status("Threads") > 1; }, "it starts");
 }
 
 char* g_early;
@@ -201,6 +202,14 @@ void descriptors() {
   start_janitor();
   close(ends[1]);
   require(read(ends[0], ends, 1) == 0, "the janitor keeps no descriptor of the job's");
+  if (std::getenv(memwhy::protocol::kHeapVariable) != std::string("steady")) return;
+  const auto has_own_table = [](const std::filesystem::path& task) {
+    std::string name;
+    std::ifstream(task / "comm") >> name;
+    return name == "memwhy-gauge" && std::filesystem::is_empty(task / "fd");
+  };
+  const auto tasks = [] { return std::filesystem::directory_iterator("/proc/self/task"); };
+  eventually([&] { return std::ranges::any_of(tasks(), has_own_table); }, "the gauge has a table");
 }
 
 void fork_shares_no_cache() {

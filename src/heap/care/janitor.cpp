@@ -28,7 +28,7 @@ void Janitor::do_round() {
 }
 
 Caching Janitor::affordable(Seconds now) {
-  const Pressure pressure = pressure_.read();
+  const Pressure pressure = read_pressure_();
   if (pressure == Pressure::kShort) short_until_ = now + kCaution;
   if (now < short_until_) return Caching::kOff;
   return pressure == Pressure::kNear ? Caching::kOffered : Caching::kOn;

@@ -14,8 +14,15 @@ class Janitor {
  public:
   static constexpr Seconds kPause = 0.1;
 
-  Janitor(Heap& heap, Controls& controls, Policy policy, Trimmer::Trim trim)
-      : heap_(heap), controls_(controls), policy_(policy), trimmer_(trim) {}
+  using ReadPressure = Pressure (*)();
+
+  Janitor(Heap& heap, Controls& controls, Policy policy, ReadPressure read_pressure,
+          Trimmer::Trim trim)
+      : heap_(heap),
+        controls_(controls),
+        policy_(policy),
+        read_pressure_(read_pressure),
+        trimmer_(trim) {}
 
   void do_round();
 
@@ -25,8 +32,8 @@ class Janitor {
   Heap& heap_;
   Controls& controls_;
   Policy policy_;
+  ReadPressure read_pressure_;
   Rhythm rhythm_;
-  PressureGauge pressure_;
   Trimmer trimmer_;
   Seconds last_round_ = 0;
   Seconds last_work_ = 0;

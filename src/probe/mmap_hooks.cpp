@@ -13,6 +13,10 @@
 #include "probe/record.h"
 #include "probe/small_objects.h"
 #include "probe/state.h"
+#include "protocol/heap.h"
+
+// Null unless our heap is loaded.
+extern "C" [[gnu::weak]] void* memwhy_heap_next(const char* name);
 
 namespace memwhy::probe {
 namespace {
@@ -21,6 +25,12 @@ using protocol::Block;
 using protocol::BlockKind;
 
 size_t whole_pages(size_t size) { return (size + kPageSize - 1) & ~(kPageSize - 1); }
+
+// The heap's blocks are counted when malloc returns them, so its mappings must not be. The return
+// address would not tell, since another library's hook may lie between the heap and us.
+bool belongs_to_heap(const void* address) {
+  return memwhy_heap_next != nullptr && protocol::is_in_heap(reinterpret_cast<uintptr_t>(address));
+}
 
 Block forget(const void* address, size_t size) {
   if (!g_image.samples.has_mappings() || t_thread.in_probe) return {};
@@ -61,7 +71,7 @@ double choose_mapping(size_t size, const void* caller) {
 void* map(void* hint, size_t size, int protection, int flags, int descriptor, off_t offset,
           const void* caller) {
   void* address = g_next.mmap(hint, size, protection, flags, descriptor, offset);
-  if (address == MAP_FAILED) return address;
+  if (address == MAP_FAILED || belongs_to_heap(address)) return address;
   size = whole_pages(size);
   forget(address, size);  // MAP_FIXED replaces what was there, and raw munmaps go unseen.
   if ((flags & MAP_ANONYMOUS) != 0 && is_dotnet_heap(address, size, protection, caller))
@@ -87,6 +97,7 @@ MEMWHY_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int
 }
 
 MEMWHY_HOOK int munmap(void* address, size_t size) noexcept {
+  if (belongs_to_heap(address)) return g_next.munmap(address, size);
   // First, as another thread may map the same range the moment that it is free.
   if (reinterpret_cast<uintptr_t>(address) % kPageSize == 0) forget(address, size);
   forget_dotnet_heap(address, size);
@@ -99,6 +110,7 @@ MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...
   void* destination =
       (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
+  if (belongs_to_heap(old)) return g_next.mremap(old, old_size, size, flags, destination);
 
   const Moving moving(size >= protocol::kFirstInterval);
   Block block = forget(old, old_size);

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <optional>
 #include <sstream>
 
@@ -59,6 +60,34 @@ std::string find_program(const std::string& name) {
   return name;
 }
 
+// The interpreter on a script's `#!` line and, as the kernel splits it, at most one argument.
+std::vector<std::string> shebang_of(const std::string& path) {
+  std::string line(256, '\n');  // The kernel reads no more.
+  std::ifstream(path).read(line.data(), std::ssize(line));
+  if (!line.starts_with("#!")) return {};
+  line = line.substr(2, line.find('\n') - 2);
+  constexpr char kBlanks[] = " \t";
+  line.erase(line.find_last_not_of(kBlanks) + 1);
+  line.erase(0, line.find_first_not_of(kBlanks));
+  if (line.empty()) return {};
+  const size_t gap = line.find_first_of(kBlanks);
+  if (gap == std::string::npos) return {line};
+  return {line.substr(0, gap), line.substr(line.find_first_not_of(kBlanks, gap))};
+}
+
+bool is_python(const std::string& program) {
+  return fs::path(program).filename().string().starts_with("python");
+}
+
+// It may be behind a launcher, as in `/usr/bin/env -S python3 -O`.
+bool names_python(const std::vector<std::string>& shebang) {
+  std::istringstream words(fmt::format("{}", fmt::join(shebang, " ")));
+  for (std::string word; words >> word;) {
+    if (is_python(word.starts_with("-S") ? word.substr(2) : word)) return true;
+  }
+  return false;
+}
+
 std::string quoted(const std::string& word) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
@@ -96,7 +125,10 @@ std::string Command::nickname() const {
 Command resolve_command(std::vector<std::string> words, const std::string& own_name) {
   if (words.empty()) throw Failure(kBadInput, "no command was given; add one, such as train.py");
   const std::string first = words.front();
-  const bool is_script = first.ends_with(".py") && (is_file(first) || !search_path(first));
+  const bool runs_itself =
+      first.find('/') != std::string::npos && is_program(first) && !shebang_of(first).empty();
+  const bool is_script =
+      first.ends_with(".py") && !runs_itself && (is_file(first) || !search_path(first));
   if (is_script && !is_file(first)) throw Failure(kNotFound, first + ": no such file");
   if (is_script || first == "-m") words.insert(words.begin(), active_python(own_name));
   return {find_program(words.front()), words};
@@ -104,6 +136,19 @@ Command resolve_command(std::vector<std::string> words, const std::string& own_n
 
 Command with_line_profiler(Command command) {
   std::vector<std::string>& words = command.arguments;
+  // A wrapper that is called python, such as pyenv's, takes Python's arguments.
+  const bool is_python_wrapper = is_python(command.program) && !command.program.ends_with(".py");
+  if (auto shebang = shebang_of(command.program); !shebang.empty() && !is_python_wrapper) {
+    if (!names_python(shebang)) {
+      throw Failure(kBadInput, fmt::format("--profile-lines needs a Python script, and the #! line "
+                                           "of {} names no Python; put python before it",
+                                           words.front()));
+    }
+    words.front() = command.program;
+    shebang.push_back(installed_file("_lines.py"));
+    words.insert(words.begin(), shebang.begin(), shebang.end());
+    return {find_program(words.front()), words};
+  }
   auto word = words.begin() + 1;
   while (word != words.end() && word->starts_with('-') && *word != "-m" && *word != "-c") {
     const bool takes_value = *word == "-W" || *word == "-X";
@@ -111,7 +156,7 @@ Command with_line_profiler(Command command) {
   }
   if (words.end() - word >= 2 && *word == "-m" && word[1] == "memory_profiler")
     word = words.erase(word, word + 2);
-  if (!fs::path(command.program).filename().string().starts_with("python") || word == words.end() ||
+  if (!is_python(command.program) || word == words.end() ||
       (word->starts_with('-') && (*word != "-m" || word + 1 == words.end()))) {
     throw Failure(kBadInput, "--profile-lines needs a Python script or module, such as train.py");
   }

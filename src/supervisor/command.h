@@ -23,8 +23,8 @@ struct Command {
   [[noreturn]] void fail_to_start(int error) const;
 };
 
-// `train.py` and `-m module` get the active environment's Python. `own_name` is memwhy's argv[0].
-// Throws Failure.
+// `train.py` and `-m module` get the active environment's Python, but a path such as `./train.py`
+// that can run by its `#!` line does. `own_name` is memwhy's argv[0]. Throws Failure.
 Command resolve_command(std::vector<std::string> words, const std::string& own_name);
 
 // The same Python command, run by the line profiler. Throws Failure.

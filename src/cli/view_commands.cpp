@@ -30,13 +30,24 @@ struct ReportOptions {
   std::optional<std::string> lines;
 };
 
+// Every release has begun its pages so, and a change to the page must keep these lines.
+bool is_page(const std::string& path) {
+  std::string head(512, ' ');
+  std::ifstream(path).read(head.data(), std::ssize(head));
+  return head.starts_with("<!doctype html>\n") &&
+         head.find("content=\"default-src 'none';") != std::string::npos &&
+         head.find("\n<title>memwhy</title>\n") != std::string::npos;
+}
+
 void write_page(const std::string& path, const std::string& text) {
-  constexpr std::string_view kRecordingsBegin = "SQLite format 3";
-  std::string begins(kRecordingsBegin.size(), ' ');
-  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored))
-    std::ifstream(path).read(begins.data(), std::ssize(begins));
-  if (begins == kRecordingsBegin)
-    throw Failure(kBadInput, path + " is a database, and the page would replace it");
+  if (path == "-") {
+    print(text);
+    return;
+  }
+  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) &&
+                               !std::filesystem::is_empty(path, ignored) && !is_page(path)) {
+    throw Failure(kBadInput, path + " exists and is not a memwhy page; give --html another file");
+  }
   std::ofstream file(path);
   if (!(file << text).flush())
     throw Failure(kBadInput, fmt::format("cannot write {}: {}", path, std::strerror(errno)));
@@ -44,6 +55,10 @@ void write_page(const std::string& path, const std::string& text) {
 }
 
 void report(const ReportOptions& options) {
+  if (options.html == "-" && (options.json || options.lines)) {
+    throw Failure(kBadInput, fmt::format("--html - and {} cannot both go to standard output",
+                                         options.json ? "--json" : "--lines"));
+  }
   Cluster cluster;
   std::set<std::filesystem::path> seen;
   for (const std::string& path : options.recordings) {
@@ -77,7 +92,8 @@ void add_report(CLI::App& app) {
   command.add_option("REC", options->recordings, "The recording, or one from each node")
       ->required();
   CLI::Option* json = command.add_flag("--json", options->json, "Print JSON");
-  command.add_option("--html", options->html, "Write a page that works offline")->type_name("FILE");
+  command.add_option("--html", options->html, "Write a page that works offline; - prints it")
+      ->type_name("FILE");
   command.add_option("--lines", options->lines, "Print a source file with each line's memory")
       ->type_name("FILE")
       ->excludes(json);

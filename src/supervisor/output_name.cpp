@@ -4,9 +4,16 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <ctime>
+#include <filesystem>
 #include <map>
+
+#include "recording/format.h"
+#include "recording/writer.h"
+#include "supervisor/failure.h"
 
 namespace memwhy {
 namespace {
@@ -41,6 +48,25 @@ std::optional<std::string> rank_of(const Command& command) {
   return std::nullopt;
 }
 
+// Even --force must not replace the script, its input, or the file that a stream is redirected to.
+void require_unused(const std::string& path, const Command& command) {
+  std::vector<std::string> used{command.program, "/proc/self/fd/0", "/proc/self/fd/1",
+                                "/proc/self/fd/2"};
+  for (const std::string& word : command.arguments) {
+    used.push_back(word);
+    used.push_back(word.substr(word.find('=') + 1));
+  }
+  if (command.arguments.size() > 2 && command.arguments[1] == "-m") {
+    std::string module = command.arguments[2];
+    std::ranges::replace(module, '.', '/');
+    used.push_back(module + ".py");
+  }
+  for (const std::string& file : used) {
+    if (std::error_code ignored; std::filesystem::equivalent(path, file, ignored))
+      throw Failure(kBadInput, path + " is a file that the command uses; give --output another");
+  }
+}
+
 }  // namespace
 
 std::string host_name() {
@@ -50,6 +76,8 @@ std::string host_name() {
 }
 
 std::string output_name(const std::optional<std::string>& pattern, const Command& command) {
+  if (pattern == "-")
+    throw Failure(kBadInput, "a recording cannot go to standard output; give --output a file");
   const std::optional<std::string> rank = rank_of(command);
   // Nodes often share a folder, and in containers their pids too.
   const std::string text = pattern.value_or(
@@ -61,7 +89,28 @@ std::string output_name(const std::optional<std::string>& pattern, const Command
     const bool is_field = text[at] == '%' && fields.contains(text[at + 1]);
     name += is_field ? fields.at(text[++at]) : text.substr(at, 1);
   }
+  if (pattern) require_unused(name, command);
   return name;
+}
+
+std::string create_default_recording(const std::string& name, const Run& run, bool overwrite) {
+  try {
+    create_recording(name, run, overwrite);
+    return name;
+  } catch (const RecordingError& error) {
+    for (const char* folder : std::array<const char*, 2>{std::getenv("TMPDIR"), "/tmp"}) {
+      if (folder == nullptr || *folder == '\0') continue;
+      std::string path = std::filesystem::path(folder) / name;
+      try {
+        create_recording(path, run, false);
+      } catch (const RecordingError&) {
+        continue;
+      }
+      say(fmt::format("{}; recording in {}", error.what(), path));
+      return path;
+    }
+    throw RecordingError(fmt::format("{}, and no temporary folder can be written", error.what()));
+  }
 }
 
 }  // namespace memwhy

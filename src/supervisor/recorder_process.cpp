@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 
+#include "supervisor/descriptors.h"
 #include "supervisor/failure.h"
 #include "supervisor/recording_loop.h"
 
@@ -18,12 +19,10 @@ namespace {
 
 // Out of the job's process group, it is not stopped by Ctrl-Z, and outlives a kill of the group
 // long enough to write the last reading.
-void detach(int connection) {
+void detach(int connection, int listener) {
   setsid();
   prctl(PR_SET_NAME, "memwhy-recorder");
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO}) {
-    if (standard != connection) close(standard);
-  }
+  close_descriptors_except({STDERR_FILENO, connection, listener});
   rlimit files{};  // It keeps one open for each process and each library.
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
@@ -42,7 +41,7 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
   if (pid_ = fork(); pid_ != 0) return;
 
   connection_ = Descriptor();
-  detach(theirs.get());
+  detach(theirs.get(), listener.descriptor());
   try {
     bystanders.insert(getpid());
     Recorder recorder(run, ProcessTree(supervisor, std::move(bystanders)));

@@ -1,9 +1,8 @@
 #include "supervisor/run.h"
 
-#include <fcntl.h>
-
 #include <ctime>
 #include <filesystem>
+#include <system_error>
 
 #include "diagnosis/diagnose.h"
 #include "recorder/memory_limit.h"
@@ -11,19 +10,13 @@
 #include "recording/reader.h"
 #include "recording/writer.h"
 #include "report/terminal.h"
+#include "supervisor/descriptors.h"
 #include "supervisor/failure.h"
 #include "supervisor/output_name.h"
 #include "supervisor/recorder_process.h"
 
 namespace memwhy {
 namespace {
-
-// Otherwise a file of ours would get a closed stream's number, and our messages would go into it.
-void fill_closed_streams() {
-  for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-    if (fcntl(standard, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
-  }
-}
 
 // Once the job has started, no trouble of ours may change its exit status.
 template <typename Task>
@@ -32,6 +25,19 @@ void try_to(Task task) {
     task();
   } catch (const std::exception& error) {
     say(error.what());
+  }
+}
+
+void say_unrecorded(const std::exception& cause) {
+  say(fmt::format("{}; the job runs unrecorded", cause.what()));
+}
+
+std::optional<Listener> open_listener() {
+  try {
+    return std::optional<Listener>(std::in_place);
+  } catch (const std::system_error& error) {
+    say_unrecorded(error);
+    return std::nullopt;
   }
 }
 
@@ -52,6 +58,7 @@ class Supervisor {
     for (int number = 1; number <= options_.bounds.restarts && calls_for_restart(exit); ++number) {
       ProcessTree tree(getpid(), bystanders_);
       end_tree(job_, tree);
+      if (job_.was_interrupted()) break;
       say(fmt::format("restart {} of {}", number, options_.bounds.restarts));
       try {
         exit = attempt(number);
@@ -60,9 +67,9 @@ class Supervisor {
         exit = {.code = failure.status};
       }
     }
-    job_.finish();
     if (std::error_code ignored; perf_maps_) std::filesystem::remove_all(*perf_maps_, ignored);
     if (is_recorded_ && !options_.manners.is_quiet) try_to([&] { report(exit); });
+    job_.finish();
     return exit;
   }
 
@@ -85,27 +92,35 @@ class Supervisor {
     return run;
   }
 
-  // A mistake in the path is the user's to correct. A full disk must not keep the job from running.
   void begin_recording(const Run& run) {
     if (run.attempt > 0) {
       if (is_recorded_) try_to([&] { record_attempt(path_, run); });
       return;
     }
+    // A mistake in a path that the user gave is theirs to correct. Nothing else stops the job.
     try {
-      create_recording(path_, run, options_.force);
+      if (options_.output) {
+        create_recording(path_, run, options_.force);
+      } else {
+        path_ = create_default_recording(path_, run, options_.force);
+      }
       is_recorded_ = true;
     } catch (const DiskFull& error) {
-      say(fmt::format("{}; the job runs unrecorded", error.what()));
+      say_unrecorded(error);
+    } catch (const RecordingError& error) {
+      if (options_.output) throw;
+      say_unrecorded(error);
     }
   }
 
   Exit attempt(int number) {
     Run run = describe(number);
-    std::optional<Listener> listener(std::in_place);
-    variables_[protocol::kSocketVariable] = listener->name();
-    begin_recording(run);
+    bystanders_.merge(job_.prepare());
+    std::optional<Listener> listener = open_listener();
+    variables_[protocol::kSocketVariable] = listener ? listener->name() : "";
+    if (listener || number > 0) begin_recording(run);
     std::optional<RecorderProcess> recorder;
-    if (is_recorded_)
+    if (listener && is_recorded_)
       recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.manners);
     listener.reset();
 
@@ -118,6 +133,7 @@ class Supervisor {
       if (recorder && number == 0) unlink(path_.c_str());
       throw;
     }
+    if (number == options_.bounds.restarts) close_inherited_descriptors();
     std::set<int> strangers = bystanders_;
     if (recorder) strangers.insert(recorder->pid());
     ProcessTree tree(getpid(), strangers);

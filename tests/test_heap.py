@@ -1,14 +1,20 @@
 """The heap, under real programs."""
 
+import re
 import signal
 import subprocess
 
 import pytest
-from harness import COMMAND, JOBS, LEAK, MIB, PYTHON, interpreters, leaks, program
+from harness import COMMAND, JOBS, LEAK, LIBRARIES, MIB, PYTHON, interpreters, leaks, program
 
 POLICIES = ["steady", "lean"]
 HAZARDS = """semantics untouched sparse vast_realloc deepbind address_limit locked_pages one_thread
     descriptors fork_shares_no_cache main_thread_ends signal_handlers small_blocks"""
+WATCHERS = {
+    "ucx_patching_code": {"UCX_MEM_MMAP_HOOK_MODE": "bistro"},
+    "ucx_patching_got": {"UCX_MEM_MMAP_HOOK_MODE": "reloc"},
+    "interposer": {"LD_PRELOAD": str(program("libmapping_interposer.so"))},
+}
 NO_HUGE_PAGES = (
     "import ctypes, os, sys; ctypes.CDLL(None).prctl(41, 1, 0, 0, 0);"
     "os.execv(sys.argv[1], sys.argv[1:])"
@@ -59,6 +65,20 @@ def test_a_double_free_aborts():
 def test_the_allocator_keeps_its_contract(memwhy, command, below):
     done = memwhy(*command, program("contract"), env={"LD_PRELOAD": below})
     assert (done.returncode, done.stdout) == (0, "ok\n")
+
+
+@pytest.mark.parametrize("watcher", WATCHERS)
+@pytest.mark.parametrize("policy", POLICIES)
+@pytest.mark.parametrize("command", ["exec", "run"])
+def test_a_registration_cache_hears_of_every_new_page(memwhy, command, policy, watcher):
+    done = memwhy(command, "--heap", policy, program("registration_cache"), env=WATCHERS[watcher])
+    assert (done.returncode, done.stdout) == (0, "ok\n"), done.stderr
+
+
+def test_a_watcher_that_patches_only_the_plt_finds_its_slots():
+    command = ["readelf", "--relocs", "--wide", LIBRARIES / "libmemwhy_heap.so"]
+    slots = re.findall(r"JUMP_SLOT +\w+ (\w+)", subprocess.check_output(command, text=True))
+    assert {"mmap", "munmap", "madvise", "mremap"} <= set(slots)
 
 
 def test_exec_becomes_the_job_and_leaves_no_file(memwhy):

@@ -162,6 +162,7 @@ void start_janitor(const void* caller) {
     return;
   // The loader allocates while the tables that a new thread needs are half built.
   if (g_loader.dlfo_map_start <= caller && caller < g_loader.dlfo_map_end) return;
+  if (kernel::t_in_libc) return;  // Mapping a stack would enter the watcher again.
   const Undisturbed undisturbed;
   if (g_image.changing.exchange(true)) return;
   if (!g_image.running && g_image.holds == 0) {

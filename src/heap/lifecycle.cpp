@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 #include <string_view>
 
 #include "heap/janitor_thread.h"
@@ -74,15 +75,16 @@ void after_fork_in_parent() {
 }
 
 void after_fork_in_child() {
-  kernel::drop({reinterpret_cast<uintptr_t>(&g_image), sizeof g_image});  // For older kernels.
+  std::construct_at(&g_image);  // For older kernels.
   pthread_setspecific(g_main_thread, &g_heap);
-  after_fork_in_parent();
+  g_heap.thaw_in_child();
+  release_janitor();
 }
 
 [[gnu::constructor]] void start() {
   const int errno_before = errno;
   resolve_next();
-  madvise(&g_image, sizeof g_image, MADV_WIPEONFORK);
+  kernel::call(SYS_madvise, reinterpret_cast<long>(&g_image), sizeof g_image, MADV_WIPEONFORK);
   tune_glibc();
   g_heap.open(choose_layout(), g_image.controls);
   if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0 &&

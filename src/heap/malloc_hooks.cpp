@@ -86,7 +86,7 @@ void* hand_over(void* old, size_t old_size, size_t size) {
   const size_t old_size = Header::of(old).usable;
   if (size >= kLarge / 2 && g_heap.resize_in_place(old, size)) return old;
   void* block = nullptr;
-  if (size > old_size && old_size >= Heap::kVast) {
+  if (size > old_size && old_size >= Heap::kVast && !kernel::t_in_libc) {
     block = hand_over(old, old_size, size);
   } else if (size != 0) {
     block = allocate_slowly<&Next::malloc, size_t>(size, size, 1, false, caller);

@@ -244,6 +244,30 @@ TEST_F(HeapTest, AFreeDuringAForkTakesEffectAfterIt) {
   EXPECT_EQ(heap_->live(), 0);
 }
 
+TEST_F(HeapTest, AForkedChildLeavesDeferredFreesForLater) {
+  const Block block = written(kMiB);
+  heap_->freeze();
+  heap_->free(block.address);
+  heap_->thaw_in_child();
+  EXPECT_GT(heap_->live(), 0);
+  heap_->finish_frees();
+  EXPECT_EQ(heap_->live(), 0);
+}
+
+TEST_F(HeapTest, AWatchersHandlerChangesNoPage) {
+  controls_.caching = Caching::kOff;
+  const Block block = written(20 * kMiB);
+  kernel::t_in_libc = true;
+  EXPECT_EQ(written(kMiB).address, nullptr);
+  EXPECT_FALSE(heap_->resize_in_place(block.address, kMiB));
+  heap_->free(block.address);
+  heap_->purge();
+  kernel::t_in_libc = false;
+  EXPECT_TRUE(block.holds(false));
+  heap_->finish_frees();
+  EXPECT_EQ(heap_->live(), 0);
+}
+
 TEST_F(HeapTest, TakesBackWhatGlibcHasUnmapped) {
   const Block lost = written(5 * kMiB);
   const Block kept = written(kMiB);

@@ -19,6 +19,7 @@ void Janitor::do_round() {
   const bool is_resting = rhythm_.is_resting(now);
 
   controls_.caching = policy_ == Policy::kSteady ? affordable(now) : Caching::kBrief;
+  heap_.finish_frees();
   heap_.keep_at_most(needed);
   if (is_resting) heap_.purge();
   if (peak > 0 || holes_found_ > 0) holes_found_ = heap_.sweep(8 + 4 * holes_found_);

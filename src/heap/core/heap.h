@@ -60,12 +60,16 @@ class Heap {
   void keep_at_most(int64_t bytes);
   void purge();
 
+  // Finishes the frees that were deferred on a shard that nobody held.
+  void finish_frees();
+
   // Takes back blocks that glibc has unmapped. It looks at so many, and returns those it found.
   int sweep(int looks);
 
   // Around fork. The cache is emptied, since both processes would have to copy it.
   void freeze();
   void thaw();
+  void thaw_in_child();
 
  private:
   struct Request {

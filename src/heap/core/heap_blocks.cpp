@@ -154,8 +154,10 @@ int Heap::sweep(int looks) {
     for (Extents::Id look = 0; look < std::min<Extents::Id>(looks, last); ++look) {
       const Extents::Id id = shard.last_swept = shard.last_swept % last + 1;
       const Pages pages = shard.extents.pages(id);
-      if (!shard.extents.is_taken(id) ||
-          kernel::map(shard.store.range(pages)) != kernel::Mapped::kYes) {
+      const kernel::Range range = shard.store.range(pages);
+      // Even an mmap that fails makes some watchers forget a live block.
+      if (!shard.extents.is_taken(id) || kernel::is_mapped(range.address) ||
+          kernel::map(range) != kernel::Mapped::kYes) {
         continue;
       }
       shard.density.before_free(shard.store, pages);

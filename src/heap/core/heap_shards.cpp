@@ -64,6 +64,12 @@ void Heap::unlock(Shard& shard) {
   } while (shard.deferred.load() != nullptr && shard.try_lock());
 }
 
+void Heap::finish_frees() {
+  for (uint32_t at = 0; at < shards_used_; ++at) {
+    if (shards_[at].deferred.load() != nullptr && shards_[at].try_lock()) unlock(shards_[at]);
+  }
+}
+
 // A shard that stays busy is left as it is: its holder may be this very thread, in a signal
 // handler. The child then does without that shard.
 void Heap::freeze() {
@@ -85,6 +91,15 @@ void Heap::thaw() {
   const uint64_t frozen = frozen_.exchange(0);
   for (uint32_t at = 0; at < kShards; ++at) {
     if ((frozen >> at & 1) != 0) unlock(shards_[at]);
+  }
+}
+
+// Deferred frees stay so. A watcher's lock may belong to a thread that the child does not have, and
+// a child that only calls exec must not wait for it.
+void Heap::thaw_in_child() {
+  const uint64_t frozen = frozen_.exchange(0);
+  for (uint32_t at = 0; at < kShards; ++at) {
+    if ((frozen >> at & 1) != 0) shards_[at].locked = false;
   }
 }
 

@@ -1,5 +1,8 @@
-// The heap's system calls. They are raw, so that they pass no hook, set no errno, and are no
-// cancellation points.
+// The heap's system calls. None sets errno or is a cancellation point.
+//
+// MPI libraries remember which pages a network card may use, and watch libc's mapping functions to
+// learn when an address gets other pages. So every call that maps, moves or frees pages goes
+// through libc. The rest are raw, since some watchers forget a range on any call that names it.
 #pragma once
 
 #include <cstddef>
@@ -9,6 +12,10 @@ namespace memwhy::heap::kernel {
 
 // The result, or the error negated.
 long call(long number, long a = 0, long b = 0, long c = 0, long d = 0, long e = 0, long f = 0);
+
+// Set while this thread is in one of our calls to libc. Any malloc or free then comes from a
+// watcher's handler, which may hold a lock, and so must not cause another call.
+inline thread_local bool t_in_libc;
 
 struct Range {
   uintptr_t address;
@@ -20,6 +27,7 @@ enum class Mapped : uint8_t { kYes, kOccupied, kRefused };
 // Never replaces what is there.
 Mapped map(Range range);
 bool unmap(Range range);
+bool is_mapped(uintptr_t page);
 
 // Replaces what is at `to`. If it fails, that may be gone too.
 bool move(Range range, uintptr_t to);

@@ -1,5 +1,5 @@
 // One of the heap's independent parts. Nobody ever waits for its lock, so neither a preempted
-// thread, a signal handler nor a fork can hold the job up.
+// thread, a signal handler, a watcher's lock nor a fork can hold the job up.
 #pragma once
 
 #include <atomic>
@@ -7,12 +7,16 @@
 #include "heap/core/density.h"
 #include "heap/core/extents.h"
 #include "heap/core/header.h"
+#include "heap/core/kernel.h"
 #include "heap/core/page_store.h"
 
 namespace memwhy::heap {
 
 struct alignas(64) Shard {
-  bool try_lock() { return !locked.load(std::memory_order_relaxed) && !locked.exchange(true); }
+  // To a watcher's handler every shard is busy, so it changes no page.
+  bool try_lock() {
+    return !kernel::t_in_libc && !locked.load(std::memory_order_relaxed) && !locked.exchange(true);
+  }
 
   // For long enough that an ordinary allocation ends, and not a system call.
   bool try_lock_briefly() {
@@ -29,7 +33,7 @@ struct alignas(64) Shard {
   }
 
   std::atomic<bool> locked;
-  std::atomic<Header*> deferred;  // Freed while it was locked. Whoever unlocks it sees to them.
+  std::atomic<Header*> deferred;  // Freed while it was busy. Whoever unlocks it sees to them.
   std::atomic<bool> has_cache;
 
   // Under the lock.

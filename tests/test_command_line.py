@@ -4,9 +4,10 @@ import os
 import pty
 import sqlite3
 import subprocess
+from pathlib import Path
 
 import pytest
-from harness import COMMAND, LEAK, PYTHON, ROOT, wait_until
+from harness import COMMAND, LEAK, PYTHON, ROOT, in_namespace, wait_until
 
 RECORDING = ROOT / "tests/recordings/format-1.memwhy"
 
@@ -37,6 +38,9 @@ def assert_refused(done, text, status=2):
         (["run", "--profile-lines", "true"], "needs a Python script", 2),
         (["run", "--output", "no/such/folder.memwhy", "true"], "cannot write no/such/folder", 2),
         (["run", "--output", ".", "--force", "true"], "not a regular file", 2),
+        (["run", "--output", "-", "true"], "cannot go to standard output", 2),
+        (["report", str(RECORDING), "--html", "-", "--json"], "cannot both go to standard", 2),
+        (["report", str(RECORDING), "--html", "-", "--lines", "x"], "cannot both go to", 2),
         (["run", "--limit", "8", "true"], "has no unit", 2),
         (["run", "--limit", "1,5G", "true"], "is not a size", 2),
         (["run", "--limit", "0", "true"], "is under 1 MiB", 2),
@@ -77,6 +81,138 @@ def test_a_recording_is_replaced_only_with_force(memwhy):
     assert not (memwhy.folder / "ran").exists()
     assert memwhy.diagnose("true")["verdict"] == "too-short"
     assert memwhy.recording.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("output", "command"),
+    [
+        ("job.py", ["./job.py"]),
+        ("job.py", ["-m", "job"]),
+        ("data.csv", ["job.py", "./data.csv"]),
+        ("data.csv", ["job.py", "--data=data.csv"]),
+        ("log", ["job.py"]),
+    ],
+)
+def test_a_recording_never_replaces_a_file_of_the_commands(memwhy, output, command):
+    files = [memwhy.script("'precious'", name=name) for name in ("job.py", "data.csv", "log")]
+    with files[2].open("a") as log:
+        streams = {"capture_output": False, "stdout": log, "stderr": subprocess.PIPE}
+        done = memwhy("run", "--force", "--output", output, *command, **streams)
+    assert done.returncode == 2
+    assert f"{output} is a file that the command uses" in done.stderr
+    assert [file.read_text() for file in files] == ["'precious'"] * 3
+
+
+READ_ONLY = "mount -t tmpfs -o ro none here && cd here"
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        READ_ONLY,
+        "cd here && rmdir ../here",
+        "mount -t tmpfs -o size=4k none here && cd here && head -c 4096 /dev/zero > filler",
+    ],
+    ids=["read-only", "deleted", "full"],
+)
+def test_the_default_recording_moves_to_a_folder_that_can_be_written(memwhy, setup):
+    (memwhy.folder / "here").mkdir()
+    under = in_namespace("--mount", setup=f"cd {memwhy.folder} && {setup}")
+    (memwhy.folder / "here").mkdir(exist_ok=True)
+    temporary = {"TMPDIR": str(memwhy.folder)}
+    done = memwhy("run", "--quiet", "sh", "-c", "exit 4", under=under, env=temporary)
+    (memwhy.recording,) = memwhy.folder.glob("sh-*.memwhy")
+    assert done.returncode == memwhy.report()["exit"]["code"] == 4
+    assert f"; recording in {memwhy.recording}\n" in done.stderr
+
+
+def test_a_read_only_folder(memwhy):
+    (memwhy.folder / "here").mkdir()
+    setup = f"cd {memwhy.folder} && {READ_ONLY}"
+    under = in_namespace("--mount", setup=setup)
+    assert_refused(memwhy("run", "-o", "mine", "true", under=under), "cannot write mine: Read-only")
+
+    done = memwhy("run", "true", under=under, env={"TMPDIR": "/no/such/folder"})
+    recording = Path(done.stderr.split("Recorded in ")[1].strip())
+    recording.unlink()
+    assert recording.parent == Path("/tmp")
+
+    under = in_namespace("--mount", setup=f"{setup} && mount --rbind -o ro /tmp /tmp")
+    done = memwhy("run", "-q", "echo", "ran", under=under, env={"TMPDIR": "."})
+    assert (done.returncode, done.stdout) == (0, "ran\n")
+    assert "no temporary folder can be written; the job runs unrecorded" in done.stderr
+
+
+def test_the_job_runs_in_a_sandbox_that_forbids_listening(memwhy):
+    sandbox = memwhy.script("""
+        import ctypes, errno, os, struct, sys
+        LOAD, EQUALS, RETURN, LISTEN, FAIL, ALLOW = 0x20, 0x15, 0x06, 50, 0x50000, 0x7FFF0000
+        rules = [(LOAD, 0, 0, 0), (EQUALS, 0, 1, LISTEN),
+                 (RETURN, 0, 0, FAIL | errno.EPERM), (RETURN, 0, 0, ALLOW)]
+        code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+        NO_NEW_PRIVS, SECCOMP, FILTER = 38, 22, 2
+        prctl = ctypes.CDLL(None).prctl
+        assert prctl(NO_NEW_PRIVS, 1, 0, 0, 0) == 0
+        assert prctl(SECCOMP, FILTER, struct.pack("HP", len(rules), ctypes.addressof(code))) == 0
+        os.execv(sys.argv[1], sys.argv[1:])
+        """)
+    done = memwhy.run("sh", "-c", "exit 4", under=[PYTHON, sandbox])
+    assert done.returncode == 4
+    assert "Operation not permitted; the job runs unrecorded" in done.stderr
+    assert not memwhy.recording.exists()
+
+
+@pytest.mark.parametrize("verb", ["run", "exec"])
+def test_a_script_that_can_run_by_its_first_line_does(memwhy, verb):
+    script = memwhy.script(f"#!/usr/bin/env -S {PYTHON} -O", "print(__debug__)")
+    assert memwhy(verb, "./job.py").stdout == "True\n"
+    script.chmod(0o755)
+    assert memwhy(verb, "./job.py").stdout == "False\n"
+    assert memwhy(verb, "job.py").stdout == "True\n"
+    memwhy.script("print(__debug__)")
+    assert memwhy(verb, "./job.py").stdout == "True\n"
+
+
+@pytest.mark.parametrize("line", [f"#! {PYTHON}  -O ", f"#!/usr/bin/env -S A=1 {PYTHON} -B -O"])
+def test_profiling_lines_honours_the_first_line(memwhy, line):
+    code = "import sys\n@profile\ndef main():\n    print(__debug__, sys.argv)\nmain()"
+    memwhy.script(line, code).chmod(0o755)
+    done = memwhy.run("./job.py", "-x", flags="--profile-lines")
+    assert "False ['./job.py', '-x']" in done.stdout
+    assert "Line #" in done.stdout
+    memwhy.script("#!/bin/sh", code)
+    assert_refused(memwhy.run("./job.py", flags="--profile-lines"), "names no Python")
+
+
+@pytest.mark.parametrize("text", ["import torch\n", "<!doctype html>\n<title>memwhy</title>\n"])
+def test_a_page_replaces_no_other_file(memwhy, text):
+    file = memwhy.script(text)
+    assert_refused(memwhy("report", RECORDING, "--html", file), "is not a memwhy page")
+    assert file.read_text() == text
+
+
+# How the pages of version 0.1.0 begin.
+RELEASED_PAGE = """<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy"
+      content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'">
+<title>memwhy</title>
+"""
+
+
+def test_a_page_goes_to_standard_output_or_replaces_a_page(memwhy):
+    page = memwhy("report", RECORDING, "--html", "-").stdout
+    assert page.endswith("</html>\n")
+    assert not list(memwhy.folder.iterdir())
+    assert memwhy("report", RECORDING, "--html", "/dev/stdout").stdout == page
+    for before in ("", RELEASED_PAGE, page + "stale"):
+        file = memwhy.folder / "page.html"
+        file.write_text(before)
+        assert memwhy("report", RECORDING, "--html", file).returncode == 0
+        assert file.read_text() == page
 
 
 def change(path, sql):

@@ -118,8 +118,11 @@ def assert_unchanged(memwhy, *command, **options):
 
 
 @pytest.mark.parametrize("name", JOBS)
-def test_the_output_is_unchanged(memwhy, name):
+def test_the_output_is_unchanged_and_the_leak_is_found(memwhy, name):
     assert_unchanged(memwhy, PYTHON, memwhy.script(LEAK, IN_BACKGROUND, JOBS[name]))
+    report = memwhy.report()
+    assert "kept" in [entry["holder"] for entry in report["findings"] + report["notes"]]
+    assert memwhy.query("SELECT probed FROM processes WHERE id = 0") == [1]
 
 
 def test_a_daemon_outlives_memwhy(memwhy):

@@ -130,7 +130,8 @@ def test_nothing_is_collected_beside_a_call_that_never_ends(memwhy, job, libtorc
 
 def test_nothing_is_collected_if_calls_cannot_be_seen(memwhy, job):
     off = {"DOTNET_EnableDiagnostics": "0"}
-    assert int(memwhy("exec", *job, "undisposed", env=off).stdout) == STEPS
+    done = memwhy("exec", *job, "undisposed", env=off)
+    assert (int(done.stdout), "DOTNET_EnableDiagnostics=0" in done.stderr) == (STEPS, True)
     assert int(memwhy.run(*job, "undisposed", env=off).stdout) == STEPS
     (unseen,) = memwhy.report()["processes"]["not_fully_seen"]
     assert "DOTNET_EnableDiagnostics=0" in unseen["reason"]

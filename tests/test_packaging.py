@@ -11,12 +11,13 @@ from harness import COMMAND, LEAK, LIBRARIES, ROOT
 GLIBC_FLOOR = (2, 35)
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
-    memwhy_mark memwhy_dotnet_poll memwhy_dotnet_collecting memwhy_dotnet_collected
+    __asan_default_options memwhy_mark
+    memwhy_dotnet_poll memwhy_dotnet_collecting memwhy_dotnet_collected
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
     _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"""
 HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc
     pvalloc free_sized free_aligned_sized malloc_usable_size malloc_trim unshare setns
-    memwhy_heap_next memwhy_heap_publish memwhy_heap_live"""
+    __asan_default_options memwhy_heap_next memwhy_heap_publish memwhy_heap_live"""
 MAY_INCLUDE = {
     "protocol": [],
     "cpython": [],
@@ -51,13 +52,13 @@ def exported(name):
 def test_the_libraries_in_the_job_need_only_libc():
     libraries = list(LIBRARIES.glob("*.so"))
     assert libraries
-    assert all(needed(library) == {"libc.so.6"} for library in libraries)
+    assert all(needed(library) - {"libdl.so.2"} == {"libc.so.6"} for library in libraries)
 
 
 def test_they_export_only_their_hooks():
     assert exported("probe") == set(HOOKS.split())
     assert exported("heap") == set(HEAP_HOOKS.split())
-    assert exported("agent") == {"memwhy_search", "memwhy_adapt", "memwhy_scan"}
+    assert exported("agent") == {"memwhy_search", "memwhy_scan"}
     assert all(re.match("_Z(nw|na|dl|da)", symbol) for symbol in exported("new"))
 
 

@@ -1,7 +1,7 @@
 """The holder search leaves the job as it found it, and admits what it did not finish."""
 
 import pytest
-from harness import JOBS, LEAK, PYTHON, interpreters, leaks
+from harness import JOBS, LEAK, PYTHON, interpreters, leaks, program
 
 
 def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
@@ -33,6 +33,34 @@ def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
         """)
     assert memwhy.run(PYTHON, job).stdout == "[] True\n"
     assert [entry["cause"] for entry in leaks(memwhy.report())] == ["held", "native-leak"]
+
+
+def test_its_thread_is_not_started_from_inside_malloc(memwhy):
+    job = f"""
+        import ctypes
+        library = ctypes.CDLL("{program("libnative_loop.so")}")
+        library.leak_alone.restype = ctypes.c_bool
+        print(library.leak_alone())
+        leak()
+        """
+    assert memwhy.run(PYTHON, memwhy.script(LEAK, job)).stdout == "True\n"
+    assert memwhy.query("SELECT count(*) FROM searches")[0] > 0
+
+
+@pytest.mark.parametrize("python", interpreters(range(10, 15)))
+def test_it_runs_while_the_main_thread_waits_for_another(memwhy, python):
+    job = """
+        import threading, time, zlib
+        packed = zlib.compress(bytes(1 << 20))
+        kept = []
+        def work():
+            for _ in range(100):
+                kept.append(zlib.decompress(packed, bufsize=1 << 20))
+                time.sleep(0.03)
+        thread = threading.Thread(target=work)
+        thread.start(), thread.join()
+        """
+    assert leaks(memwhy.diagnose(python, memwhy.script(job)))[0]["holder"] == "kept"
 
 
 def test_it_stores_no_text_or_values_from_the_job(memwhy):

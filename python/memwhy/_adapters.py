@@ -1,16 +1,15 @@
 """Counts the steps and evaluations of PyTorch and Keras, and so of Lightning and transformers.
 
-The agent runs this file inside the job, which need not have memwhy installed, whenever a framework
-is first seen at work. It hooks only what has been imported.
+The probe runs this file inside the job, which need not have memwhy installed. It calls `adapt`
+again and again while a framework is being imported, so a class is hooked before it is ever used.
 """
 
-import ctypes
 import functools
 import sys
 from collections.abc import Callable
 from typing import Any
 
-mark = ctypes.PyDLL(None).memwhy_mark
+Mark = Callable[[bytes, int], object]
 
 
 def announce_before(owner: type, method: str, announce: Callable[[], object]) -> None:
@@ -21,21 +20,16 @@ def announce_before(owner: type, method: str, announce: Callable[[], object]) ->
         announce()
         return original(*arguments, **keywords)
 
-    wrapper.announces_to_memwhy = True  # type: ignore[attr-defined]
     setattr(owner, method, wrapper)
 
 
-def is_adapted(method: object) -> bool:
-    return hasattr(method, "announces_to_memwhy")
-
-
-def adapt_torch(torch: Any) -> None:
-    # A new hook would make torch.compile compile again.
-    compiled = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
-    if is_adapted(torch.nn.Module.eval) or any(compiled.values()):
-        return
-    is_compiling = torch.compiler.is_compiling
+def adapt_torch(optimizer: Any, mark: Mark) -> None:
+    torch = sys.modules["torch"]
+    original = optimizer._optimizer_step_code
     is_evaluating = False
+
+    def is_compiling() -> bool:
+        return bool(torch.compiler.is_compiling())
 
     def on_eval() -> None:
         nonlocal is_evaluating
@@ -43,9 +37,12 @@ def adapt_torch(torch: Any) -> None:
             is_evaluating = True
             mark(b"evaluation", 1)
 
+    # PyTorch calls this method after every step, for its profiler, which reads the name `self`.
     # Lightning returns to training without calling train(), so it is the step that ends evaluation.
-    def on_step(*_: object) -> None:
+    @functools.wraps(original)
+    def after_step(self: object) -> None:
         nonlocal is_evaluating
+        original(self)
         if is_compiling():
             return
         if is_evaluating:
@@ -53,20 +50,36 @@ def adapt_torch(torch: Any) -> None:
             mark(b"evaluation", -1)
         mark(b"optimizer step", 0)
 
-    sys.modules["torch.optim.optimizer"].register_optimizer_step_post_hook(on_step)
-    announce_before(torch.nn.Module, "eval", on_eval)
+    # Before 2.3 there is no way to ask whether the compiler is tracing.
+    if tuple(map(int, str(torch.__version__).split(".")[:2])) >= (2, 3):
+        announce_before(sys.modules["torch.nn.modules.module"].Module, "eval", on_eval)
+        optimizer._optimizer_step_code = after_step
 
 
-def adapt_keras(keras: Any) -> None:
-    callbacks = keras.callbacks.CallbackList
-    if not is_adapted(callbacks.on_test_end):
-        announce_before(callbacks, "on_train_batch_end", lambda: mark(b"optimizer step", 0))
-        announce_before(callbacks, "on_test_begin", lambda: mark(b"evaluation", 1))
-        announce_before(callbacks, "on_test_end", lambda: mark(b"evaluation", -1))
+def adapt_keras(callbacks: Any, mark: Mark) -> None:
+    announce_before(callbacks, "on_train_batch_end", lambda: mark(b"optimizer step", 0))
+    announce_before(callbacks, "on_test_begin", lambda: mark(b"evaluation", 1))
+    announce_before(callbacks, "on_test_end", lambda: mark(b"evaluation", -1))
 
 
-for name, adapt in {"torch": adapt_torch, "keras": adapt_keras}.items():
-    try:
-        adapt(sys.modules[name])
-    except (KeyError, AttributeError):
-        continue  # It is not in use, or is a version that we do not know.
+# By module and class. Keras has moved its class twice.
+waiting = {
+    ("torch.optim.optimizer", "Optimizer"): adapt_torch,
+    ("keras.src.callbacks.callback_list", "CallbackList"): adapt_keras,
+    ("keras.src.callbacks", "CallbackList"): adapt_keras,
+    ("keras.callbacks", "CallbackList"): adapt_keras,
+}
+adapted: list[type] = []
+
+
+def adapt() -> None:
+    for module, name in list(waiting):
+        owner = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+        if owner is None:
+            continue
+        hook = waiting.pop((module, name))
+        if owner not in adapted:
+            import ctypes
+
+            adapted.append(owner)
+            hook(owner, ctypes.PyDLL(None).memwhy_mark)

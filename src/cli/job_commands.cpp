@@ -13,6 +13,14 @@ namespace {
   command.fail_to_start(command.replace_this_process(variables));
 }
 
+void warn_if_nothing_is_collected() {
+  if (!has_dotnet_hook()) {
+    say("this memwhy was built without the .NET SDK, so it cannot free undisposed objects");
+  } else if (const auto variable = ban_on_dotnet_profilers()) {
+    say(*variable + "=0 hides native calls from memwhy, so it cannot free undisposed objects");
+  }
+}
+
 void add_output(CLI::App& command, std::optional<std::string>& output, bool& force) {
   command
       .add_option("-o,--output", output, "The recording; %h is the host, %p the pid, %r the rank")
@@ -41,7 +49,7 @@ void add_run(CLI::App& app, CommandLine& line) {
   add_bounds(command, options->bounds);
   const CLI::Option* profile = command.add_flag("--profile-lines")
                                    ->description("Print a table for each function with @profile");
-  command.add_flag("--no-steps{false}", options->manners.counts_steps,
+  command.add_flag("--no-steps{false}", options->counts_steps,
                    "Do not hook PyTorch and Keras to count steps and evaluations");
   command.add_flag("-q,--quiet", options->manners.is_quiet, "Print no warnings and no report");
   command.footer(
@@ -67,8 +75,7 @@ void add_exec(CLI::App& app, CommandLine& line) {
       "The job's command follows the options. Example:\n  memwhy exec train.py --epochs 3");
   command.callback([policy, &line] {
     const Command job = resolve_command(line.job, line.own_name);
-    if (job.program.ends_with("/dotnet") && !has_dotnet_hook())
-      say("this memwhy was built without the .NET SDK, so it cannot free undisposed objects");
+    if (job.program.ends_with("/dotnet")) warn_if_nothing_is_collected();
     become(job, variables_for_heap(*policy));
   });
 }

@@ -35,6 +35,10 @@ Interpreter look_up() {
   python.code_type = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, "PyCode_Type"));
 
   const bool bound = bind(python.this_thread, "PyGILState_GetThisThreadState") &&
+                     (bind(python.running_thread, "PyThreadState_GetUnchecked") ||
+                      bind(python.running_thread, "_PyThreadState_UncheckedGet")) &&
+                     bind(python.main_interpreter, "PyInterpreterState_Main") &&
+                     bind(python.add_pending_call, "_PyEval_AddPendingCall") &&
                      bind(python.is_initialized, "Py_IsInitialized") &&
                      bind(python.get_allocator, "PyMem_GetAllocator") &&
                      bind(python.set_allocator, "PyMem_SetAllocator") &&

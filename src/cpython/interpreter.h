@@ -17,6 +17,9 @@ struct Allocator {
   void (*free)(void*, void*);
 };
 
+inline constexpr int kMemoryDomain = 1;
+inline constexpr int kObjectDomain = 2;
+
 struct Interpreter {
   uint32_t version = 0;            // As PY_VERSION_HEX. 0 if the process has no Python.
   const Layout* layout = nullptr;  // Null if we cannot read this version or build.
@@ -26,8 +29,13 @@ struct Interpreter {
 
   // These only read a variable, so they are safe without the GIL and inside malloc.
   void* (*this_thread)() = nullptr;
+  void* (*running_thread)() = nullptr;  // Up to 3.11, the one that has the GIL.
+  void* (*main_interpreter)() = nullptr;
   int (*is_initialized)() = nullptr;
   int (*is_finalizing)() = nullptr;
+
+  // This is safe there too. From 3.12, a last argument of 0 lets any thread make the call.
+  int (*add_pending_call)(void* interpreter, int (*)(void*), void*, int) = nullptr;
 
   void (*get_allocator)(int domain, Allocator*) = nullptr;
   void (*set_allocator)(int domain, Allocator*) = nullptr;

@@ -14,6 +14,16 @@ namespace {
 constexpr Seconds kShortestActivity = 2.5;
 
 std::optional<std::string> blindness_of(const Process& process) {
+  if ((process.limits & protocol::kOtherLibc) != 0)
+    return "it runs on musl, or on a glibc older than 2.35, so only /proc was read";
+  if ((process.limits & protocol::kSanitized) != 0)
+    return "it was built with a sanitizer, which needs malloc to itself, so only /proc was read";
+  if ((process.limits & protocol::kLockAbandoned) != 0) {
+    return "a thread stopped for good inside the probe, so the probe switched itself off, and only "
+           "/proc was read after that";
+  }
+  if ((process.limits & protocol::kRecorderGone) != 0)
+    return "memwhy's recorder died before it ended, so the rest of its run was not seen";
   if (!process.probed) {
     return "the probe could not enter it (static, setuid, or a cleared environment), so only /proc "
            "was read";
@@ -48,8 +58,9 @@ std::optional<std::string> blindness_of(const Process& process) {
 // A pid is one process to the reader, however often it exec'ed.
 void count_processes(const History& history, Diagnosis& diagnosis) {
   std::map<int, std::optional<BlindSpot>> pids;
-  for (const ProcessId id : history.measured()) {
-    const Process& process = history.evidence.processes[id];
+  for (ProcessId id = 0; const Process& process : history.evidence.processes) {
+    const bool is_measured = std::ranges::binary_search(history.measured(), id++);
+    if (!is_measured && (process.limits & protocol::kProbeIsOff) == 0) continue;
     std::optional<BlindSpot>& spot = pids[process.pid];
     if (const auto reason = blindness_of(process)) spot = {process.pid, process.name, *reason};
   }

@@ -17,6 +17,7 @@
 #include "heap/janitor_thread.h"
 #include "heap/next.h"
 #include "heap/state.h"
+#include "interpose/host.h"
 #include "protocol/heap.h"
 
 namespace memwhy::heap {
@@ -81,17 +82,24 @@ void after_fork_in_child() {
   release_janitor();
 }
 
-[[gnu::constructor]] void start() {
-  const int errno_before = errno;
-  resolve_next();
+void open_heap() {
   kernel::call(SYS_madvise, reinterpret_cast<long>(&g_image), sizeof g_image, MADV_WIPEONFORK);
   tune_glibc();
   g_heap.open(choose_layout(), g_image.controls);
-  if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0 &&
+  if (interpose::register_fork_handlers(before_fork, after_fork_in_parent, after_fork_in_child) ==
+          0 &&
       pthread_key_create(&g_main_thread, [](void*) { hold_janitor(); }) == 0 &&
       pthread_setspecific(g_main_thread, &g_heap) == 0) {
     enable_janitor(choose_policy());
   }
+}
+
+// A heap that is not open passes every block on to the next allocator.
+[[gnu::constructor]] void start() {
+  const int errno_before = errno;
+  resolve_next();
+  if (!interpose::is_foreign()) open_heap();
+  dlerror();  // Or the job's first call would report a function that its libc lacks.
   errno = errno_before;
 }
 

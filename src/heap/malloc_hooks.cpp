@@ -152,7 +152,9 @@ MEMWHY_HOOK size_t malloc_usable_size(void* block) noexcept {
 MEMWHY_HOOK int malloc_trim(size_t pad) noexcept {
   const bool had_cache = g_heap.cached() > 0;
   g_heap.purge();
-  return g_next.malloc_trim(pad) != 0 || had_cache ? 1 : 0;
+  // musl has none.
+  const bool has_trimmed = g_next.malloc_trim != nullptr && g_next.malloc_trim(pad) != 0;
+  return has_trimmed || had_cache ? 1 : 0;
 }
 
 MEMWHY_HOOK void* valloc(size_t size) noexcept {

@@ -1,12 +1,10 @@
 #pragma once
 
-#include "protocol/tables.h"
-
 namespace memwhy::probe {
 
-// Starts the agent on a thread of its own, if the supervisor has asked for anything.
-// `caller` is the code that called the hook.
-void follow_requests(protocol::Tables& tables, const void* caller);
+// Starts the agent on a thread of its own, if the supervisor has asked for a search. Call it at a
+// safe point, inside an InProbe.
+void start_search_if_wanted();
 
 // Loads the agent if need be. Null if that fails.
 void* agents_entry(const char* entry);

@@ -104,6 +104,23 @@ void note_live_tensors(const protocol::Tables& tables, protocol::Shortage& short
   }
 }
 
+void note_shortage(protocol::Tables& tables, int64_t size, size_t allocated, size_t reserved,
+                   Device device) {
+  const InProbe in_probe;
+  const Locked locked(g_image.marking, tables.header);
+  if (!locked) return;
+  protocol::Shortage& shortage = tables.devices.shortage;
+  ++shortage.version;
+  shortage.device = device.number();
+  shortage.stack = capture_stack(tables);
+  shortage.time_ns = now_ns();
+  shortage.requested = size;
+  shortage.allocated = allocated;
+  shortage.reserved = reserved;
+  note_live_tensors(tables, shortage);
+  ++shortage.version;
+}
+
 }  // namespace
 
 void report_usage(void* block, int64_t change, size_t allocated, size_t reserved, Device device) {
@@ -120,20 +137,8 @@ void report_usage(void* block, int64_t change, size_t allocated, size_t reserved
 }
 
 void report_failure(int64_t size, size_t allocated, size_t reserved, Device device) {
-  if (protocol::Tables* tables = tables_for(device)) {
-    const InProbe in_probe;
-    const Locked locked(g_image.marking);
-    protocol::Shortage& shortage = tables->devices.shortage;
-    ++shortage.version;
-    shortage.device = device.number();
-    shortage.stack = capture_stack(*tables);
-    shortage.time_ns = now_ns();
-    shortage.requested = size;
-    shortage.allocated = allocated;
-    shortage.reserved = reserved;
-    note_live_tensors(*tables, shortage);
-    ++shortage.version;
-  }
+  if (protocol::Tables* tables = tables_for(device))
+    note_shortage(*tables, size, allocated, reserved, device);
   pass_on(MEMWHY_REPORT_FAILURE, __builtin_return_address(0), size, allocated, reserved, device);
 }
 

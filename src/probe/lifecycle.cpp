@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -12,11 +12,13 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstddef>
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
 
+#include "interpose/host.h"
 #include "probe/agent_thread.h"
 #include "probe/next.h"
 #include "probe/state.h"
@@ -89,7 +91,8 @@ Tables* attach() {
   if (forked) syscall(SYS_munmap, g_inherited_tables, sizeof(Tables));
   g_inherited_tables = nullptr;
 
-  const int descriptor = memfd_create("memwhy", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+  const int descriptor =
+      static_cast<int>(syscall(SYS_memfd_create, "memwhy", MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (descriptor < 0) return nullptr;
   Tables* tables = map_tables(descriptor);
   if (tables != nullptr) {
@@ -101,6 +104,8 @@ Tables* attach() {
     header.limits = g_program.limits;
     header.interval = protocol::kFirstInterval;
     header.stack_nodes_used = 1;
+    header.pid = getpid();
+    syscall(SYS_prctl, PR_GET_NAME, header.name);
     if (!send_to_recorder(descriptor)) {
       syscall(SYS_munmap, tables, sizeof(Tables));
       tables = nullptr;
@@ -127,7 +132,7 @@ AddressRange module_of(const void* address) {
           reinterpret_cast<uintptr_t>(module.dlfo_map_end)};
 }
 
-// Our heap makes its own system calls, so the allocator that matters is the one below it.
+// Our heap's mappings are never sampled, so the allocator that matters is the one below it.
 AddressRange find_allocator() {
   const AddressRange next = module_of(reinterpret_cast<void*>(g_next.malloc));
   void* below_heap = dlsym(RTLD_NEXT, protocol::kHeapNextEntry);
@@ -155,16 +160,24 @@ uint32_t find_limits() {
   return limits;
 }
 
+// The recorder gets tables that say only why they will stay empty.
+void stand_aside() {
+  g_program.limits = interpose::has_other_libc() ? protocol::kOtherLibc : protocol::kSanitized;
+  if (Tables* tables = attach()) syscall(SYS_munmap, tables, sizeof(Tables));
+  g_program.watched = false;
+}
+
 [[gnu::constructor]] void start() {
   const InProbe in_probe;
   resolve_next();
+  g_program.has_started = true;
   const char* socket_name = std::getenv(protocol::kSocketVariable);
-  Dl_info self{};
-  if (socket_name == nullptr || std::strlen(socket_name) >= sizeof g_program.socket_name ||
-      dladdr(&g_program, &self) == 0) {
-    return;
-  }
+  if (socket_name == nullptr || std::strlen(socket_name) >= sizeof g_program.socket_name) return;
   std::memcpy(g_program.socket_name, socket_name, std::strlen(socket_name));
+  if (interpose::is_foreign()) return stand_aside();
+
+  Dl_info self{};
+  if (dladdr(&g_program, &self) == 0) return;
   const std::string_view path = g_program.path = self.dli_fname;
   g_program.folder = {path.begin(), path.begin() + (path.rfind('/') + 1)};
   g_program.probe = module_of(&g_program);
@@ -176,7 +189,8 @@ uint32_t find_limits() {
 
   madvise(&g_image, sizeof g_image, MADV_WIPEONFORK);
   madvise(&g_image, sizeof g_image, MADV_NOHUGEPAGE);  // It is sparse.
-  pthread_atfork(hold_off_loading, allow_loading, after_fork_in_child);
+  interpose::register_fork_handlers(hold_off_loading, allow_loading, after_fork_in_child);
+  g_program.wants_import_hook = std::getenv(protocol::kNoStepsVariable) == nullptr;
   g_program.watched = true;
   current_tables();
 }
@@ -187,11 +201,18 @@ uint32_t find_limits() {
 
 }  // namespace
 
+void check_recorder(Tables& tables) {
+  const int recorder = tables.control.recorder_pid;
+  if (recorder > 0 && kill(recorder, 0) != 0 && errno == ESRCH)
+    tables.header.limits |= protocol::kRecorderGone;
+}
+
 Tables* current_tables() {
   if (g_program.watched && !g_image.attach_tried.load() && !g_image.attach_tried.exchange(true)) {
     g_image.tables = attach();
   }
-  return g_image.tables.load(std::memory_order_acquire);
+  Tables* tables = g_image.tables.load(std::memory_order_acquire);
+  return tables != nullptr && !tables->header.is_off() ? tables : nullptr;
 }
 
 uint64_t now_ns() {

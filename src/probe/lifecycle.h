@@ -7,8 +7,12 @@
 
 namespace memwhy::probe {
 
-// This image's tables, or null if nobody is watching. Call it inside an InProbe.
+// This image's tables, or null if nobody is watching or the probe is off. Call it inside an
+// InProbe.
 protocol::Tables* current_tables();
+
+// Switches the probe off if the recorder has ended.
+void check_recorder(protocol::Tables& tables);
 
 uint64_t now_ns();
 

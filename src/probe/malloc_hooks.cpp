@@ -19,9 +19,9 @@ uint64_t footprint(void* block) {
   return g_next.malloc_usable_size(block) + (has_header ? sizeof(size_t) : 0);
 }
 
-void* consider(void* block, size_t size, const void* caller, uint64_t born_ns = 0) {
+void* consider(void* block, size_t size, uint64_t born_ns = 0) {
   if (block == nullptr) return nullptr;
-  if (const double probability = choose(t_thread.sampler, size, caller); probability > 0) {
+  if (const double probability = choose(t_thread.sampler, size); probability > 0) {
     record({reinterpret_cast<uintptr_t>(block), size, footprint(block), born_ns, 0,
             protocol::BlockKind::kMalloc, 0},
            probability);
@@ -31,14 +31,14 @@ void* consider(void* block, size_t size, const void* caller, uint64_t born_ns = 
 
 // The slow paths are out of line, so that the hooks need no stack frame.
 template <auto Entry, typename... Arguments>
-[[gnu::noinline]] void* allocate_slowly(Arguments... arguments, size_t size, const void* caller) {
-  return consider((g_next.*Entry)(arguments...), size, caller);
+[[gnu::noinline]] void* allocate_slowly(Arguments... arguments, size_t size) {
+  return consider((g_next.*Entry)(arguments...), size);
 }
 
 template <auto Entry, typename... Arguments>
 [[gnu::always_inline]] inline void* allocate(size_t size, Arguments... arguments) {
   if (t_thread.sampler.skips(size)) return (g_next.*Entry)(arguments...);
-  return allocate_slowly<Entry, Arguments...>(arguments..., size, __builtin_return_address(0));
+  return allocate_slowly<Entry, Arguments...>(arguments..., size);
 }
 
 [[gnu::noinline]] void free_slowly(void* block) {
@@ -46,8 +46,7 @@ template <auto Entry, typename... Arguments>
   g_next.free(block);
 }
 
-[[gnu::noinline]] void* reallocate_slowly(void* old, size_t size, bool skipped,
-                                          const void* caller) {
+[[gnu::noinline]] void* reallocate_slowly(void* old, size_t size, bool skipped) {
   void* block = nullptr;
   uint64_t born_ns = 0;
   std::optional<Moving> moving;
@@ -58,12 +57,12 @@ template <auto Entry, typename... Arguments>
     if (block == nullptr && size != 0) freeing.cancel();
     moving.emplace(born_ns != 0 && size >= protocol::kFirstInterval);
   }
-  return skipped ? block : consider(block, size, caller, born_ns);
+  return skipped ? block : consider(block, size, born_ns);
 }
 
-[[gnu::noinline]] int align_slowly(void** out, size_t alignment, size_t size, const void* caller) {
+[[gnu::noinline]] int align_slowly(void** out, size_t alignment, size_t size) {
   const int error = g_next.posix_memalign(out, alignment, size);
-  if (error == 0) consider(*out, size, caller);
+  if (error == 0) consider(*out, size);
   return error;
 }
 
@@ -86,12 +85,12 @@ MEMWHY_HOOK void* calloc(size_t count, size_t size) noexcept {
 MEMWHY_HOOK void* realloc(void* old, size_t size) noexcept {
   const bool skipped = t_thread.sampler.skips(size);
   if (skipped && !g_image.samples.may_hold(old)) return g_next.realloc(old, size);
-  return reallocate_slowly(old, size, skipped, __builtin_return_address(0));
+  return reallocate_slowly(old, size, skipped);
 }
 
 MEMWHY_HOOK int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
   if (t_thread.sampler.skips(size)) return g_next.posix_memalign(out, alignment, size);
-  return align_slowly(out, alignment, size, __builtin_return_address(0));
+  return align_slowly(out, alignment, size);
 }
 
 MEMWHY_HOOK void* aligned_alloc(size_t alignment, size_t size) noexcept {

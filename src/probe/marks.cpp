@@ -28,8 +28,8 @@ MEMWHY_HOOK void memwhy_mark(const char* name, int change) {
   const InProbe in_probe;
   protocol::Tables* tables = current_tables();
   if (tables == nullptr) return;
-  const Locked locked(g_image.marking);
-  protocol::Mark* mark = find_or_add(*tables, name);
+  const Locked locked(g_image.marking, tables->header);
+  protocol::Mark* mark = locked ? find_or_add(*tables, name) : nullptr;
   if (mark == nullptr) return;
   if (change >= 0) ++mark->count;
   if (change > 0 && mark->depth++ == 0) mark->open_since_ns = now_ns();

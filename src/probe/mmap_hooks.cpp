@@ -64,8 +64,8 @@ void classify(Block& block, int flags, int descriptor, const void* caller) {
   }
 }
 
-double choose_mapping(size_t size, const void* caller) {
-  return t_thread.sampler.skips(size) ? 0 : choose(t_thread.sampler, size, caller);
+double choose_mapping(size_t size) {
+  return t_thread.sampler.skips(size) ? 0 : choose(t_thread.sampler, size);
 }
 
 void* map(void* hint, size_t size, int protection, int flags, int descriptor, off_t offset,
@@ -76,7 +76,7 @@ void* map(void* hint, size_t size, int protection, int flags, int descriptor, of
   forget(address, size);  // MAP_FIXED replaces what was there, and raw munmaps go unseen.
   if ((flags & MAP_ANONYMOUS) != 0 && is_dotnet_heap(address, size, protection, caller))
     return address;
-  if (const double probability = choose_mapping(size, caller); probability > 0) {
+  if (const double probability = choose_mapping(size); probability > 0) {
     Block block{reinterpret_cast<uintptr_t>(address), size, size, 0, 0, BlockKind::kNone, 0};
     classify(block, flags, descriptor, caller);
     record(block, probability);
@@ -123,7 +123,7 @@ MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...
   block.address = reinterpret_cast<uintptr_t>(moved ? address : old);
   block.size = block.weight = whole_pages(moved ? size : old_size);
   if (moved) block.stack = 0;
-  const double probability = choose_mapping(block.size, __builtin_return_address(0));
+  const double probability = choose_mapping(block.size);
   if (probability > 0) record(block, probability);
   return address;
 }

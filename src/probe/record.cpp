@@ -1,25 +1,28 @@
 #include "probe/record.h"
 
-#include "probe/agent_thread.h"
 #include "probe/capture.h"
 #include "probe/dotnet.h"
 #include "probe/lifecycle.h"
+#include "probe/safe_point.h"
 #include "probe/state.h"
 
 namespace memwhy::probe {
 
-double choose(Sampler& sampler, size_t size, const void* caller) {
+double choose(Sampler& sampler, size_t size) {
   if (t_thread.in_probe) return 0;
+  // Before the probe has started, even libc may not be ready to be called.
+  if (!g_program.has_started) return 0;
   const InProbe in_probe;
-  protocol::Tables* tables = current_tables();
-  if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
-  uint64_t interval = protocol::kFirstInterval;
-  if (tables != nullptr) {
-    interval = tables->header.interval / (tables->control.fine_samples > 0 ? 16 : 1);
-    follow_requests(*tables, caller);
+  const protocol::Tables* tables = current_tables();
+  if (tables == nullptr) {
+    sampler.skip_all();
+    return 0;
   }
-  const double probability = sampler.decide(size, interval);
-  return tables != nullptr ? probability : 0;
+  if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
+  const double probability =
+      sampler.decide(size, tables->header.interval / (tables->control.fine_samples > 0 ? 16 : 1));
+  follow_requests(*tables);
+  return probability;
 }
 
 void record(protocol::Block block, double probability) {
@@ -35,7 +38,9 @@ void record(protocol::Block block, double probability) {
     tables->header.segment_stack = block.stack;
   }
   if (tables->control.fine_samples > 0) --tables->control.fine_samples;
-  tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed);
+  constexpr uint64_t kSamplesPerCheck = 16;
+  if (tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed) % kSamplesPerCheck == 0)
+    check_recorder(*tables);
 }
 
 Moving::Moving(bool is_sampled) : tables_(is_sampled ? g_image.tables.load() : nullptr) {
@@ -51,7 +56,8 @@ Freeing::Freeing(const void* block) {
   const InProbe in_probe;
   const auto address = reinterpret_cast<uintptr_t>(block);
   tables_ = g_image.tables;
-  if (g_image.samples.holds(*tables_, address)) slot_ = g_image.samples.detach(*tables_, address);
+  if (!tables_->header.is_off() && g_image.samples.holds(*tables_, address))
+    slot_ = g_image.samples.detach(*tables_, address);
 }
 
 Freeing::~Freeing() {

@@ -11,9 +11,8 @@
 namespace memwhy::probe {
 
 // Call it when `sampler.skips(size)` was false. It is the chance with which the block is chosen,
-// or 0 if the block is not to be recorded. It also follows the supervisor's requests, for which
-// `caller` is the code that called the hook.
-double choose(Sampler& sampler, size_t size, const void* caller);
+// or 0 if the block is not to be recorded. It also follows the supervisor's requests.
+double choose(Sampler& sampler, size_t size);
 
 // `block` needs its address, size and kind, and its true footprint as its weight. It is born now
 // and on this stack, unless it says otherwise.

@@ -31,7 +31,7 @@ Block part_of(Block block, uintptr_t begin, uintptr_t end) {
 
 }  // namespace
 
-bool SampleTable::holds(const Tables& tables, uintptr_t address) {
+bool SampleTable::holds(Tables& tables, uintptr_t address) {
   const auto walk = [&] {
     Slot slot = buckets_[bucket_of(address)].load(std::memory_order_acquire);
     for (uint32_t steps = 0; slot != 0 && steps < protocol::kMaxSamples; ++steps) {
@@ -43,12 +43,13 @@ bool SampleTable::holds(const Tables& tables, uintptr_t address) {
   const uint32_t removals = removals_.load(std::memory_order_acquire);
   if (walk()) return true;
   if (removals == removals_.load(std::memory_order_acquire)) return false;
-  const Locked locked(lock_);
-  return walk();
+  const Locked locked(lock_, tables.header);
+  return locked && walk();
 }
 
 void SampleTable::add(Tables& tables, Block block, double probability) {
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return;
   // A free that we missed (from a library bound straight to libc) must not live on as a leak.
   if (!is_mapping(block.kind)) {
     if (const Slot stale = unlink(tables, block.address)) free_slot(tables, stale);
@@ -66,26 +67,30 @@ void SampleTable::add(Tables& tables, Block block, double probability) {
 }
 
 SampleTable::Slot SampleTable::detach(Tables& tables, uintptr_t address) {
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return 0;
   const Slot slot = unlink(tables, address);
   probability_[slot] = -probability_[slot];
   return slot;
 }
 
 void SampleTable::release(Tables& tables, Slot slot) {
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return;
   free_slot(tables, slot);
 }
 
 void SampleTable::keep_as_finalized(Tables& tables, Slot slot) {
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return;
   Block block = tables.samples[slot].block;
   block.finalized = 1;
   tables.samples[slot].write(block);
 }
 
 void SampleTable::release_finalized(Tables& tables) {
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return;
   for (Slot slot = 1; slot < protocol::kMaxSamples; ++slot) {
     if (probability_[slot] < 0 && tables.samples[slot].block.finalized != 0)
       free_slot(tables, slot);
@@ -93,13 +98,15 @@ void SampleTable::release_finalized(Tables& tables) {
 }
 
 void SampleTable::reattach(Tables& tables, Slot slot) {
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return;
   probability_[slot] = -probability_[slot];
   link(tables, slot);
 }
 
 Block SampleTable::unmap(Tables& tables, uintptr_t begin, uintptr_t end) {
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return {};
   Block first{};
   for (uint32_t at = first_mapping_after(tables, begin); at < mapping_count_;) {
     const Slot slot = mappings_[at];

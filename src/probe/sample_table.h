@@ -22,7 +22,7 @@ class SampleTable {
   }
 
   // Exact, and takes no lock unless a removal gets in the way.
-  bool holds(const protocol::Tables& tables, uintptr_t address);
+  bool holds(protocol::Tables& tables, uintptr_t address);
 
   // `probability` is the chance with which the block was chosen. Its weight is set from that.
   void add(protocol::Tables& tables, protocol::Block block, double probability);

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace memwhy::probe {
 
@@ -35,6 +36,12 @@ class Sampler {
 
   // The chance with which this block was chosen, or 0 if it was not.
   double decide(size_t size, uint64_t interval);
+
+  // `skips` is false for the next block, whose chance stays the same.
+  void look_at_next() { reserve_ += std::exchange(countdown_, 0); }
+
+  // For a probe that is off. A forked child, whose probe may be on, starts with a new sampler.
+  void skip_all() { countdown_ = UINT64_MAX; }
 
   void reseed(uint64_t seed) { *this = Sampler{}, random_ = seed; }
   [[nodiscard]] bool seeded() const { return random_ != 0; }

@@ -10,10 +10,10 @@ namespace memwhy::probe {
 namespace {
 
 using cpython::Allocator;
+using cpython::kMemoryDomain;
+using cpython::kObjectDomain;
 
 constexpr size_t kLargestSmallObject = 512;  // Larger ones go to malloc, and are seen there.
-constexpr int kMemoryDomain = 1;
-constexpr int kObjectDomain = 2;
 
 bool g_sampling;
 Allocator g_original[kObjectDomain + 1];
@@ -21,7 +21,7 @@ Allocator g_original[kObjectDomain + 1];
 thread_local Sampler t_sampler;
 
 void* consider(void* object, size_t size) {
-  const double probability = choose(t_sampler, size, nullptr);
+  const double probability = choose(t_sampler, size);
   if (object != nullptr && size != 0 && size <= kLargestSmallObject && probability > 0) {
     const size_t footprint = (size + 15) & ~size_t{15};
     record({reinterpret_cast<uintptr_t>(object), size, footprint, 0, 0,

@@ -37,7 +37,8 @@ void StackTable::Index::add(uint64_t hash, uint32_t value) {
 
 uint32_t StackTable::intern_stack(protocol::Tables& tables, std::span<const uint64_t> frames) {
   constexpr uint32_t kAll = protocol::kMaxStackNodes;
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return 0;
   if (const uint32_t node = add_stack(tables, frames, kAll / 4 * 3); node != kNoRoom) return node;
   // The rest of the table is for short stacks, so that a leak that starts late still has a line.
   tables.header.limits |= protocol::kStackTableFull;
@@ -83,7 +84,8 @@ uint32_t StackTable::intern_line(protocol::Tables& tables, const cpython::Layout
       mix(mix(mix(mix(0, frame.function), frame.file), frame.line_table), position);
   if (const uint32_t known = lines_.find(key)) return known;
 
-  const Locked locked(lock_);
+  const Locked locked(lock_, tables.header);
+  if (!locked) return 0;
   if (const uint32_t known = lines_.find(key)) return known;
   if (lines_.full()) {
     tables.header.limits |= protocol::kStackTableFull;

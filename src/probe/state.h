@@ -3,7 +3,9 @@
 
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstdint>
+#include <cstdio>
 #include <string_view>
 
 #include "cpython/interpreter.h"
@@ -22,9 +24,11 @@ struct AddressRange {
   [[nodiscard]] bool contains(uintptr_t address) const { return begin <= address && address < end; }
 };
 
-// Set once, before main. A forked child keeps it.
+// Set as the program starts. A forked child keeps it.
 struct Program {
+  bool has_started = false;
   bool watched = false;
+  std::atomic<bool> wants_import_hook;
   uint32_t limits = 0;
   const char* path = nullptr;
   std::string_view folder;  // Of our libraries, with its final slash.
@@ -44,7 +48,7 @@ struct alignas(kPageSize) Image {
   std::atomic<protocol::Tables*> tables;
   std::atomic<bool> attach_tried;
   std::atomic<uint32_t> search_serial;
-  std::atomic<uint32_t> frameworks_adapted;
+  std::atomic<bool> is_call_pending;
   SpinLock marking;
   std::atomic<int> loading_agent;
   std::atomic<int> forks_under_way;
@@ -64,6 +68,15 @@ struct Thread {
 extern constinit Program g_program;
 extern constinit Image g_image;
 extern constinit thread_local Thread t_thread;
+
+// Of one of the files that lie beside the probe's library.
+struct InstalledPath {
+  explicit InstalledPath(const char* file) {
+    std::snprintf(text, sizeof text, "%.*s%s", static_cast<int>(g_program.folder.size()),
+                  g_program.folder.data(), file);
+  }
+  char text[PATH_MAX];
+};
 
 // While it lives, this thread's allocations go unseen. It also keeps errno for the job.
 class [[nodiscard]] InProbe {

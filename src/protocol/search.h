@@ -11,12 +11,9 @@ inline constexpr uint32_t kMaxSearchPools = 1 << 8;
 inline constexpr uint32_t kMaxSearchTargets = 1 << 10;
 inline constexpr uint32_t kMaxSearchSteps = 1 << 13;
 
-// The agent's library, which lies beside the probe's, its entry points, and the file
-// that the second runs.
+// The agent's library, which lies beside the probe's, and its entry point.
 inline constexpr char kAgentLibrary[] = "libmemwhy_agent.so";
 inline constexpr char kAgentEntry[] = "memwhy_search";
-inline constexpr char kAdaptEntry[] = "memwhy_adapt";
-inline constexpr char kAdaptersFile[] = "_adapters.py";
 
 struct SearchRequest {
   std::atomic<uint32_t> serial;  // Raised last. Answered when SearchResult::serial equals it.

@@ -18,6 +18,10 @@ inline constexpr uint32_t kVersion = 1;
 
 // Names the abstract socket to which each process image sends its tables.
 inline constexpr char kSocketVariable[] = "MEMWHY_SOCKET";
+// If it is set, no framework is hooked.
+inline constexpr char kNoStepsVariable[] = "MEMWHY_NO_STEPS";
+// It lies beside the probe's library.
+inline constexpr char kAdaptersFile[] = "_adapters.py";
 
 inline constexpr uint64_t kFirstInterval = uint64_t{256} << 10;
 inline constexpr uint32_t kMaxSamples = 1 << 16;
@@ -53,7 +57,13 @@ enum Limit : uint32_t {
   kHasDotnetHook = 1 << 7,
   kDotnetCallsUntracked = 1 << 8,
   kDotnetCallsUnending = 1 << 9,
+  kOtherLibc = 1 << 10,  // Not glibc, or too old a one.
+  kSanitized = 1 << 11,
+  kLockAbandoned = 1 << 12,
+  kRecorderGone = 1 << 13,
 };
+// With any of these, the probe only passes calls on.
+inline constexpr uint32_t kProbeIsOff = kOtherLibc | kSanitized | kLockAbandoned | kRecorderGone;
 
 struct Block {
   uint64_t address;
@@ -125,6 +135,12 @@ struct Header {
   // While these differ, a block that is being resized has lost its old sample and has no new one.
   std::atomic<uint32_t> moves_begun;
   std::atomic<uint32_t> moves_ended;
+  int32_t pid;  // As the process sees it.
+  char name[16];
+
+  [[nodiscard]] bool is_off() const {
+    return (limits.load(std::memory_order_relaxed) & kProbeIsOff) != 0;
+  }
 };
 
 // A step or a phase that the job announces.
@@ -144,7 +160,7 @@ inline constexpr char kOptimizerMark[] = "optimizer step";
 struct Control {
   std::atomic<uint32_t> sample_small_objects;
   std::atomic<int32_t> fine_samples;  // So many more are taken at a sixteenth of the interval.
-  std::atomic<uint32_t> frameworks;   // Each change runs the adapters.
+  std::atomic<int32_t> recorder_pid;  // 0 if the process could not see it by that number.
   SearchRequest search;
 };
 

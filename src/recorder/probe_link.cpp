@@ -123,18 +123,6 @@ std::optional<Shortage> ProbeLink::take_shortage(const RunClock& clock) {
   return shortage;
 }
 
-// The framework may have been only half imported, so it tries a few times, until a step is seen.
-void ProbeLink::adapt(Seconds now) {
-  constexpr uint32_t kMostTries = 6;
-  if (adaptations_ == kMostTries || now < next_adaptation_) return;
-  const bool has_steps = std::ranges::any_of(tables_->marks, [](const protocol::Mark& mark) {
-    return text_of(mark.name) == protocol::kOptimizerMark;
-  });
-  if (has_steps) return;
-  next_adaptation_ = now + (1 << adaptations_);
-  tables_->control.frameworks = ++adaptations_;
-}
-
 void ProbeLink::sample_finely() {
   constexpr int32_t kFineSamples = 4000;
   if (!std::exchange(sampled_finely_, true)) tables_->control.fine_samples = kFineSamples;

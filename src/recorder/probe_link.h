@@ -37,6 +37,7 @@ class ProbeLink {
   std::vector<LiveBlock> read_blocks() { return blocks_.read(); }
   std::vector<LiveBlock> peek_blocks() { return blocks_.peek(); }
   [[nodiscard]] bool is_current() const { return blocks_.is_current(); }
+  [[nodiscard]] bool is_off() const { return tables_->header.is_off(); }
   void read_header(Process& process, const RunClock& clock) const;
 
   // Names the blocks' stacks. It opens libraries, so do it while the process lives.
@@ -60,7 +61,6 @@ class ProbeLink {
   StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
-  void adapt(Seconds now);
   void sample_finely();  // For a while, and only the first time.
   void request_search(const SearchOrder& order);
   [[nodiscard]] bool is_searching() const { return awaited_serial_.has_value(); }
@@ -79,8 +79,6 @@ class ProbeLink {
   StackTranslator stacks_;
   std::map<std::tuple<StackId, BlockKind, DeviceId>, Tally> tallies_;
   uint32_t shortage_version_ = 0;
-  uint32_t adaptations_ = 0;
-  Seconds next_adaptation_ = 0;
   bool sampled_finely_ = false;
   uint32_t searches_requested_ = 0;
   std::optional<uint32_t> awaited_serial_;

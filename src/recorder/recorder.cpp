@@ -1,6 +1,7 @@
 #include "recorder/recorder.h"
 
 #include <algorithm>
+#include <cstring>
 #include <tuple>
 #include <utility>
 
@@ -42,9 +43,21 @@ Recorder::Recorder(Run run, ProcessTree tree)
     : evidence_{.run = std::move(run)}, tree_(std::move(tree)) {}
 
 void Recorder::welcome(Listener::Arrival arrival) {
+  const protocol::Header& header = arrival.tables->header;
   const auto identity = tree_.member(arrival.pid);
-  if (!identity || identity->is_dead) return;
-  if (const auto old = watched_.find(arrival.pid); old != watched_.end()) end(old);
+  const bool is_alive = identity && !identity->is_dead;
+  if (const auto old = watched_.find(arrival.pid); is_alive && old != watched_.end()) end(old);
+  if (header.is_off()) {
+    if (is_alive || arrival.is_ours) note_unprobed(arrival.pid, header);
+    newcomers_.erase(arrival.pid);
+    if (is_alive)
+      newcomers_.emplace(
+          arrival.pid,
+          Newcomer{.identity = *identity, .started = clock_.now(), .limits = header.limits});
+    return;
+  }
+  if (!is_alive) return;
+  if (header.pid == arrival.pid) arrival.tables->control.recorder_pid = getpid();
   const Bytes inherited = proc::status(arrival.pid).value_or(proc::Status{}).anonymous;
   LiveBlocks blocks(arrival.pid, *arrival.tables);
   newcomers_.erase(arrival.pid);
@@ -58,8 +71,19 @@ void Recorder::welcome(Listener::Arrival arrival) {
                                            std::move(arrival.tables), std::move(blocks)});
 }
 
+// It is listed even if it ends before a reading. A job can start millions, so only the first of
+// each name is.
+void Recorder::note_unprobed(int pid, const protocol::Header& header) {
+  constexpr size_t kMostNames = 64;
+  const std::string name(header.name, strnlen(header.name, sizeof header.name));
+  if (unprobed_names_.size() == kMostNames || !unprobed_names_.insert(name).second) return;
+  const Seconds now = clock_.now();
+  evidence_.processes.push_back(
+      {.pid = pid, .name = name, .limits = header.limits, .started = now, .ended = now});
+}
+
 void Recorder::begin(int pid, Newcomer newcomer) {
-  auto& [identity, started, inherited, tables, blocks] = newcomer;
+  auto& [identity, started, inherited, tables, blocks, limits] = newcomer;
   const auto id = static_cast<ProcessId>(evidence_.processes.size());
   const auto parent = watched_.find(identity.parent);
   evidence_.processes.push_back(
@@ -69,7 +93,13 @@ void Recorder::begin(int pid, Newcomer newcomer) {
        .name = identity.name,
        .forked = tables ? (*tables)->header.forked != 0 : !identity.has_execed,
        .probed = tables.has_value(),
+       .limits = limits,
        .started = started});
+  // Only the first process of a foreign program says why it has no probe.
+  if (Process& process = evidence_.processes.back(); process.forked && process.parent && !tables) {
+    process.limits |=
+        evidence_.processes[*process.parent].limits & (protocol::kOtherLibc | protocol::kSanitized);
+  }
   if (evidence_.processes.back().forked && !first_fork_) first_fork_ = next_survey_ = started;
   std::unique_ptr<ProbeLink> link;
   if (tables && blocks) {
@@ -103,7 +133,15 @@ void Recorder::follow_tree(Seconds now) {
     const auto member = members.find(watched->first);
     const bool lives = member != members.end() && watched->second.is(member->second);
     if (lives) rename(evidence_.processes[watched->second.id()], member->second.name);
-    watched = lives ? std::next(watched) : end(watched);
+    // A probe that is off no longer sees frees. The process goes on as one that has no probe.
+    const ProbeLink* link = watched->second.link();
+    const bool is_off = lives && link != nullptr && link->is_off();
+    if (is_off) {
+      newcomers_.emplace(
+          watched->first,
+          Newcomer{.identity = member->second, .started = now, .limits = protocol::kLockAbandoned});
+    }
+    watched = lives && !is_off ? std::next(watched) : end(watched);
   }
   kills_.mark_victims(std::exchange(vanished_, {}), now, evidence_);
 
@@ -122,7 +160,7 @@ void Recorder::follow_tree(Seconds now) {
     const Newcomer& newcomer = newcomers_.at(pid);
     const Seconds patience = identity.has_execed ? kAnnounceAfterExec : kAnnounceAfterFork;
     const bool was_there = evidence_.run.from_outside && readings_ == 0;
-    if (newcomer.tables || was_there || now - newcomer.started >= patience)
+    if (newcomer.tables || newcomer.limits != 0 || was_there || now - newcomer.started >= patience)
       begin(pid, std::move(newcomers_.extract(pid).mapped()));
   }
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <random>
+#include <set>
 
 #include "evidence/evidence.h"
 #include "recorder/clock.h"
@@ -51,8 +52,10 @@ class Recorder {
     Bytes inherited = 0;
     std::optional<SharedTables> tables;
     std::optional<LiveBlocks> blocks;
+    uint32_t limits = 0;  // Why its probe is off, if it is.
   };
 
+  void note_unprobed(int pid, const protocol::Header& header);
   void begin(int pid, Newcomer newcomer);
   Watched::iterator end(Watched::iterator watched);
   void follow_tree(Seconds now);
@@ -70,6 +73,7 @@ class Recorder {
   StackStore stacks_{evidence_};
   Watched watched_;  // By pid.
   std::map<int, Newcomer> newcomers_;
+  std::set<std::string> unprobed_names_;
   KillWatch kills_;
   Nvml nvml_;
   Seconds next_nvml_reading_ = 0;

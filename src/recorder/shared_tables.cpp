@@ -89,7 +89,7 @@ Listener::Callers Listener::accept_all() {
       if (fcntl(file.get(), F_GET_SEALS) >= 0)
         callers.questions.push_back({peer.pid, word, std::move(file), std::move(connection)});
     } else if (auto tables = SharedTables::map(std::move(file))) {
-      callers.arrivals.push_back({peer.pid, std::move(*tables)});
+      callers.arrivals.push_back({peer.pid, std::move(*tables), peer.uid == geteuid()});
     }
   }
   return callers;

@@ -34,6 +34,7 @@ class Listener {
   struct Arrival {
     int pid;
     SharedTables tables;
+    bool is_ours = false;  // It has our user. That can be known even after it has ended.
   };
 
   // From the Python API. Closing the connection says that the answer is in the file.

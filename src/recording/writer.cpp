@@ -93,6 +93,13 @@ void record_exit(const std::string& path, int attempt, const Exit& exit) {
   });
 }
 
+void record_lost_recorder(const std::string& path, int attempt) {
+  change_file(path, [&](const Database& database) {
+    database.prepare("UPDATE processes SET limits = limits | ? WHERE attempt = ? AND ended IS NULL")
+        .run(uint32_t{protocol::kRecorderGone}, attempt);
+  });
+}
+
 RecordingWriter::RecordingWriter(const std::string& path) : database_(open_for_writing(path)) {
   database_.set_patience(kShortPatienceMs);
 }

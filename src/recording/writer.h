@@ -17,6 +17,8 @@ void create_recording(const std::string& path, const Run& run, bool overwrite);
 // These throw RecordingError too.
 void record_attempt(const std::string& path, const Run& run);
 void record_exit(const std::string& path, int attempt, const Exit& exit);
+// Marks the processes that were alive at the last reading.
+void record_lost_recorder(const std::string& path, int attempt);
 
 class RecordingWriter {
  public:

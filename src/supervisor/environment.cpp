@@ -71,6 +71,13 @@ void add_dotnet_hook(Variables& variables) {
       fmt::format("{}={};{}", library(protocol::kDotnetProfiler).string(), kOurClass, theirs);
 }
 
+// Our libraries ask for this too, but a program can have defaults of its own. Later settings win.
+void admit_sanitizers(Variables& variables) {
+  constexpr char kOptions[] = "ASAN_OPTIONS";
+  const std::string others = inherited(kOptions);
+  variables[kOptions] = "verify_asan_link_order=0" + (others.empty() ? "" : ":" + others);
+}
+
 }  // namespace
 
 std::string installed_file(std::string_view name) { return library(name); }
@@ -81,6 +88,7 @@ Variables variables_for_heap(const std::string& policy) {
   Variables variables;
   add_heap(variables, policy);
   add_dotnet_hook(variables);
+  admit_sanitizers(variables);
   return variables;
 }
 
@@ -92,11 +100,20 @@ Variables variables_for_probe(const std::string& heap) {
   protocol::compose_preload(folder, variables[kPreload], preload.data());
   variables[kPreload] = preload.data();
   add_dotnet_hook(variables);
+  admit_sanitizers(variables);
   return variables;
 }
 
 bool has_dotnet_hook() {
   return access((library_folder() / protocol::kDotnetHook).c_str(), R_OK) == 0;
+}
+
+std::optional<std::string> ban_on_dotnet_profilers() {
+  for (const char* variable : {"DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_Profiler",
+                               "COMPlus_EnableDiagnostics"}) {
+    if (inherited(variable) == "0") return variable;
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> ask_for_perf_maps(Variables& variables) {

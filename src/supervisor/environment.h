@@ -21,6 +21,9 @@ Variables variables_for_probe(const std::string& heap);
 
 bool has_dotnet_hook();
 
+// The variable by which the user has turned them off, if any.
+std::optional<std::string> ban_on_dotnet_profilers();
+
 // Has .NET list the methods that it compiles, unless the user has settings of their own for that.
 // It returns the folder, which exists once a runtime has started.
 std::optional<std::string> ask_for_perf_maps(Variables& variables);

@@ -33,12 +33,6 @@ class Paced {
   Seconds due_ = 0;
 };
 
-void count_steps(Recorder& recorder, Seconds now) {
-  for (const ProcessId process : with_frameworks_at_work(recorder.evidence())) {
-    if (ProbeLink* link = recorder.link_to(process)) link->adapt(now);
-  }
-}
-
 void act_on(const Evidence& evidence, Recorder& recorder) {
   const Requests requests = steer(evidence);
   for (const ProcessId process : requests.sample_small_objects) {
@@ -99,7 +93,6 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
     if (clock.now() < reading_due) continue;
     reading_due = recorder.take_reading();
     const Seconds now = clock.now();
-    if (manners.counts_steps) count_steps(recorder, now);
     const Seconds patience = 2 + now / 20;
     steering.if_due(now, std::min(0.2 + now / 100, 2.0), patience,
                     [&] { act_on(recorder.evidence(), recorder); });

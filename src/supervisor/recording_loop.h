@@ -9,7 +9,6 @@ namespace memwhy {
 
 struct Manners {
   bool is_quiet = false;
-  bool counts_steps = true;
   std::optional<Seconds> longest;
 };
 

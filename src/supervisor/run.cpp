@@ -49,6 +49,7 @@ class Supervisor {
         variables_(variables_for_probe(options.heap)),
         perf_maps_(ask_for_perf_maps(variables_)),
         path_(output_name(options.output, command)) {
+    if (!options.counts_steps) variables_.emplace(protocol::kNoStepsVariable, "1");
     // A shell that became memwhy may have left children, such as a `tee`.
     for (const auto& [pid, identity] : ProcessTree(getpid(), {}).scan()) bystanders_.insert(pid);
   }
@@ -144,6 +145,7 @@ class Supervisor {
     const bool was_killed = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
     exit.out_of_memory |= outcome.saw_kill || (was_killed && group.kills() > kills_before);
     is_whole_ = outcome.is_whole;
+    if (recorder && !is_whole_) try_to([&] { record_lost_recorder(path_, number); });
     if (is_recorded_) try_to([&] { record_exit(path_, number, exit); });
     return exit;
   }

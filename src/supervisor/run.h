@@ -12,6 +12,7 @@ namespace memwhy {
 struct RunOptions {
   std::optional<std::string> output;
   bool force = false;
+  bool counts_steps = true;
   Manners manners;
   std::string heap = "system";
   Bounds bounds;

@@ -1,8 +1,6 @@
 #include "supervisor/steering.h"
 
 #include <algorithm>
-#include <array>
-#include <utility>
 
 #include "diagnosis/suspects.h"
 #include "evidence/thinning.h"
@@ -59,23 +57,6 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
     if (find_growth(retained, criteria)) climbing.push_back(process);
   }
   return climbing;
-}
-
-bool is_framework_at_work(const Evidence& evidence, StackId stack) {
-  constexpr std::array kFolders = {"/torch/", "/keras/", "/tensorflow/", "/jax/"};
-  bool has_python = false;
-  for (; stack != 0; stack = evidence.stacks[stack].caller) {
-    const Frame& frame = evidence.frames[evidence.stacks[stack].frame];
-    if (frame.language != Language::kPython) continue;
-    const auto is_in = [&](const char* folder) {
-      return frame.file.find(folder) != std::string::npos;
-    };
-    if (std::exchange(has_python, true) ? frame.file.starts_with("<frozen importlib")
-                                        : std::ranges::none_of(kFolders, is_in)) {
-      return false;
-    }
-  }
-  return has_python;
 }
 
 // Empty if the process has been paused enough. After a search that ran out of time with most of its
@@ -184,19 +165,6 @@ Bytes memory_for_each(const Evidence& evidence, size_t searches) {
 }
 
 }  // namespace
-
-// A loader's workers take no steps, and should not get a thread.
-std::set<ProcessId> with_frameworks_at_work(const Evidence& evidence) {
-  std::set<ProcessId> found;
-  for (const Usage& usage : evidence.moments.back().usage) {
-    if (usage.fresh > 0 && !found.contains(usage.process) &&
-        !evidence.processes[usage.process].is_loader_worker() &&
-        is_framework_at_work(evidence, usage.stack)) {
-      found.insert(usage.process);
-    }
-  }
-  return found;
-}
 
 Requests steer(const Evidence& evidence) {
   const History history(evidence);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <vector>
 
 #include "evidence/evidence.h"
@@ -17,8 +16,5 @@ struct Requests {
 };
 
 Requests steer(const Evidence& evidence);
-
-// At the last reading. It is cheap enough for each.
-std::set<ProcessId> with_frameworks_at_work(const Evidence& evidence);
 
 }  // namespace memwhy

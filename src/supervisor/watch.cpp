@@ -69,8 +69,12 @@ void watch(const WatchOptions& options) {
   run.set_limit(group.limit(), memory_exactly(tree.scan()) + group.headroom());
 
   const Descriptor interruptions = catch_interruptions();
-  const std::string path = output_name(options.output, command);
-  create_recording(path, run, options.force);
+  std::string path = output_name(options.output, command);
+  if (options.output) {
+    create_recording(path, run, options.force);
+  } else {
+    path = create_default_recording(path, run, options.force);
+  }
   const Manners& manners = options.manners;
   if (!manners.is_quiet) {
     say(fmt::format("watching {} {}; Ctrl-C ends that, and not the job", options.pid,

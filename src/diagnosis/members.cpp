@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "diagnosis/causes/dotnet.h"
+
 namespace memwhy {
 namespace {
 
@@ -13,7 +15,7 @@ void complete(const Evidence& evidence, const std::map<int, const Process*>& by_
   for (const Member& member : finding.members) missing.erase(member.process.pid);
   for (const int pid : missing) finding.members.push_back({evidence.run.host, *by_pid.at(pid)});
   for (const int pid : finding.pids) {
-    const auto tensors = by_pid.at(pid)->runs_dotnet() ? evidence.most_tensors(pid) : std::nullopt;
+    const auto tensors = by_pid.at(pid)->runs_dotnet() ? most_tensors(evidence, pid) : std::nullopt;
     if (tensors) finding.tensors = finding.tensors.value_or(0) + *tensors;
   }
   if (finding.tensors)

@@ -56,7 +56,6 @@ struct Process {
   std::optional<Seconds> ended;
   bool killed_for_memory = false;  // By the kernel.
 
-  [[nodiscard]] bool is_loader_worker() const { return name == "pt_data_worker"; }
   [[nodiscard]] bool runs_dotnet() const { return (limits & protocol::kRunsDotnet) != 0; }
   bool operator==(const Process&) const = default;
 };
@@ -168,18 +167,6 @@ struct Evidence {
   }
 
   [[nodiscard]] Seconds duration() const { return moments.empty() ? 0 : moments.back().end; }
-
-  // Empty without TorchSharp.
-  [[nodiscard]] std::optional<int64_t> most_tensors(int pid) const {
-    std::optional<int64_t> most;
-    for (const Moment& moment : moments) {
-      for (const Account& account : moment.accounts) {
-        if (account.tensors && processes[account.process].pid == pid)
-          most = std::max(most.value_or(0), *account.tensors);
-      }
-    }
-    return most;
-  }
 
   // Innermost first.
   [[nodiscard]] std::vector<const Frame*> frames_of(StackId stack) const {

@@ -16,6 +16,8 @@ constexpr size_t kMostLines = 8;
 
 using ByRank = std::map<int, Bytes>;
 
+bool is_loader_worker(const Process& process) { return process.name == "pt_data_worker"; }
+
 // "rank 1", "ranks 0-3, 6"
 std::string ranks_text(const std::set<int>& ranks) {
   std::vector<std::string> runs;
@@ -76,7 +78,7 @@ std::vector<std::string> at_most(std::vector<std::string> lines, std::string_vie
 
 std::string name_of(const Process& process) {
   const std::string rank = process.rank ? fmt::format("rank {}", *process.rank) : "";
-  if (process.is_loader_worker()) return "loader worker" + (process.rank ? " of " + rank : "");
+  if (is_loader_worker(process)) return "loader worker" + (process.rank ? " of " + rank : "");
   return process.rank && !process.name.starts_with("ray::") ? rank : process.name;
 }
 
@@ -95,7 +97,7 @@ std::string members_of(const Finding& finding, const Diagnosis& diagnosis) {
   for (const auto& [host, process, device, bytes] : finding.members) {
     if (process.rank) sizes[*process.rank] += bytes;
     are_ranks &= process.rank.has_value();
-    are_workers &= process.is_loader_worker();
+    are_workers &= is_loader_worker(process);
     hosts.insert(host);
     named.emplace(fmt::format("{} (pid {})", name_of(process), process.pid), host);
   }

@@ -24,7 +24,7 @@ std::optional<Explanation> explain(const Fault& fault) {
   if (fault.holder && fault.is_rooted_in(Link::kFinalizer))
     return undisposed(*fault.evidence, fault.suspect.process, fault.holder->paths->search.time);
   if (fault.is_rooted_in(Link::kManaged))
-    return referenced(fault.evidence->most_tensors(fault.process().pid).has_value());
+    return referenced(most_tensors(*fault.evidence, fault.process().pid).has_value());
   return std::nullopt;
 }
 
@@ -32,8 +32,19 @@ const Rule kRule(Rule::Rank::kGarbage, explain);
 
 }  // namespace
 
+std::optional<int64_t> most_tensors(const Evidence& evidence, int pid) {
+  std::optional<int64_t> most;
+  for (const Moment& moment : evidence.moments) {
+    for (const Account& account : moment.accounts) {
+      if (account.tensors && evidence.processes[account.process].pid == pid)
+        most = std::max(most.value_or(0), *account.tensors);
+    }
+  }
+  return most;
+}
+
 Explanation undisposed(const Evidence& evidence, ProcessId process, Seconds collected) {
-  const bool has_torchsharp = evidence.most_tensors(evidence.processes[process].pid).has_value();
+  const bool has_torchsharp = most_tensors(evidence, evidence.processes[process].pid).has_value();
   return {
       "undisposed", "behind .NET objects that were not disposed",
       fmt::format("Nothing refers to these objects, but they are too small to make the collector "

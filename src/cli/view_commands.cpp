@@ -119,9 +119,9 @@ void add_check(CLI::App& app, CommandLine& line) {
       "tell. Example:\n  memwhy check job.memwhy --max-growth 10M/min --max-peak 2G");
   command.callback([recording, allowance, &line] {
     const Evidence evidence = read_recording(*recording);
-    const Ruling ruling = check(evidence, diagnose(evidence), *allowance);
-    print(ruling.text);
-    line.status = static_cast<int>(ruling.outcome);
+    const CheckResult result = check(evidence, diagnose(evidence), *allowance);
+    print(result.text);
+    line.status = static_cast<int>(result.outcome);
   });
 }
 

@@ -101,7 +101,7 @@ struct Vote {
 Vote vote_on(const Suspect& suspect, const Paths& paths) {
   std::map<StackId, Bytes> unsought;
   Bytes grew = 0;
-  for (const Suspect::Share& part : suspect.shares) {
+  for (const Suspect::TrackGrowth& part : suspect.shares) {
     unsought[part.track->stack] += part.grew;
     grew += part.grew;
   }
@@ -253,8 +253,8 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
     part.per_second *= share(weight_of(holder.targets), held);
     part.reach = Reach::kHeld;
     part.holder = holder;
-    std::vector<Suspect::Share>& shares = part.suspect.shares;
-    std::stable_partition(shares.begin(), shares.end(), [&](const Suspect::Share& of_track) {
+    std::vector<Suspect::TrackGrowth>& shares = part.suspect.shares;
+    std::stable_partition(shares.begin(), shares.end(), [&](const Suspect::TrackGrowth& of_track) {
       return std::ranges::count(holder.targets, of_track.track->stack, &Target::stack) > 0;
     });
   }

@@ -28,7 +28,7 @@ std::vector<double> rises_of(const Suspect& suspect, size_t first, size_t last) 
   return rises;
 }
 
-struct Tally {
+struct MarkTotals {
   int64_t count = 0;
   int moments = 0;
   double growth = 0;
@@ -47,24 +47,24 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
   const size_t last = history.moment_at(suspect.growth.end);
   const size_t start = first - std::min<size_t>(first, 3);  // The floor rises a moment late.
   const std::vector<double> rises = rises_of(suspect, start + 1, last);
-  std::map<std::string, Tally> tallies;
+  std::map<std::string, MarkTotals> by_mark;
   double growth = 0;
   for (size_t at = start; at <= last; ++at) {
     growth += rises[at];
     for (const MarkReading& mark : moments[at].marks) {
       if (mark.process != suspect.process) continue;
-      Tally& tally = tallies[mark.name];
-      if (at == start) tally.last = mark;
-      if (mark.count != tally.last.count || mark.seconds != tally.last.seconds) {
-        tally.count += mark.count - tally.last.count;
-        tally.growth += rises[at];
-        tally.last_change = moments[at].end;
-        if (tally.moments++ == 0) {
-          tally.first_change = moments[at].end;
-          tally.count_at_first = tally.count;
+      MarkTotals& totals = by_mark[mark.name];
+      if (at == start) totals.last = mark;
+      if (mark.count != totals.last.count || mark.seconds != totals.last.seconds) {
+        totals.count += mark.count - totals.last.count;
+        totals.growth += rises[at];
+        totals.last_change = moments[at].end;
+        if (totals.moments++ == 0) {
+          totals.first_change = moments[at].end;
+          totals.count_at_first = totals.count;
         }
       }
-      tally.last = mark;
+      totals.last = mark;
     }
   }
 
@@ -73,20 +73,20 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
                      static_cast<double>(std::max<Bytes>(1, suspect.growth.bytes));
   std::optional<Pace> pace;
   double shortest = kMostShareOfMoments * static_cast<double>(last - first + 1);
-  for (const auto& [name, tally] : tallies) {
+  for (const auto& [name, totals] : by_mark) {
     if (name == protocol::kStepMark || name == protocol::kOptimizerMark ||
-        tally.count < kFewestPhases || growth <= 0 || tally.growth < kLeastShareOfGrowth * growth ||
-        tally.moments > shortest) {
+        totals.count < kFewestPhases || growth <= 0 ||
+        totals.growth < kLeastShareOfGrowth * growth || totals.moments > shortest) {
       continue;
     }
-    shortest = tally.moments;
-    pace = {name, std::llround(scale * tally.growth / static_cast<double>(tally.count))};
+    shortest = totals.moments;
+    pace = {name, std::llround(scale * totals.growth / static_cast<double>(totals.count))};
   }
   for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
-    const Tally& tally = tallies[name];
-    const int64_t steps = tally.count - tally.count_at_first;
+    const MarkTotals& totals = by_mark[name];
+    const int64_t steps = totals.count - totals.count_at_first;
     if (pace || steps < kFewestSteps) continue;
-    const Seconds each = (tally.last_change - tally.first_change) / static_cast<double>(steps);
+    const Seconds each = (totals.last_change - totals.first_change) / static_cast<double>(steps);
     pace = {"step", std::llround(fault.per_second * each)};
   }
   return pace;

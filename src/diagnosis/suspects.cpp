@@ -75,11 +75,11 @@ class Finder {
   }
 
   // By each track's lowest in the last few moments, which leaves out what is only passing through.
-  [[nodiscard]] std::vector<Suspect::Share> shares_in(const Tracks& tracks,
-                                                      const Growth& growth) const {
+  [[nodiscard]] std::vector<Suspect::TrackGrowth> shares_in(const Tracks& tracks,
+                                                            const Growth& growth) const {
     const size_t begin = history_.moment_at(growth.begin);
     const size_t end = history_.moment_at(growth.end);
-    std::vector<Suspect::Share> shares;
+    std::vector<Suspect::TrackGrowth> shares;
     for (const Track* track : tracks) {
       Bytes kept = track->after(end).last;
       for (size_t at = end - std::min<size_t>(3, (end - begin) / 4); at < end; ++at) {
@@ -88,7 +88,7 @@ class Finder {
       const Bytes grew = kept - (begin < 2 ? 0 : track->after(begin - 2).last);
       if (grew > 0) shares.push_back({track, grew});
     }
-    std::ranges::stable_sort(shares, std::greater(), &Suspect::Share::grew);
+    std::ranges::stable_sort(shares, std::greater(), &Suspect::TrackGrowth::grew);
     return shares;
   }
 

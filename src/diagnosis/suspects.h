@@ -12,7 +12,7 @@
 namespace memwhy {
 
 struct Suspect {
-  struct Share {
+  struct TrackGrowth {
     const Track* track;
     Bytes grew;
   };
@@ -21,7 +21,7 @@ struct Suspect {
 
   ProcessId process = 0;
   Growth growth;
-  std::vector<Share> shares;  // The tracks that grew, largest first. Never empty.
+  std::vector<TrackGrowth> shares;  // The tracks that grew, largest first. Never empty.
 
   // Set if nothing more was allocated, and the pages of old blocks are being touched for the
   // first time. It is the size at which that must end.

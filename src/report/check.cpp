@@ -8,9 +8,10 @@
 namespace memwhy {
 namespace {
 
-using Outcome = Ruling::Outcome;
+using Outcome = CheckResult::Outcome;
 
-Ruling on_growth(const Evidence& evidence, const Diagnosis& diagnosis, std::optional<double> most) {
+CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
+                      std::optional<double> most) {
   double rate = diagnosis.total_rate();
   std::string culprits;
   for (const Finding& finding : diagnosis.findings)
@@ -34,7 +35,7 @@ Ruling on_growth(const Evidence& evidence, const Diagnosis& diagnosis, std::opti
                                                    duration_text(evidence.duration()))};
 }
 
-Ruling on_peak(const Diagnosis& diagnosis, Bytes most) {
+CheckResult on_peak(const Diagnosis& diagnosis, Bytes most) {
   const Bytes peak = diagnosis.ledger.total();
   if (peak == 0) return {Outcome::kCannotTell, "the job ended before the first reading."};
   return {peak > most ? Outcome::kBeyond : Outcome::kWithin,
@@ -43,9 +44,10 @@ Ruling on_peak(const Diagnosis& diagnosis, Bytes most) {
 
 }  // namespace
 
-Ruling check(const Evidence& evidence, const Diagnosis& diagnosis, const Allowance& allowance) {
-  Ruling all{Outcome::kWithin};
-  const auto add = [&all](const Ruling& one) {
+CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis,
+                  const Allowance& allowance) {
+  CheckResult all{Outcome::kWithin};
+  const auto add = [&all](const CheckResult& one) {
     constexpr std::array kWords = {"ok", "FAILED", "cannot tell"};
     all.text += fmt::format("{}: {}\n", kWords[static_cast<size_t>(one.outcome)], one.text);
     if (all.outcome != Outcome::kBeyond && one.outcome != Outcome::kWithin)

@@ -14,12 +14,12 @@ struct Allowance {
   std::optional<Bytes> peak;
 };
 
-struct Ruling {
+struct CheckResult {
   enum class Outcome : uint8_t { kWithin, kBeyond, kCannotTell };  // The exit statuses.
   Outcome outcome;
   std::string text;
 };
 
-Ruling check(const Evidence& evidence, const Diagnosis& diagnosis, const Allowance& allowance);
+CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis, const Allowance& allowance);
 
 }  // namespace memwhy

@@ -8,9 +8,9 @@
 #include "diagnosis/sites.h"
 #include "page_template.h"
 #include "report/flame.h"
+#include "report/processes.h"
 #include "report/sentences.h"
 #include "report/text.h"
-#include "report/whereabouts.h"
 
 namespace memwhy {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "evidence/thinning.h"
+#include "report/processes.h"
 #include "report/sentences.h"
-#include "report/whereabouts.h"
 
 namespace memwhy {
 namespace {

@@ -7,7 +7,7 @@
 #include <array>
 #include <cstring>
 
-#include "report/whereabouts.h"
+#include "report/processes.h"
 
 namespace memwhy {
 namespace {

@@ -12,9 +12,9 @@
 
 #include "diagnosis/sites.h"
 #include "evidence/thinning.h"
+#include "report/processes.h"
 #include "report/sentences.h"
 #include "report/text.h"
-#include "report/whereabouts.h"
 
 namespace memwhy {
 namespace {

@@ -92,7 +92,7 @@ Sought searches_of(const Evidence& evidence, const Suspect& suspect) {
     int its = 0;
     int finalized = 0;
     for (const Target& target : search.targets) {
-      const auto is_its = [&](const Suspect::Share& share) {
+      const auto is_its = [&](const Suspect::TrackGrowth& share) {
         return share.track->stack == target.stack;
       };
       if (std::ranges::none_of(suspect.shares, is_its)) continue;
@@ -146,7 +146,7 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
   for (const Suspect& suspect : suspects) {
     if (!searches.contains(suspect.process)) continue;
     SearchOrder& order = searches[suspect.process];
-    for (const Suspect::Share& share : suspect.shares) {
+    for (const Suspect::TrackGrowth& share : suspect.shares) {
       order.stacks.insert(share.track->stack);
       if (suspect.is_pool) order.pools.insert(share.track->stack);
     }

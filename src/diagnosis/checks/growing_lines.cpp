@@ -37,7 +37,8 @@ bool is_bounded(const Fault& fault) {
 
 std::vector<std::pair<StackId, Bytes>> shares_of(const Fault& fault) {
   double all = 0;
-  for (const Suspect::Share& share : fault.suspect.shares) all += static_cast<double>(share.grew);
+  for (const Suspect::TrackGrowth& share : fault.suspect.shares)
+    all += static_cast<double>(share.grew);
   std::vector<std::pair<StackId, Bytes>> shares;
   shares.reserve(fault.suspect.shares.size());
   for (const auto& [track, grew] : fault.suspect.shares)

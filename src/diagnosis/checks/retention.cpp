@@ -60,32 +60,32 @@ size_t start_of_build_up(const History& history, ProcessId process, const Window
 const Track* find_pin(const History& history, ProcessId process, const Window& top) {
   const size_t moment = history.moment_at(top.end);
   const size_t since = std::max(moment / 2, start_of_build_up(history, process, top));
-  struct Tally {
+  struct SmallBlocks {
     int additions = 0;
     Bytes bytes = 0;
     const Track* largest = nullptr;
   };
-  std::map<uint32_t, Tally> by_site;
+  std::map<uint32_t, SmallBlocks> by_site;
   for (const Track& track : history.tracks()) {
     if (track.process != process || track.kind != BlockKind::kMalloc ||
         history.sites.is_import(track.stack))
       continue;
     const Usage kept = track.after(moment);
     if (kept.blocks == 0 || kept.reserved / kept.blocks > 2 * kLargestPin) continue;
-    Tally& tally = by_site[history.sites.site(track.stack)];
+    SmallBlocks& blocks = by_site[history.sites.site(track.stack)];
     Bytes floor = kept.last;
     for (auto change = track.changes.rbegin(); change != track.changes.rend(); ++change) {
       if (change->moment > moment || change->usage->low >= floor) continue;
       floor = change->usage->low;
-      if (change->moment > since && change->moment + 2 < moment) ++tally.additions;
+      if (change->moment > since && change->moment + 2 < moment) ++blocks.additions;
     }
-    tally.bytes += kept.last;
-    if (tally.largest == nullptr || kept.last > tally.largest->after(moment).last)
-      tally.largest = &track;
+    blocks.bytes += kept.last;
+    if (blocks.largest == nullptr || kept.last > blocks.largest->after(moment).last)
+      blocks.largest = &track;
   }
-  const Tally* best = nullptr;
-  for (const auto& [site, tally] : by_site) {
-    if (tally.additions >= 3 && (best == nullptr || tally.bytes > best->bytes)) best = &tally;
+  const SmallBlocks* best = nullptr;
+  for (const auto& [site, blocks] : by_site) {
+    if (blocks.additions >= 3 && (best == nullptr || blocks.bytes > best->bytes)) best = &blocks;
   }
   return best != nullptr ? best->largest : nullptr;
 }

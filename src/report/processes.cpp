@@ -1,4 +1,4 @@
-#include "report/whereabouts.h"
+#include "report/processes.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -51,7 +51,7 @@ bool LiveBlocks::is_current() const {
 
 std::vector<LiveBlock> LiveBlocks::read() {
   std::vector<LiveBlock> blocks = peek();
-  for (Known& known : known_) known.is_new = false;
+  for (SlotState& state : slots_) state.is_new = false;
   return blocks;
 }
 
@@ -64,44 +64,44 @@ std::vector<LiveBlock> LiveBlocks::peek() {
     if (tables_.header.moves_begun == ended || tries == kMostTries) break;
     usleep(1000);
   }
-  if (!samples.empty()) known_.resize(std::max(known_.size(), samples.back().first + 1));
+  if (!samples.empty()) slots_.resize(std::max(slots_.size(), samples.back().first + 1));
 
   std::vector<LiveBlock> blocks;
   blocks.reserve(samples.size());
   for (const auto& [slot, block] : samples) {
-    Known& known = known_[slot];
-    const bool is_new = known.born_ns != block.born_ns;
-    if (is_new || known.address != block.address || known.size != block.size) {
-      known = {block.born_ns, block.address, block.size};
+    SlotState& state = slots_[slot];
+    const bool is_new = state.born_ns != block.born_ns;
+    if (is_new || state.address != block.address || state.size != block.size) {
+      state = {block.born_ns, block.address, block.size};
     }
-    known.is_new |= is_new;
+    state.is_new |= is_new;
     if (block.kind == BlockKind::kDeviceTensor ||
-        (block.finalized != 0 && known.resident_share < 0)) {
-      known.resident_share = 1;
+        (block.finalized != 0 && state.resident_share < 0)) {
+      state.resident_share = 1;
     } else if (block.finalized == 0) {
-      refresh(known, block.kind);
+      refresh(state, block.kind);
     }
-    const double resident = static_cast<double>(block.weight) * std::max(0.0, known.resident_share);
-    blocks.push_back({block, static_cast<Bytes>(resident), known.is_new});
+    const double resident = static_cast<double>(block.weight) * std::max(0.0, state.resident_share);
+    blocks.push_back({block, static_cast<Bytes>(resident), state.is_new});
   }
   return blocks;
 }
 
-void LiveBlocks::refresh(Known& known, BlockKind kind) const {
+void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
   // A heap block's pages stay while it lives. A mapping's can be dropped.
   const bool stays =
       kind == BlockKind::kMalloc || kind == BlockKind::kArena || kind == BlockKind::kUnsampledArena;
-  if (kind == BlockKind::kSmallObject || (stays && known.size < kPage)) known.resident_share = 1;
+  if (kind == BlockKind::kSmallObject || (stays && state.size < kPage)) state.resident_share = 1;
   if (kind == BlockKind::kAllocatorMapping) return;  // Only its bounds matter.
-  if (kind == BlockKind::kSmallObject || (stays && known.resident_share == 1)) return;
-  if (known.waited++ < known.wait) return;
-  const double share = resident_share(known.address, known.size);
-  known.unchanged = share == known.resident_share ? known.unchanged + 1 : 0;
-  const bool may_be_filling = known.size >= kLargeBlock && share < kNearlyFull;
-  const bool is_settled = known.unchanged >= (may_be_filling ? kLooksBeforeLargeOnesWait : 1);
-  known.wait = is_settled ? std::min(2 * known.wait + 1, kLongestWait) : 0;
-  known.waited = 0;
-  known.resident_share = share;
+  if (kind == BlockKind::kSmallObject || (stays && state.resident_share == 1)) return;
+  if (state.waited++ < state.wait) return;
+  const double share = resident_share(state.address, state.size);
+  state.unchanged = share == state.resident_share ? state.unchanged + 1 : 0;
+  const bool may_be_filling = state.size >= kLargeBlock && share < kNearlyFull;
+  const bool is_settled = state.unchanged >= (may_be_filling ? kLooksBeforeLargeOnesWait : 1);
+  state.wait = is_settled ? std::min(2 * state.wait + 1, kLongestWait) : 0;
+  state.waited = 0;
+  state.resident_share = share;
 }
 
 // A larger block is judged by evenly spread windows. Where pagemap is closed to us, all is

@@ -29,7 +29,9 @@ class LiveBlocks {
   [[nodiscard]] bool is_current() const;
 
  private:
-  struct Known {
+  // Reading pagemap is costly, so a block whose pages stay the same is looked at less and less
+  // often: after skipping 1, 3, 7 and then 8 readings. Any change brings it back to every reading.
+  struct SlotState {
     uint64_t born_ns = 0;
     uint64_t address = 0;
     uint64_t size = 0;
@@ -40,12 +42,12 @@ class LiveBlocks {
     bool is_new = false;
   };
 
-  void refresh(Known& known, protocol::BlockKind kind) const;
+  void refresh(SlotState& state, protocol::BlockKind kind) const;
   [[nodiscard]] double resident_share(uint64_t address, uint64_t size) const;
 
   const protocol::Tables& tables_;
   Descriptor pagemap_;
-  std::vector<Known> known_;  // By slot.
+  std::vector<SlotState> slots_;  // By slot.
 };
 
 }  // namespace memwhy

@@ -14,8 +14,6 @@
 namespace memwhy::proc {
 namespace {
 
-using namespace std::string_view_literals;
-
 // Removes and returns what comes before the next separator, after any leading ones.
 std::string_view take(std::string_view& text, char separator) {
   text.remove_prefix(std::min(text.find_first_not_of(separator), text.size()));
@@ -140,25 +138,6 @@ int descriptor_count(int pid) {
 std::string program_name(int pid) {
   std::error_code ignored;
   return std::filesystem::read_symlink(path(pid, "exe"), ignored).filename();
-}
-
-std::string ray_title(int pid) {
-  const std::string title = read_file(path(pid, "cmdline"));
-  return title.starts_with("ray::") ? title.substr(0, title.find_first_of(". \0"sv)) : "";
-}
-
-std::optional<int> rank(int pid) {
-  const std::string words = '/' + read_file(path(pid, "cmdline"));
-  for (const std::string_view launcher : {"/torchrun\0"sv, "\0torch.distributed."sv}) {
-    if (words.find(launcher) != std::string::npos) return std::nullopt;
-  }
-  const std::string environment = '\0' + read_file(path(pid, "environ"));
-  for (const std::string_view name :
-       {"\0RANK="sv, "\0OMPI_COMM_WORLD_RANK="sv, "\0PMI_RANK="sv, "\0SLURM_PROCID="sv}) {
-    const size_t at = environment.find(name);
-    if (at != std::string::npos) return number<int>(environment.c_str() + at + name.size());
-  }
-  return std::nullopt;
 }
 
 }  // namespace memwhy::proc

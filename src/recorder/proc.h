@@ -35,6 +35,13 @@ struct Status {
 };
 std::optional<Status> status(int pid);
 
+struct AddressRange {
+  uint64_t begin = 0;
+  uint64_t size = 0;
+
+  [[nodiscard]] bool contains(uint64_t address) const { return address - begin < size; }
+};
+
 struct Mapping {
   uint64_t begin = 0;
   uint64_t end = 0;
@@ -64,11 +71,5 @@ int descriptor_count(int pid);
 
 // Of its executable. For a script, that is the interpreter.
 std::string program_name(int pid);
-
-// The title that Ray gives a worker, without the method that it is in: "ray::Trainer".
-std::string ray_title(int pid);
-
-// What torchrun, Slurm or MPI told the process. torchrun itself has none.
-std::optional<int> rank(int pid);
 
 }  // namespace memwhy::proc

@@ -7,14 +7,14 @@ namespace memwhy {
 
 std::optional<proc::Identity> ProcessTree::member(int pid) {
   if (pid == supervisor_) return has_root_ ? proc::identity(pid) : std::nullopt;
-  if (strangers_.contains(pid)) return std::nullopt;
+  if (non_members_.contains(pid)) return std::nullopt;
   auto identity = proc::identity(pid);
   std::optional<proc::Identity> ancestor = identity;
   constexpr int kDeepestTree = 1000;
   for (int depth = 0; ancestor && depth < kDeepestTree; ++depth) {
     if (ancestor->parent == supervisor_) return identity;
-    if (ancestor->parent <= 1 || strangers_.contains(ancestor->parent)) {
-      strangers_.insert(pid);
+    if (ancestor->parent <= 1 || non_members_.contains(ancestor->parent)) {
+      non_members_.insert(pid);
       break;
     }
     ancestor = proc::identity(ancestor->parent);
@@ -25,7 +25,7 @@ std::optional<proc::Identity> ProcessTree::member(int pid) {
 std::map<int, proc::Identity> ProcessTree::scan() {
   std::vector<int> pids = proc::numbered_entries("/proc");
   std::ranges::sort(pids);
-  std::erase_if(strangers_, [&](int pid) { return !std::ranges::binary_search(pids, pid); });
+  std::erase_if(non_members_, [&](int pid) { return !std::ranges::binary_search(pids, pid); });
   std::map<int, proc::Identity> members;
   for (const int pid : pids) {
     if (auto identity = member(pid); identity && !identity->is_dead) members[pid] = *identity;

@@ -14,7 +14,7 @@ class ProcessTree {
   // The job is every descendant of `supervisor`, apart from our own helpers. The supervisor adopts
   // orphans, so a process that daemonises stays in the tree.
   ProcessTree(int supervisor, std::set<int> helpers)
-      : supervisor_(supervisor), strangers_(std::move(helpers)) {}
+      : supervisor_(supervisor), non_members_(std::move(helpers)) {}
 
   // A job that we did not start: this process and its descendants.
   static ProcessTree rooted_at(int pid, std::set<int> helpers) {
@@ -31,7 +31,7 @@ class ProcessTree {
  private:
   int supervisor_;
   bool has_root_ = false;
-  std::set<int> strangers_;  // Remembered, so that a busy machine costs one listing of /proc.
+  std::set<int> non_members_;  // Remembered, so that a busy machine costs one listing of /proc.
 };
 
 }  // namespace memwhy

@@ -1,18 +1,20 @@
 // Turns the probes' tables and /proc into evidence.
 #pragma once
 
-#include <map>
-#include <memory>
-#include <random>
-#include <set>
+#include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "evidence/evidence.h"
 #include "recorder/clock.h"
-#include "recorder/kill_watch.h"
+#include "recorder/gpu_monitor.h"
+#include "recorder/oom_monitor.h"
+#include "recorder/probe_link.h"
+#include "recorder/process_table.h"
 #include "recorder/process_tree.h"
+#include "recorder/schedule.h"
 #include "recorder/shared_tables.h"
-#include "recorder/shm_folder.h"
-#include "recorder/stack_store.h"
+#include "recorder/unmapped_files.h"
 #include "recorder/watched_process.h"
 
 namespace memwhy {
@@ -21,19 +23,18 @@ class Recorder {
  public:
   Recorder(Run run, ProcessTree tree);
 
-  void welcome(Listener::Arrival arrival);
+  // A probe has connected.
+  void welcome(Listener::Arrival arrival) { processes_.add_probe(std::move(arrival)); }
 
   // Adds one moment, and returns the time at which the next is due.
   Seconds take_reading();
 
   // Reads as often as at the start of a run.
-  void look_closely() { close_look_ = clock_.now(); }
-  [[nodiscard]] Seconds since_close_look() const { return clock_.now() - close_look_; }
+  void look_closely() { schedule_.restart(clock_.now()); }
+  [[nodiscard]] Seconds since_close_look() const { return schedule_.age(clock_.now()); }
 
-  [[nodiscard]] bool is_member(int pid) { return tree_.member(pid).has_value(); }
-  [[nodiscard]] bool has_ended() const {
-    return readings_ > 0 && watched_.empty() && newcomers_.empty();
-  }
+  [[nodiscard]] bool is_member(int pid) { return processes_.is_member(pid); }
+  [[nodiscard]] bool has_ended() const { return readings_ > 0 && processes_.empty(); }
   [[nodiscard]] std::optional<ProcessId> id_of(int pid) const;
 
   // Null if the process has ended or has no probe.
@@ -43,51 +44,19 @@ class Recorder {
   [[nodiscard]] const RunClock& clock() const { return clock_; }
 
  private:
-  using Watched = std::map<int, WatchedProcess>;
-
-  // A process is recorded only if it lives until a reading, as a job can start millions.
-  struct Newcomer {
-    proc::Identity identity;
-    Seconds started = 0;
-    Bytes inherited = 0;
-    std::optional<SharedTables> tables;
-    std::optional<LiveBlocks> blocks;
-    uint32_t limits = 0;  // Why its probe is off, if it is.
-  };
-
-  void note_unprobed(int pid, const protocol::Header& header);
-  void begin(int pid, Newcomer newcomer);
-  Watched::iterator end(Watched::iterator watched);
-  void follow_tree(Seconds now);
-  void follow_limit(const Moment& moment);
-  void survey_one(Seconds now);
-  void count_pages_left_to_children(Moment& moment);
-  void count_unmapped_files(Moment& moment);
-  void count_devices(Moment& moment);
-  void note_shortage(ProbeLink& link);
-  void note_search(ProbeLink& link, Seconds now);
+  Seconds read_process(WatchedProcess& watched, Moment& moment);
+  void update_limit(const Moment& moment);
 
   Evidence evidence_;
-  ProcessTree tree_;
   RunClock clock_;
-  StackStore stacks_{evidence_};
-  Watched watched_;  // By pid.
-  std::map<int, Newcomer> newcomers_;
-  std::set<std::string> unprobed_names_;
-  KillWatch kills_;
-  Nvml nvml_;
-  Seconds next_nvml_reading_ = 0;
-  std::vector<KillWatch::Ended> vanished_;
+  ProcessTable processes_;
+  OomMonitor oom_;
+  GpuMonitor gpus_;
+  UnmappedFiles unmapped_files_{evidence_.run.started_unix};
+  ReadingSchedule schedule_;
+  SmapsSchedule smaps_schedule_;
   Seconds next_limit_check_ = 0;
-  std::vector<Usage> endings_;  // Rows that bring ended processes' stacks to zero.
-  ShmFolder shm_{evidence_.run.started_unix};
-  std::map<ProcessId, Bytes> written_;  // By write() or through shared mappings.
-  Usage unmapped_{.kind = BlockKind::kUnmappedFile};
-  Seconds close_look_ = 0;
-  std::optional<Seconds> first_fork_;
-  Seconds next_survey_ = 0;
   int64_t readings_ = 0;
-  std::minstd_rand jitter_;
 };
 
 }  // namespace memwhy

@@ -14,9 +14,9 @@ WatchedProcess::WatchedProcess(ProcessId id, const Process& process, const proc:
       started_(process.started),
       identity_(identity),
       link_(std::move(link)),
-      books_(process.forked ? std::optional(inherited) : std::nullopt),
-      device_books_(id, process.pid),
-      survey_due_(process.started) {}
+      ledger_builder_(process.forked ? std::optional(inherited) : std::nullopt),
+      device_ledger_(id, process.pid),
+      smaps_due_(process.started) {}
 
 bool WatchedProcess::is(const proc::Identity& identity) const {
   return identity.start_ticks == identity_.start_ticks &&
@@ -36,7 +36,7 @@ std::optional<Account> WatchedProcess::read(const Process& process,
   size_ = status->anonymous + status->shared;
 
   constexpr uint32_t kBlind = protocol::kMallocBypassesProbe | protocol::kNewBypassesProbe;
-  Ledger ledger = books_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);
+  Ledger ledger = ledger_builder_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);
   const auto reassign = [&ledger](Bytes bytes, Part part) {
     bytes = std::clamp<Bytes>(bytes, 0, ledger[Part::kRetained]);
     ledger[Part::kRetained] -= bytes;
@@ -46,55 +46,59 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     reassign(link_->held_by_search(), Part::kMemwhy);
     reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
   }
-  // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until a survey
-  // they would pass for retention.
+  // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until smaps is
+  // read again, they would pass for retention.
   libraries_ = status->libraries;
-  const bool is_stale = !std::exchange(is_survey_fresh_, false) && process.runs_dotnet();
+  const bool is_stale =
+      !std::exchange(is_smaps_fresh_, false) && DotnetRuntime::has_managed_heap(process);
   follow_retention(ledger[Part::kRetained]);
-  if (libraries_ == libraries_surveyed_ && !is_stale) {
+  if (libraries_ == libraries_at_smaps_ && !is_stale) {
     retained_ = ledger[Part::kRetained];
   } else {
     // A guess must not grow into a finding.
     constexpr Bytes kLargestGuess = 12 * kMiB;
     const Bytes guess = ledger[Part::kRetained] - retained_;
-    if (is_stale && guess > kLargestGuess) hurry_survey();
+    if (is_stale && guess > kLargestGuess) read_smaps_sooner();
     reassign(guess, is_stale ? Part::kManagedHeap : Part::kOtherMappings);
   }
   Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
-  if (link_) link_->add_dotnet_counts(account);
+  if (link_) link_->dotnet().add_counts(account);
   return account;
 }
 
-// Only a survey tells retention from mappings that the probe missed, so a steady climb gets the
-// next one sooner.
+// Only smaps tells retention from mappings that the probe missed, so a steady climb has it read
+// sooner.
 void WatchedProcess::follow_retention(Bytes retained) {
   constexpr Bytes kSuspicious = 4 * kMiB;
   constexpr size_t kReadings = 3;
   if (retentions_.size() < kReadings) retentions_.push_back(retained);
   if (retentions_.size() == kReadings && retentions_[0] < retentions_[1] &&
       retentions_[1] < retentions_[2] && retentions_[2] - retentions_[0] >= kSuspicious) {
-    hurry_survey();
+    read_smaps_sooner();
   }
 }
 
 std::vector<DeviceAccount> WatchedProcess::read_devices(
     const std::optional<std::vector<Gpu>>& gpus) {
-  std::vector<DeviceAccount> counted = link_ ? link_->read_devices() : std::vector<DeviceAccount>();
-  uses_gpu_ |= !counted.empty() || books_.latest().value_or(Survey{}).has_cuda;
-  if (gpus) device_books_.reconcile(counted, *gpus);
-  return device_books_.accounts(std::move(counted));
+  std::vector<DeviceAccount> counted =
+      link_ ? link_->pytorch().read_devices() : std::vector<DeviceAccount>();
+  uses_gpu_ |= !counted.empty() || ledger_builder_.latest().value_or(SmapsSummary{}).has_cuda;
+  if (gpus) device_ledger_.reconcile(counted, *gpus);
+  return device_ledger_.accounts(std::move(counted));
 }
 
 void WatchedProcess::add_data_files(std::vector<Usage>& rows, bool has_ended) {
   const Bytes now =
-      link_ || has_ended ? 0 : books_.latest().value_or(Survey{}).data_files / kMiB * kMiB;
+      link_ || has_ended
+          ? 0
+          : ledger_builder_.latest().value_or(SmapsSummary{}).data_files / kMiB * kMiB;
   const Bytes before = std::exchange(data_files_, now);
   if (now == before) return;
   rows.push_back(
       {id_, 0, BlockKind::kFileMapping, std::min(before, now), std::max(before, now), now, now, 1});
 }
 
-void WatchedProcess::take_survey(Seconds now) {
+void WatchedProcess::read_smaps(Seconds now) {
   const Seconds work_before = work_done();
   std::vector<LiveBlock> blocks = link_ ? link_->peek_blocks() : std::vector<LiveBlock>();
   const auto mappings = proc::parse_mappings(proc::read_file(proc::path(pid_, "smaps")));
@@ -110,18 +114,19 @@ void WatchedProcess::take_survey(Seconds now) {
   };
   blocks.erase(std::unique(blocks.begin(), blocks.end(), same), blocks.end());
   if (!mappings.empty())
-    books_.add(survey(mappings, blocks,
-                      link_ ? link_->reservations() : std::span<const protocol::Reservation>()));
+    ledger_builder_.add(
+        summarize_smaps(mappings, blocks,
+                        link_ ? link_->dotnet().heap_ranges() : std::vector<proc::AddressRange>()));
   retentions_.clear();
-  is_survey_fresh_ = true;
+  is_smaps_fresh_ = true;
 
-  // Copy-on-write shows only in surveys, so a young forked child gets more of them.
-  constexpr Seconds kYouth = 20;
-  const double rest_per_work = forked_ && now - started_ < kYouth ? 20 : 150;
-  surveyed_ = now;
-  libraries_surveyed_ = libraries_;
-  survey_allowed_ = now + (work_done() - work_before) * 20;
-  survey_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);
+  // Copy-on-write shows only in smaps, so that of a young forked child is read more often.
+  constexpr Seconds kYoungAge = 20;
+  const double rest_per_work = forked_ && now - started_ < kYoungAge ? 20 : 150;
+  smaps_read_at_ = now;
+  libraries_at_smaps_ = libraries_;
+  smaps_allowed_ = now + (work_done() - work_before) * 20;
+  smaps_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);
 }
 
 }  // namespace memwhy

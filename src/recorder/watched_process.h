@@ -1,13 +1,15 @@
 // Takes the readings of one process image.
 #pragma once
 
+#include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
 
 #include "evidence/evidence.h"
-#include "recorder/bookkeeping.h"
 #include "recorder/device_books.h"
+#include "recorder/ledger_builder.h"
 #include "recorder/probe_link.h"
 
 namespace memwhy {
@@ -25,12 +27,12 @@ class WatchedProcess {
   std::vector<DeviceAccount> read_devices(const std::optional<std::vector<Gpu>>& gpus);
   [[nodiscard]] bool uses_gpu() const { return uses_gpu_; }
 
-  // Without a probe, a survey is all that shows mapped files. It appends a row if they changed.
+  // Without a probe, smaps is all that shows mapped files. It appends a row if they changed.
   void add_data_files(std::vector<Usage>& rows, bool has_ended = false);
 
-  void take_survey(Seconds now);
-  [[nodiscard]] Seconds survey_due() const { return survey_due_; }
-  [[nodiscard]] Seconds surveyed() const { return surveyed_; }
+  void read_smaps(Seconds now);
+  [[nodiscard]] Seconds smaps_due() const { return smaps_due_; }
+  [[nodiscard]] Seconds smaps_read_at() const { return smaps_read_at_; }
 
   // False once the pid is another process's, or the process has replaced its program.
   [[nodiscard]] bool is(const proc::Identity& identity) const;
@@ -38,11 +40,11 @@ class WatchedProcess {
   [[nodiscard]] Bytes size() const { return size_; }  // At the last reading.
   [[nodiscard]] ProcessId id() const { return id_; }
   [[nodiscard]] ProbeLink* link() const { return link_.get(); }
-  Bookkeeper& books() { return books_; }
+  LedgerBuilder& ledger_builder() { return ledger_builder_; }
 
  private:
   void follow_retention(Bytes retained);
-  void hurry_survey() { survey_due_ = std::min(survey_due_, survey_allowed_); }
+  void read_smaps_sooner() { smaps_due_ = std::min(smaps_due_, smaps_allowed_); }
 
   ProcessId id_;
   int pid_;
@@ -50,19 +52,21 @@ class WatchedProcess {
   Seconds started_;
   proc::Identity identity_;
   std::unique_ptr<ProbeLink> link_;
-  Bookkeeper books_;
-  DeviceBooks device_books_;
+  LedgerBuilder ledger_builder_;
+  DeviceBooks device_ledger_;
   bool uses_gpu_ = false;
-  std::vector<Bytes> retentions_;  // At the first few readings since the last survey.
-  bool is_survey_fresh_ = true;    // No reading has been taken since.
+  std::vector<Bytes> retentions_;  // At the first few readings since smaps was read.
+  bool is_smaps_fresh_ = true;     // No reading has been taken since.
   Bytes data_files_ = 0;
-  Seconds survey_due_;
-  Seconds survey_allowed_ = 0;
-  Seconds surveyed_ = 0;
+  Seconds smaps_due_;
+  Seconds smaps_allowed_ = 0;
+  Seconds smaps_read_at_ = 0;
   Bytes size_ = 0;
   Bytes libraries_ = 0;
-  Bytes libraries_surveyed_ = 0;  // As of the reading before the last survey.
-  Bytes retained_ = 0;            // When it was last sure.
+  Bytes libraries_at_smaps_ = 0;  // As of the reading before smaps was read.
+  Bytes retained_ = 0;            // At the last reading that needed no guess.
 };
+
+using WatchedProcesses = std::map<int, WatchedProcess>;  // By pid.
 
 }  // namespace memwhy

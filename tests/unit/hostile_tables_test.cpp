@@ -68,15 +68,15 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
       tables.search.serial = tables.control.search.serial.load();
       Moment moment{reading, static_cast<Seconds>(reading), {{}}};
       const std::vector<LiveBlock> blocks = link.read_blocks();
-      link.learn_stacks(blocks);
+      link.symbolize(blocks);
       link.read_header(evidence.processes[0], RunClock());
       link.add_usage(blocks, moment.usage);
       link.add_marks(moment.marks, RunClock());
       rows += moment.usage.size();
       evidence.moments.push_back(moment);
-      evidence.searches.push_back(link.take_search().value_or(Search{}));
-      steps += evidence.searches.back().steps.size();
+      link.add_events(evidence, RunClock(), moment.end);
     }
+    for (const Search& search : evidence.searches) steps += search.steps.size();
     create_recording(path, evidence.run, true);
     RecordingWriter(path).write(evidence);
     const Evidence read = read_recording(path);

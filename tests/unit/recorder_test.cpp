@@ -2,15 +2,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <memory>
 
-#include "recorder/bookkeeping.h"
-#include "recorder/elf_file.h"
+#include "recorder/integrations/dotnet_perf_map.h"
+#include "recorder/ledger_builder.h"
 #include "recorder/memory_limit.h"
-#include "recorder/perf_map.h"
+#include "recorder/symbols/elf_file.h"
 
 namespace memwhy {
 namespace {
@@ -35,7 +36,7 @@ TEST(LiveBlocks, SeesABufferFullAfterItsFillingStalled) {
   munmap(buffer, kSize);
 }
 
-TEST(Survey, SortsMappingsByUse) {
+TEST(SmapsSummary, SortsMappingsByUse) {
   const auto mappings = proc::parse_mappings(
       "00400000-00500000 rw-p 00000000 08:01 12   /opt/my job/lib.so\nRss: 8 kB\nPss: 6 "
       "kB\nAnonymous: 4 kB\n"
@@ -44,31 +45,31 @@ TEST(Survey, SortsMappingsByUse) {
       "10101000-10901000 rw-p 00000000 00:00 0\nAnonymous: 64 kB\n"
       "20100000-20500000 rw-p 00000000 00:00 0\nAnonymous: 3072 kB\nSwap: 1024 kB\n");
   EXPECT_EQ(mappings.at(0).path, "/opt/my job/lib.so");
-  const Survey result = survey(mappings, std::array{block(0x20100000, kMiB)});
+  const SmapsSummary result = summarize_smaps(mappings, std::array{block(0x20100000, kMiB)});
   EXPECT_EQ(result.library_data, 4 * kKiB);
   EXPECT_EQ(result.stacks, 64 * kKiB);
   EXPECT_EQ(result.unexplained, 3 * kMiB);
 }
 
-TEST(Bookkeeper, WhatIsUnexplainedIsNotCalledRetained) {
-  Bookkeeper books(std::nullopt);
-  books.add({.unexplained = 30 * kMiB});
+TEST(LedgerBuilder, WhatIsUnexplainedIsNotCalledRetained) {
+  LedgerBuilder builder(std::nullopt);
+  builder.add({.unexplained = 30 * kMiB});
   const std::array blocks{block(0, 50 * kMiB), block(0, 5 * kMiB, BlockKind::kArena),
                           block(0, kMiB, BlockKind::kSmallObject)};
-  const Ledger ledger = books.ledger({.anonymous = 100 * kMiB}, blocks, true);
+  const Ledger ledger = builder.ledger({.anonymous = 100 * kMiB}, blocks, true);
   EXPECT_EQ(ledger[Part::kLive], 50 * kMiB);
   EXPECT_EQ(ledger[Part::kRetained], 15 * kMiB);
   EXPECT_EQ(ledger.total(), 100 * kMiB);
-  EXPECT_EQ(books.ledger({.anonymous = 100 * kMiB}, {}, false)[Part::kUnexplained], 100 * kMiB);
-  EXPECT_EQ(books.ledger({.anonymous = 40 * kMiB}, blocks, true).total(), 40 * kMiB);
+  EXPECT_EQ(builder.ledger({.anonymous = 100 * kMiB}, {}, false)[Part::kUnexplained], 100 * kMiB);
+  EXPECT_EQ(builder.ledger({.anonymous = 40 * kMiB}, blocks, true).total(), 40 * kMiB);
 }
 
-TEST(Bookkeeper, AForkedChildCountsOnlyItsCopiesAndItsOwn) {
-  Bookkeeper books(500 * kMiB);
-  EXPECT_EQ(books.ledger({.anonymous = 500 * kMiB}, {}, true).total(), 0);
-  books.add({.anonymous = 520 * kMiB, .exclusive = 120 * kMiB});
+TEST(LedgerBuilder, AForkedChildCountsOnlyItsCopiesAndItsOwn) {
+  LedgerBuilder builder(500 * kMiB);
+  EXPECT_EQ(builder.ledger({.anonymous = 500 * kMiB}, {}, true).total(), 0);
+  builder.add({.anonymous = 520 * kMiB, .exclusive = 120 * kMiB});
   const Ledger ledger =
-      books.ledger({.anonymous = 520 * kMiB}, std::array{block(0, 15 * kMiB)}, true);
+      builder.ledger({.anonymous = 520 * kMiB}, std::array{block(0, 15 * kMiB)}, true);
   EXPECT_EQ(ledger[Part::kCopyOnWrite], 100 * kMiB);
   EXPECT_EQ(ledger[Part::kRetained], 5 * kMiB);
 }

@@ -1,4 +1,4 @@
-#include "recorder/bookkeeping.h"
+#include "recorder/ledger_builder.h"
 
 #include <algorithm>
 
@@ -36,23 +36,25 @@ Bytes share_of(Bytes bytes, double share) {
 
 }  // namespace
 
-void Bookkeeper::add(const Survey& survey) {
-  // A block that is born and freed while smaps is read looks unexplained, but seldom twice running.
-  unexplained_ = std::min(survey.unexplained, latest_ ? latest_->unexplained : survey.unexplained);
-  latest_ = survey;
-  if (!first_) first_ = survey;
+void LedgerBuilder::add(const SmapsSummary& summary) {
+  // A block that is born and freed while smaps is read looks unexplained, but seldom twice in a
+  // row.
+  unexplained_ =
+      std::min(summary.unexplained, latest_ ? latest_->unexplained : summary.unexplained);
+  latest_ = summary;
+  if (!first_) first_ = summary;
 }
 
-std::optional<Bytes> Bookkeeper::shared_with_relatives() const {
+std::optional<Bytes> LedgerBuilder::shared_with_relatives() const {
   if (!latest_) return std::nullopt;
   return latest_->anonymous - latest_->exclusive;
 }
 
-Ledger Bookkeeper::ledger(const proc::Status& status, std::span<const LiveBlock> blocks,
-                          bool sees_heap) const {
-  const double unsurveyed_share = inherited_ ? 0 : 1;
-  const Survey now = latest_.value_or(Survey{.file_share = unsurveyed_share});
-  const Survey before = inherited_ ? first_.value_or(Survey{}) : Survey{};
+Ledger LedgerBuilder::ledger(const proc::Status& status, std::span<const LiveBlock> blocks,
+                             bool sees_heap) const {
+  const double default_file_share = inherited_ ? 0 : 1;
+  const SmapsSummary now = latest_.value_or(SmapsSummary{.file_share = default_file_share});
+  const SmapsSummary before = inherited_ ? first_.value_or(SmapsSummary{}) : SmapsSummary{};
 
   Bytes rest = status.anonymous;
   if (inherited_) rest = std::max<Bytes>(0, rest - shared_with_relatives().value_or(*inherited_));
@@ -73,7 +75,7 @@ Ledger Bookkeeper::ledger(const proc::Status& status, std::span<const LiveBlock>
   take(Part::kManagedHeap, now.managed - before.managed);
   take(Part::kUnexplained, unexplained_ - before.unexplained);
   // What it had to itself before we came may be copies or its own, and must not pass for either.
-  const Bytes earlier = joined_late_ ? std::clamp<Bytes>(before.exclusive, 0, rest) : 0;
+  const Bytes earlier = attached_late_ ? std::clamp<Bytes>(before.exclusive, 0, rest) : 0;
   rest -= earlier;
   // What is left lies in the allocator's heaps. In a forked child, only new pages count for that:
   // a copied page replaces a shared one, and leaves the resident size as it was.

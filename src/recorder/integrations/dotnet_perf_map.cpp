@@ -1,4 +1,4 @@
-#include "recorder/perf_map.h"
+#include "recorder/integrations/dotnet_perf_map.h"
 
 #include <fcntl.h>
 

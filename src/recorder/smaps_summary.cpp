@@ -1,4 +1,4 @@
-#include "recorder/survey.h"
+#include "recorder/smaps_summary.h"
 
 #include <algorithm>
 #include <set>
@@ -13,7 +13,7 @@ namespace {
 using proc::Mapping;
 using protocol::BlockKind;
 
-enum class Use { kHeap, kStack, kLibraryData, kProbe, kManaged, kLoose };
+enum class Use { kHeap, kStack, kLibraryData, kProbe, kManaged, kUnknown };
 
 constexpr uint64_t kThreadHeapAlignment = 64 * kMiB;  // glibc's HEAP_MAX_SIZE
 constexpr uint64_t kLargestGuard = 64 * kKiB;
@@ -28,11 +28,11 @@ Use use_of(const Mapping& mapping, const Mapping* before) {
     return Use::kStack;
   }
   if (adjoins && before->inode != 0 && before->permissions == "rw-p") return Use::kLibraryData;
-  return mapping.begin % kThreadHeapAlignment == 0 ? Use::kHeap : Use::kLoose;
+  return mapping.begin % kThreadHeapAlignment == 0 ? Use::kHeap : Use::kUnknown;
 }
 
 std::vector<Use> uses_of(std::span<const Mapping> mappings,
-                         std::span<const protocol::Reservation> managed) {
+                         std::span<const proc::AddressRange> managed) {
   std::vector<Use> uses;
   for (size_t at = 0; at < mappings.size(); ++at) {
     uses.push_back(use_of(mappings[at], at > 0 ? &mappings[at - 1] : nullptr));
@@ -41,9 +41,8 @@ std::vector<Use> uses_of(std::span<const Mapping> mappings,
         mappings[at - 1].is_unreserved && mappings[at - 1].end == mappings[at].begin) {
       uses[at] = Use::kHeap;
     }
-    for (const protocol::Reservation& reservation : managed) {
-      if (mappings[at].inode == 0 && reservation.contains(mappings[at].begin))
-        uses[at] = Use::kManaged;
+    for (const proc::AddressRange& range : managed) {
+      if (mappings[at].inode == 0 && range.contains(mappings[at].begin)) uses[at] = Use::kManaged;
     }
     // The probe's variables follow its file, and madvise splits them in two.
     if (mappings[at].inode == 0 && at >= 2 && uses[at - 1] == Use::kLibraryData &&
@@ -95,7 +94,8 @@ Bytes in_data_files(std::span<const Mapping> mappings) {
   return std::max<Bytes>(bytes, 0);
 }
 
-struct Share {
+// PSS over RSS, summed over mappings. Both start at 1, so that it is 1 where there are no pages.
+struct PssRatio {
   double proportional = 1;
   double resident = 1;
   [[nodiscard]] double value() const { return std::clamp(proportional / resident, 0.0, 1.0); }
@@ -103,13 +103,13 @@ struct Share {
 
 }  // namespace
 
-Survey survey(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks,
-              std::span<const protocol::Reservation> managed) {
+SmapsSummary summarize_smaps(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks,
+                             std::span<const proc::AddressRange> managed) {
   const std::vector<Use> uses = uses_of(mappings, managed);
   const std::vector<Bytes> claims = claims_on(mappings, blocks);
-  Survey result{.data_files = in_data_files(mappings)};
-  Share files;
-  Share shared;
+  SmapsSummary result{.data_files = in_data_files(mappings)};
+  PssRatio files;
+  PssRatio shared;
   for (size_t at = 0; at < mappings.size(); ++at) {
     const Mapping& mapping = mappings[at];
     result.has_cuda |= mapping.path.find("/libcuda.so") != std::string::npos;
@@ -118,7 +118,7 @@ Survey survey(std::span<const Mapping> mappings, std::span<const LiveBlock> bloc
       continue;
     }
     if (mapping.resident > mapping.anonymous) {
-      Share& share = is_shared_memory(mapping) ? shared : files;
+      PssRatio& share = is_shared_memory(mapping) ? shared : files;
       const auto pages = static_cast<double>(mapping.resident - mapping.anonymous);
       share.resident += pages;
       share.proportional +=
@@ -135,7 +135,7 @@ Survey survey(std::span<const Mapping> mappings, std::span<const LiveBlock> bloc
       case Use::kLibraryData: result.library_data += unclaimed; break;
       case Use::kProbe: result.probe += unclaimed; break;
       case Use::kManaged: result.managed += unclaimed; break;
-      case Use::kLoose: result.unexplained += unclaimed; break;
+      case Use::kUnknown: result.unexplained += unclaimed; break;
     }
   }
   result.file_share = files.value();

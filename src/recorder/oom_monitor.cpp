@@ -1,6 +1,8 @@
-#include "recorder/kill_watch.h"
+#include "recorder/oom_monitor.h"
 
 #include <algorithm>
+#include <functional>
+#include <string>
 #include <utility>
 
 #include "recorder/proc.h"
@@ -8,12 +10,12 @@
 namespace memwhy {
 namespace {
 
-constexpr Seconds kLongestDeath = 5;
-constexpr Bytes kLeastVictim = 4 * kMiB;  // The kernel would not choose a waiting shell.
+constexpr Seconds kLongestTimeToDie = 5;
+constexpr Bytes kSmallestVictim = 4 * kMiB;  // The kernel would not choose a waiting shell.
 
 }  // namespace
 
-void KillWatch::follow(int pid, Bytes used, Run& run) {
+void OomMonitor::update_limit(int pid, Bytes used, Run& run) {
   const MemoryGroup group(std::to_string(pid));
   if (!proc::status(pid)) return;  // A dying process seems to be in the top group.
   if (group != group_) kills_ = group.kills();
@@ -22,7 +24,7 @@ void KillWatch::follow(int pid, Bytes used, Run& run) {
     run.set_limit(limit, used + group_.headroom());
 }
 
-void KillWatch::mark_victims(std::vector<Ended> ended, Seconds now, Evidence& evidence) {
+void OomMonitor::mark_victims(std::vector<Ended> ended, Seconds now, Evidence& evidence) {
   if (const int64_t kills = group_.kills(); kills > kills_) {
     unmatched_ += kills - std::exchange(kills_, kills);
     killed_ = now;
@@ -30,11 +32,11 @@ void KillWatch::mark_victims(std::vector<Ended> ended, Seconds now, Evidence& ev
   std::ranges::sort(ended, std::greater(), &Ended::size);
   for (const auto& [id, size] : ended) {
     Process& process = evidence.processes[id];
-    if (unmatched_ == 0 || process.teardown || size < kLeastVictim) continue;
+    if (unmatched_ == 0 || process.teardown || size < kSmallestVictim) continue;
     process.killed_for_memory = true;
     --unmatched_;
   }
-  if (now > killed_ + kLongestDeath) unmatched_ = 0;
+  if (now > killed_ + kLongestTimeToDie) unmatched_ = 0;
 }
 
 }  // namespace memwhy

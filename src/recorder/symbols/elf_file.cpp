@@ -1,4 +1,4 @@
-#include "recorder/elf_file.h"
+#include "recorder/symbols/elf_file.h"
 
 #include <cxxabi.h>
 #include <dwarf.h>

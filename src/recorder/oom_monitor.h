@@ -1,6 +1,6 @@
 // Follows the job's memory limit, and tells which process the kernel killed for lack of memory.
-// The kernel's log is closed to most users, so it goes by who vanished when the count of kills
-// rose.
+// Most users cannot read the kernel's log, so the victim is taken to be the largest process that
+// vanished when the cgroup's count of kills rose.
 #pragma once
 
 #include <vector>
@@ -10,7 +10,7 @@
 
 namespace memwhy {
 
-class KillWatch {
+class OomMonitor {
  public:
   struct Ended {
     ProcessId process;
@@ -18,7 +18,7 @@ class KillWatch {
   };
 
   // A launcher may have moved the job to another cgroup, or the limit may have been changed.
-  void follow(int pid, Bytes used, Run& run);
+  void update_limit(int pid, Bytes used, Run& run);
 
   // `ended` are the processes that have vanished since the last call.
   void mark_victims(std::vector<Ended> ended, Seconds now, Evidence& evidence);
@@ -27,7 +27,7 @@ class KillWatch {
   MemoryGroup group_;
   Bytes limit_ = group_.limit();
   int64_t kills_ = group_.kills();
-  int64_t unmatched_ = 0;
+  int64_t unmatched_ = 0;  // Kills whose victim has not vanished yet.
   Seconds killed_ = 0;
 };
 

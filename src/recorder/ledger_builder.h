@@ -1,4 +1,4 @@
-// Draws up one process's ledger. No I/O.
+// Divides one process's memory into the parts of its ledger. No I/O.
 //
 // Summing PSS from readings taken at different times counts a page too often whenever a fork falls
 // between them. So a parent counts all its anonymous pages, and a forked child only those that it
@@ -11,26 +11,34 @@
 #include "evidence/ledger.h"
 #include "recorder/live_blocks.h"
 #include "recorder/proc.h"
-#include "recorder/survey.h"
+#include "recorder/smaps_summary.h"
 
 namespace memwhy {
 
-class Bookkeeper {
+// The kernel gives the total. Each measured part is taken from it in turn, and what is left is
+// memory that malloc has retained:
+//
+//   anonymous memory, from `status`       100 MiB
+//   Python's arenas, from samples         - 5
+//   live blocks, from samples             -50
+//   in no heap or block, from smaps       -30       unexplained
+//                                         =15       retained
+class LedgerBuilder {
  public:
   // `inherited` is the anonymous memory with which a forked process began.
-  explicit Bookkeeper(std::optional<Bytes> inherited) : inherited_(inherited) {}
+  explicit LedgerBuilder(std::optional<Bytes> inherited) : inherited_(inherited) {}
 
-  void add(const Survey& survey);
+  void add(const SmapsSummary& summary);
 
   // The parent is gone, so what was inherited is now this process's to count.
-  void orphan() { orphaned_ = true; }
+  void mark_orphaned() { orphaned_ = true; }
 
-  // It had forked long before the first survey.
-  void join_late() { joined_late_ = true; }
+  // It had forked long before we first read its smaps.
+  void mark_attached_late() { attached_late_ = true; }
 
-  [[nodiscard]] const std::optional<Survey>& latest() const { return latest_; }
+  [[nodiscard]] const std::optional<SmapsSummary>& latest() const { return latest_; }
 
-  // Pages that this process shares with relatives, as last surveyed.
+  // Pages that this process shares with relatives, when smaps was last read.
   [[nodiscard]] std::optional<Bytes> shared_with_relatives() const;
 
   // `sees_heap` is false if the probe is absent or misses allocations. Then nothing can be called
@@ -41,9 +49,9 @@ class Bookkeeper {
  private:
   std::optional<Bytes> inherited_;
   bool orphaned_ = false;
-  bool joined_late_ = false;
-  std::optional<Survey> first_;
-  std::optional<Survey> latest_;
+  bool attached_late_ = false;
+  std::optional<SmapsSummary> first_;
+  std::optional<SmapsSummary> latest_;
   Bytes unexplained_ = 0;
 };
 

@@ -1,5 +1,5 @@
-// Sorts a process's mappings by what they are for. It needs smaps, which is dear to read, so it is
-// done now and then, and the cheap counters in `status` carry the ledger in between.
+// Sorts a process's mappings by what they are for. smaps is costly to read, so this is done now
+// and then, and the ledger is updated from the cheap counters in `status` in between.
 #pragma once
 
 #include <span>
@@ -10,14 +10,14 @@
 
 namespace memwhy {
 
-struct Survey {
+struct SmapsSummary {
   // Anonymous memory, with what is swapped out.
   Bytes anonymous = 0;
   Bytes exclusive = 0;  // Shared with no relative.
   Bytes stacks = 0;
   Bytes library_data = 0;
   Bytes probe = 0;
-  Bytes managed = 0;      // In .NET's reservations.
+  Bytes managed = 0;      // In a managed runtime's heap.
   Bytes unexplained = 0;  // In no heap, and in no mapping that the probe saw.
 
   Bytes tables = 0;      // Ours, among the shared memory.
@@ -30,7 +30,9 @@ struct Survey {
 };
 
 // `blocks` should hold every block that was live at any time while `mappings` was read.
-Survey survey(std::span<const proc::Mapping> mappings, std::span<const LiveBlock> blocks,
-              std::span<const protocol::Reservation> managed = {});
+// `managed` are the addresses that a managed runtime has reserved for its heap.
+SmapsSummary summarize_smaps(std::span<const proc::Mapping> mappings,
+                             std::span<const LiveBlock> blocks,
+                             std::span<const proc::AddressRange> managed = {});
 
 }  // namespace memwhy

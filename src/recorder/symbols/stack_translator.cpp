@@ -1,54 +1,12 @@
-#include "recorder/stack_store.h"
-
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sys/stat.h>
+#include "recorder/symbols/stack_translator.h"
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
+#include <string>
+#include <string_view>
+#include <utility>
 
 namespace memwhy {
-namespace {
-
-constexpr std::string_view kDeleted = " (deleted)";
-
-// map_files reaches a deleted file, but needs privilege. The path is as the process sees it.
-Descriptor open_mapped_file(int pid, const proc::Mapping& mapping) {
-  for (const std::string& file :
-       {fmt::format("map_files/{:x}-{:x}", mapping.begin, mapping.end), "root" + mapping.path}) {
-    Descriptor opened(open(proc::path(pid, file).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-    struct stat info {};
-    if (opened && fstat(opened.get(), &info) == 0 && S_ISREG(info.st_mode)) return opened;
-  }
-  return {};
-}
-
-}  // namespace
-
-uint32_t StackStore::frame(const Frame& frame) {
-  const auto [entry, added] = frames_.try_emplace(frame, evidence_.frames.size());
-  if (added) evidence_.frames.push_back(frame);
-  return entry->second;
-}
-
-uint32_t StackStore::native_frame(int pid, const proc::Mapping& mapping, uint64_t address) {
-  std::string path = mapping.path;
-  if (path.ends_with(kDeleted)) path.resize(path.size() - kDeleted.size());
-  Library& library = libraries_[{mapping.inode, path}];
-  if (!library.file) library.file = std::make_unique<ElfFile>(open_mapped_file(pid, mapping), path);
-  const uint64_t offset = address - mapping.begin + mapping.offset;
-  const auto [entry, added] = library.frames.try_emplace(offset);
-  if (added) entry->second = frame(library.file->describe(offset));
-  return entry->second;
-}
-
-StackId StackStore::stack(StackId caller, uint32_t frame) {
-  const auto [entry, added] =
-      stacks_.try_emplace(uint64_t{caller} << 32 | frame, evidence_.stacks.size());
-  if (added) evidence_.stacks.push_back({caller, frame});
-  return entry->second;
-}
 
 StackId StackTranslator::translate(uint32_t node) {
   std::vector<std::pair<uint32_t, uint64_t>> unknown;
@@ -85,23 +43,10 @@ uint32_t StackTranslator::frame_for(uint64_t frame) {
   }
   const uint64_t call = frame - 1;  // A return address may be on the next line, or function.
   const proc::Mapping* mapping = code_at(call);
-  if (const auto method = dotnet_frame(call, mapping)) return store_.frame(*method);
+  const std::string_view path = mapping != nullptr ? std::string_view(mapping->path) : "";
+  if (const auto method = dotnet_.frame_at(call, path)) return store_.frame(*method);
   return mapping != nullptr ? store_.native_frame(pid_, *mapping, call)
                             : store_.frame({.function = "(unknown code)"});
-}
-
-// Compiled methods are in memory of the runtime's own. Precompiled ones are in their assembly, and
-// the runtime does not list them.
-std::optional<Frame> StackTranslator::dotnet_frame(uint64_t address, const proc::Mapping* mapping) {
-  if ((tables_.header.limits & protocol::kRunsDotnet) == 0) return std::nullopt;
-  const std::string_view path = mapping != nullptr ? std::string_view(mapping->path) : "";
-  if (path.empty() || path.starts_with("/memfd:"))
-    return methods_.describe(address).value_or(frame_of_method(""));
-  if (!path.ends_with(".dll")) return std::nullopt;
-  const std::string assembly = std::filesystem::path(path).stem();
-  return Frame{.language = Language::kDotnet,
-               .function = fmt::format("(precompiled, in {})", assembly),
-               .library = assembly};
 }
 
 uint32_t StackTranslator::python_frame(uint64_t frame) {

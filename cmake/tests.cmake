@@ -8,10 +8,10 @@ add_library(probe_parts OBJECT
   src/probe/unwind_rule.cpp)
 
 layer_sources(heap_core heap/core)
-layer_sources(heap_care heap/care)
+layer_sources(heap_maintenance heap/maintenance)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
-add_executable(unit_tests ${unit_sources} ${heap_core} ${heap_care})
+add_executable(unit_tests ${unit_sources} ${heap_core} ${heap_maintenance})
 target_link_libraries(unit_tests PRIVATE memwhy_core probe_parts GTest::gmock GTest::gtest_main)
 set_source_files_properties(${unit_sources} PROPERTIES COMPILE_OPTIONS -O0)  # Quicker to build.
 

@@ -14,8 +14,8 @@
 #include <memory>
 #include <string_view>
 
-#include "heap/janitor_thread.h"
 #include "heap/next.h"
+#include "heap/scavenger_thread.h"
 #include "heap/state.h"
 #include "interpose/host.h"
 #include "protocol/heap.h"
@@ -23,15 +23,15 @@
 namespace memwhy::heap {
 
 constinit Heap g_heap{};
-constinit Image g_image{};
+constinit ProcessState g_process{};
 
 namespace {
 
 constexpr size_t kShardSize = size_t{512} << 30;
 constexpr int64_t kMappingBudget = 16'000;
 
-// A process ends with its last thread, so the janitor must not outlive a main thread that calls
-// pthread_exit. This key's destructor sees to that.
+// A process ends with its last thread, so the scavenger must not outlive a main thread that calls
+// pthread_exit. This key's destructor stops it.
 pthread_key_t g_main_thread;
 
 Layout choose_layout() {
@@ -66,31 +66,31 @@ void tune_glibc() {
 }
 
 void before_fork() {
-  hold_janitor();
+  suspend_scavenger();
   g_heap.freeze();
 }
 
 void after_fork_in_parent() {
   g_heap.thaw();
-  release_janitor();
+  resume_scavenger();
 }
 
 void after_fork_in_child() {
-  std::construct_at(&g_image);  // For older kernels.
+  std::construct_at(&g_process);  // For older kernels.
   pthread_setspecific(g_main_thread, &g_heap);
   g_heap.thaw_in_child();
-  release_janitor();
+  resume_scavenger();
 }
 
 void open_heap() {
-  kernel::call(SYS_madvise, reinterpret_cast<long>(&g_image), sizeof g_image, MADV_WIPEONFORK);
+  kernel::call(SYS_madvise, reinterpret_cast<long>(&g_process), sizeof g_process, MADV_WIPEONFORK);
   tune_glibc();
-  g_heap.open(choose_layout(), g_image.controls);
+  g_heap.open(choose_layout(), g_process.controls);
   if (interpose::register_fork_handlers(before_fork, after_fork_in_parent, after_fork_in_child) ==
           0 &&
-      pthread_key_create(&g_main_thread, [](void*) { hold_janitor(); }) == 0 &&
+      pthread_key_create(&g_main_thread, [](void*) { suspend_scavenger(); }) == 0 &&
       pthread_setspecific(g_main_thread, &g_heap) == 0) {
-    enable_janitor(choose_policy());
+    enable_scavenger(choose_policy());
   }
 }
 
@@ -104,21 +104,21 @@ void open_heap() {
 }
 
 template <typename Call>
-int alone(Call call) {
-  hold_janitor();
+int single_threaded(Call call) {
+  suspend_scavenger();
   const int result = call();
-  release_janitor();
+  resume_scavenger();
   return result;
 }
 
 }  // namespace
 
 MEMWHY_HOOK int unshare(int flags) noexcept {
-  return alone([&] { return g_next.unshare(flags); });
+  return single_threaded([&] { return g_next.unshare(flags); });
 }
 
 MEMWHY_HOOK int setns(int descriptor, int type) noexcept {
-  return alone([&] { return g_next.setns(descriptor, type); });
+  return single_threaded([&] { return g_next.setns(descriptor, type); });
 }
 
 // RTLD_NEXT goes by the caller, so this must not end in a jump.
@@ -132,7 +132,7 @@ MEMWHY_HOOK int64_t memwhy_heap_live() { return g_heap.live(); }
 
 MEMWHY_HOOK void memwhy_heap_publish(std::atomic<uint64_t>* cached) {
   *cached = g_heap.cached();
-  g_image.controls.gauge = cached;
+  g_process.controls.cache_size = cached;
 }
 
 }  // namespace memwhy::heap

@@ -5,8 +5,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "heap/janitor_thread.h"
 #include "heap/next.h"
+#include "heap/scavenger_thread.h"
 #include "heap/state.h"
 #include "protocol/heap.h"
 
@@ -14,12 +14,13 @@ namespace memwhy::heap {
 namespace {
 
 constexpr size_t kLarge = 64 << 10;
-constexpr int64_t kWorthAJanitor = 16 * kMiB;  // Live in large blocks, or ever asked for in small.
+constexpr int64_t kScavengerThreshold =
+    16 * kMiB;  // Live in large blocks, or ever asked for in small.
 
 thread_local int64_t t_small_bytes;
 
-[[gnu::always_inline]] inline bool is_routine(size_t size) {
-  return size < kLarge && (t_small_bytes += static_cast<int64_t>(size)) < kWorthAJanitor;
+[[gnu::always_inline]] inline bool takes_fast_path(size_t size) {
+  return size < kLarge && (t_small_bytes += static_cast<int64_t>(size)) < kScavengerThreshold;
 }
 
 [[gnu::always_inline]] inline bool is_ours(void* block) {
@@ -30,12 +31,12 @@ thread_local int64_t t_small_bytes;
 void* try_allocate(size_t size, size_t alignment, bool zeroed, const void* caller) {
   if (size < kLarge) {
     t_small_bytes = 0;
-    start_janitor(caller);
+    start_scavenger(caller);
     return nullptr;
   }
   if (!std::has_single_bit(alignment)) return nullptr;
   void* block = g_heap.allocate(size, alignment, zeroed);
-  if (!g_image.running && g_heap.live() >= kWorthAJanitor) start_janitor(caller);
+  if (!g_process.running && g_heap.live() >= kScavengerThreshold) start_scavenger(caller);
   return block;
 }
 
@@ -50,7 +51,7 @@ template <auto Entry, typename... Arguments>
 template <auto Entry, bool Zeroed = false, typename... Arguments>
 [[gnu::always_inline]] inline void* allocate(size_t size, size_t alignment,
                                              Arguments... arguments) {
-  if (is_routine(size)) [[likely]] {
+  if (takes_fast_path(size)) [[likely]] {
     return (g_next.*Entry)(arguments...);
   }
   return allocate_slowly<Entry, Arguments...>(arguments..., size, alignment, Zeroed,
@@ -64,9 +65,9 @@ template <auto Entry, bool Zeroed = false, typename... Arguments>
   return 0;
 }
 
-// A vast block that keeps growing is better off with glibc, which moves it without copying. On the
-// way there, it is never resident twice, and what was never touched stays so.
-void* hand_over(void* old, size_t old_size, size_t size) {
+// A very large block that keeps growing is better off with glibc, which moves it without copying.
+// On the way there, it is never resident twice, and what was never touched stays so.
+void* move_to_glibc(void* old, size_t old_size, size_t size) {
   auto* block = static_cast<char*>(g_next.calloc(1, size));
   if (block == nullptr) return nullptr;
   const auto* from = static_cast<const char*>(old);
@@ -86,8 +87,8 @@ void* hand_over(void* old, size_t old_size, size_t size) {
   const size_t old_size = Header::of(old).usable;
   if (size >= kLarge / 2 && g_heap.resize_in_place(old, size)) return old;
   void* block = nullptr;
-  if (size > old_size && old_size >= Heap::kVast && !kernel::t_in_libc) {
-    block = hand_over(old, old_size, size);
+  if (size > old_size && old_size >= Heap::kVeryLarge && !kernel::t_in_libc) {
+    block = move_to_glibc(old, old_size, size);
   } else if (size != 0) {
     block = allocate_slowly<&Next::malloc, size_t>(size, size, 1, false, caller);
     if (block != nullptr) std::memcpy(block, old, std::min(size, old_size));
@@ -128,12 +129,12 @@ MEMWHY_HOOK void* calloc(size_t count, size_t size) noexcept {
 
 MEMWHY_HOOK void* realloc(void* old, size_t size) noexcept {
   if (is_ours(old)) return reallocate_ours(old, size, __builtin_return_address(0));
-  if (is_routine(size)) return g_next.realloc(old, size);
+  if (takes_fast_path(size)) return g_next.realloc(old, size);
   return reallocate_theirs(old, size, __builtin_return_address(0));
 }
 
 MEMWHY_HOOK int posix_memalign(void** out, size_t alignment, size_t size) noexcept {
-  if (is_routine(size)) return g_next.posix_memalign(out, alignment, size);
+  if (takes_fast_path(size)) return g_next.posix_memalign(out, alignment, size);
   return align_slowly(out, alignment, size, __builtin_return_address(0));
 }
 

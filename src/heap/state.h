@@ -6,8 +6,8 @@
 #include <atomic>
 #include <cstddef>
 
-#include "heap/care/janitor.h"
 #include "heap/core/heap.h"
+#include "heap/maintenance/scavenger.h"
 
 namespace memwhy::heap {
 
@@ -16,23 +16,23 @@ struct Thread {
   std::atomic<int> id;
 };
 
-// The kernel zeroes it in a forked child, even when no fork handler runs. A child has no janitor,
+// The kernel zeroes it in a forked child, even when no fork handler runs. A child has no scavenger,
 // so it must keep no cache until it has started its own.
-struct alignas(kPageSize) Image {
+struct alignas(kPageSize) ProcessState {
   Controls controls;
   std::atomic<bool> changing;  // Guards the threads.
   std::atomic<bool> running;
   std::atomic<uint32_t> stopping;
-  std::atomic<int> holds;
+  std::atomic<int> suspensions;
   std::atomic<Seconds> not_before;
   std::atomic<uint32_t> gauge_request;
   std::atomic<Pressure> pressure;
-  Thread janitor;
+  Thread scavenger;
   Thread gauge;
-  bool has_janitor;
+  bool has_scavenger;
 };
 
 extern constinit Heap g_heap;
-extern constinit Image g_image;
+extern constinit ProcessState g_process;
 
 }  // namespace memwhy::heap

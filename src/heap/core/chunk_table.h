@@ -34,10 +34,15 @@ enum class Backing : uint8_t {
   kUnmapped,
   kHuge,     // Advised for huge pages.
   kPlain,    // As the system would have it.
-  kInterim,  // Small pages for now. Once empty, it makes way for a huge one.
+  kInterim,  // Small pages for now. It is unmapped once empty, to make way for a huge page.
   kSplit,    // The same, and advised against huge pages.
 };
 
+// A chunk's pages, as L (live), c (cached) or . (neither):
+//
+//   LLLLLLLL   full            in no list
+//   LLLccc..   partly cached   evicting from it splits its huge page
+//   cccccc..   spare           it can be unmapped, or moved whole under a new block
 struct Chunk {
   PageSet cached;
   uint32_t live;
@@ -45,7 +50,7 @@ struct Chunk {
   uint32_t older;
   uint32_t newer;
   Backing backing;
-  bool offered;
+  bool lazily_freed;
 
   [[nodiscard]] bool is_spare() const { return live == 0 && cached.count() != 0; }
 
@@ -55,10 +60,11 @@ struct Chunk {
   }
 };
 
-struct Tally {
-  int64_t live = 0;  // Bytes.
-  int64_t cached = 0;
-  int64_t mappings = 0;
+// Over the chunks of one shard.
+struct ChunkTotals {
+  int64_t live = 0;      // Bytes.
+  int64_t cached = 0;    // Bytes.
+  int64_t mappings = 0;  // As the kernel counts them.
 };
 
 class ChunkTable {
@@ -77,11 +83,11 @@ class ChunkTable {
     count(index, 1);
     if (List* list = list_of(rows_[index])) list->add(rows_, index);
   }
-  void mark_offered(uint32_t index) { rows_[index].offered = true; }
+  void mark_lazily_freed(uint32_t index) { rows_[index].lazily_freed = true; }
 
   [[nodiscard]] const List& spare() const { return spare_; }
   [[nodiscard]] const List& partly_cached() const { return partly_cached_; }
-  [[nodiscard]] const Tally& tally() const { return tally_; }
+  [[nodiscard]] const ChunkTotals& totals() const { return totals_; }
 
  private:
   List* list_of(const Chunk& chunk) {
@@ -93,15 +99,15 @@ class ChunkTable {
   }
   void count(uint32_t index, int64_t sign) {
     const int64_t page = sign * static_cast<int64_t>(kPageSize);
-    tally_.live += page * rows_[index].live;
-    tally_.cached += page * rows_[index].cached.count();
-    tally_.mappings += (starts_mapping(index) ? sign : 0) + (starts_mapping(index + 1) ? sign : 0);
+    totals_.live += page * rows_[index].live;
+    totals_.cached += page * rows_[index].cached.count();
+    totals_.mappings += (starts_mapping(index) ? sign : 0) + (starts_mapping(index + 1) ? sign : 0);
   }
 
   Table<Chunk> rows_;
   List spare_;
   List partly_cached_;
-  Tally tally_;
+  ChunkTotals totals_;
 };
 
 }  // namespace memwhy::heap

@@ -8,6 +8,11 @@
 
 namespace memwhy::heap {
 
+// Each run of pages is a row, linked to its neighbours by address. Free rows are also listed in a
+// bin by size. Giving back B merges it with both neighbours:
+//
+//   before   | A taken 16 | free 4 | B taken 32 | free 8 |
+//   after    | A taken 16 | free 44                      |
 class Extents {
  public:
   using Id = uint32_t;  // 0 is none.

@@ -13,16 +13,16 @@
 namespace memwhy::heap {
 
 enum class Caching : uint8_t {
-  kOff,      // The ceiling is what is live.
-  kBrief,    // A little more, for the temporaries of one operation.
-  kOffered,  // The kernel may take the cache without asking.
+  kOff,       // The ceiling is what is live.
+  kBrief,     // A little more, for the temporaries of one operation.
+  kLazyFree,  // As kOn, but the kernel may take the cached pages (MADV_FREE).
   kOn,
 };
 
-// A forked child must find these zeroed.
+// Set from outside the heap. A forked child must find these zeroed.
 struct Controls {
   std::atomic<Caching> caching;
-  std::atomic<std::atomic<uint64_t>*> gauge;  // Gets the size of the cache.
+  std::atomic<std::atomic<uint64_t>*> cache_size;  // Where to publish it, if anywhere.
 };
 
 struct Layout {
@@ -32,11 +32,17 @@ struct Layout {
   size_t glibc_size_shortfall;  // From 2.43, glibc's size leaves out one header.
 };
 
+// A step that allocates and frees 300 MiB, above 100 MiB that stay live:
+//
+//                             live   cached   ceiling
+//   at the step's peak         400        0       400
+//   after its frees            100      300       400    the next step faults in no page
+//   keep_at_most(150 MiB)      100       50       150    the scavenger expects to need less
 class Heap {
  public:
   static constexpr uint32_t kShards = 64;
   // From here on, glibc too gives each block new pages, which cost nothing until they are touched.
-  static constexpr size_t kVast = 32 * kMiB;
+  static constexpr size_t kVeryLarge = 32 * kMiB;
 
   void open(const Layout& layout, Controls& controls);
 
@@ -63,7 +69,8 @@ class Heap {
   // Finishes the frees that were deferred on a shard that nobody held.
   void finish_frees();
 
-  // Takes back blocks that glibc has unmapped. It looks at so many, and returns those it found.
+  // Takes back blocks that glibc has unmapped. It checks `looks` blocks in each shard, and returns
+  // how many it took back.
   int sweep(int looks);
 
   // Around fork. The cache is emptied, since both processes would have to copy it.
@@ -86,9 +93,9 @@ class Heap {
 
   void* place(Shard& shard, size_t size, size_t alignment, Request request, kernel::Range& dirty);
   kernel::Mapped back(Shard& shard, Pages pages, Request request, Pages& dirty);
-  bool refill(Shard& shard, Chunks& wanting);
+  bool refill(Shard& shard, Chunks& unfilled);
   void seal(void* block, Extents::Id extent, kernel::Range range);
-  void vacate(Shard& shard, Pages pages);
+  void unpin(Shard& shard, Pages pages);
   [[nodiscard]] int64_t excess() const;
   void enforce(Shard& shard);
 
@@ -112,11 +119,11 @@ class Heap {
 // Visits each shard that has cached pages and is not in use, until `visit` returns false.
 template <typename Visit>
 void Heap::visit_caches(Visit visit) {
-  bool goes_on = true;
-  for (uint32_t at = 0; at < shards_used_ && goes_on; ++at) {
+  bool continues = true;
+  for (uint32_t at = 0; at < shards_used_ && continues; ++at) {
     Shard& shard = shards_[at];
     if (!shard.has_cache.load(std::memory_order_relaxed) || !shard.try_lock()) continue;
-    goes_on = visit(shard);
+    continues = visit(shard);
     unlock(shard);
   }
 }

@@ -17,8 +17,8 @@ void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   if (size >= layout_.shard_size || alignment >= layout_.shard_size) return nullptr;
   Shard* shard = acquire();
   if (shard == nullptr) return nullptr;
-  const bool is_novel = static_cast<int64_t>(size) > 2 * largest_freed_;
-  const Request request{zeroed, size >= kVast && (zeroed || is_novel)};
+  const bool is_new_size = static_cast<int64_t>(size) > 2 * largest_freed_;
+  const Request request{zeroed, size >= kVeryLarge && (zeroed || is_new_size)};
   kernel::Range dirty{};
   void* block = place(*shard, size, std::max(alignment, Header::kRoom), request, dirty);
   enforce(*shard);
@@ -68,21 +68,21 @@ kernel::Mapped Heap::back(Shard& shard, Pages pages, Request request, Pages& dir
       return outcome;
     }
     if (request.zeroed) {
-      store.settle(run, Backing::kPlain);  // calloc is how programs ask for sparse tables.
+      store.set_backing(run, Backing::kPlain);  // calloc is how programs ask for sparse tables.
     } else if (!run.empty()) {
-      shard.density.settle(store, run, pages);
+      shard.density.choose_backing(store, run, pages);
     }
   }
   dirty = store.uncache(pages, request.fresh);
   return kernel::Mapped::kYes;
 }
 
-bool Heap::refill(Shard& shard, Chunks& wanting) {
-  bool is_intact = shard.store.refill(wanting, shard.store);
-  if (!is_intact || wanting.empty()) return is_intact;
+bool Heap::refill(Shard& shard, Chunks& unfilled) {
+  bool is_intact = shard.store.refill(unfilled, shard.store);
+  if (!is_intact || unfilled.empty()) return is_intact;
   visit_caches([&](Shard& donor) {
-    is_intact = shard.store.refill(wanting, donor.store);
-    return is_intact && !wanting.empty();
+    is_intact = shard.store.refill(unfilled, donor.store);
+    return is_intact && !unfilled.empty();
   });
   return is_intact;
 }
@@ -104,7 +104,7 @@ void Heap::free(void* block) {
   Shard& shard = shard_of(block);
   if (shard.try_lock_briefly()) {
     const Extents::Id extent = header.extent;
-    vacate(shard, shard.extents.pages(extent));
+    unpin(shard, shard.extents.pages(extent));
     shard.extents.give_back(extent);
   } else {
     shard.defer(header);
@@ -114,7 +114,7 @@ void Heap::free(void* block) {
   unlock(shard);
 }
 
-void Heap::vacate(Shard& shard, Pages pages) {
+void Heap::unpin(Shard& shard, Pages pages) {
   const auto bytes = static_cast<int64_t>(pages.bytes());
   if (bytes > largest_freed_) largest_freed_ = bytes;
   shard.density.before_free(shard.store, pages);
@@ -131,11 +131,12 @@ bool Heap::resize_in_place(void* block, size_t size) {
   const Pages before = shard.extents.pages(extent);
   bool resized = shard.extents.resize(extent, pages_for(before.bytes() - header.usable + size));
   const Pages after = shard.extents.pages(extent);
-  if (after.end < before.end) vacate(shard, {after.end, before.end});
+  if (after.end < before.end) unpin(shard, {after.end, before.end});
   if (after.end > before.end) {
     const Pages added{before.end, after.end};
     Pages dirty;
-    resized = back(shard, added, {.fresh = added.bytes() >= kVast}, dirty) == kernel::Mapped::kYes;
+    resized =
+        back(shard, added, {.fresh = added.bytes() >= kVeryLarge}, dirty) == kernel::Mapped::kYes;
     // This cannot fail: growing left a row to spare.
     if (!resized) static_cast<void>(shard.extents.resize(extent, before.count()));
   }

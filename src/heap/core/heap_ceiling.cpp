@@ -14,8 +14,8 @@ void raise(std::atomic<int64_t>& highest, int64_t value) {
 
 // Adds what has changed in a shard to the totals.
 void Heap::report(Shard& shard) {
-  const Tally& now = shard.store.tally();
-  const Tally& before = shard.reported;
+  const ChunkTotals& now = shard.store.totals();
+  const ChunkTotals& before = shard.reported;
   if (now.live != before.live) {
     const int64_t live = live_ += now.live - before.live;
     if (now.live > before.live) {
@@ -26,8 +26,8 @@ void Heap::report(Shard& shard) {
   if (now.cached != before.cached) {
     const int64_t cached = cached_ += now.cached - before.cached;
     shard.has_cache.store(now.cached > 0, std::memory_order_relaxed);
-    if (std::atomic<uint64_t>* gauge = controls_->gauge)
-      gauge->store(cached, std::memory_order_relaxed);
+    if (std::atomic<uint64_t>* cache_size = controls_->cache_size)
+      cache_size->store(cached, std::memory_order_relaxed);
   }
   if (now.mappings != before.mappings) mappings_ += now.mappings - before.mappings;
   shard.store.short_of_mappings = mappings_ > layout_.mapping_budget;
@@ -48,28 +48,28 @@ int64_t Heap::excess() const {
 }
 
 void Heap::enforce(Shard& shard) {
-  const auto shed = [this](Shard& giver) {
-    giver.store.shed(excess());
-    report(giver);
+  const auto evict = [this](Shard& donor) {
+    donor.store.evict(excess());
+    report(donor);
     return excess() > 0;
   };
   report(shard);
-  if (excess() > 0 && shed(shard)) visit_caches(shed);
+  if (excess() > 0 && evict(shard)) visit_caches(evict);
 }
 
 void Heap::keep_at_most(int64_t bytes) {
   int64_t known = ceiling_;
   if (bytes < known) ceiling_.compare_exchange_strong(known, std::max(bytes, peak_.load()));
-  if (excess() <= 0 && controls_->caching != Caching::kOffered) return;
+  if (excess() <= 0 && controls_->caching != Caching::kLazyFree) return;
   visit_caches([this](Shard& shard) {
-    shard.store.shed(excess());
+    shard.store.evict(excess());
     return true;
   });
 }
 
 void Heap::purge() {
   visit_caches([](Shard& shard) {
-    shard.store.shed(shard.store.tally().cached);
+    shard.store.evict(shard.store.totals().cached);
     return true;
   });
 }

@@ -52,13 +52,13 @@ void Heap::unlock(Shard& shard) {
       for (const Header* header = shard.deferred.exchange(nullptr); header != nullptr;) {
         const Extents::Id extent = header->extent;
         header = header->next_deferred;
-        vacate(shard, shard.extents.pages(extent));
+        unpin(shard, shard.extents.pages(extent));
         shard.extents.give_back(extent);
       }
       report(shard);
-      shard.store.shed(excess());
+      shard.store.evict(excess());
     }
-    if (controls_->caching == Caching::kOffered) shard.store.offer_spare();
+    if (controls_->caching == Caching::kLazyFree) shard.store.free_spare_lazily();
     report(shard);
     shard.locked = false;
   } while (shard.deferred.load() != nullptr && shard.try_lock());
@@ -81,7 +81,7 @@ void Heap::freeze() {
     while (!(has_lock = shard.try_lock()) && kernel::now() < deadline) kernel::sleep(50e-6);
     if (!has_lock) continue;
     frozen |= uint64_t{1} << at;
-    shard.store.shed(shard.store.tally().cached);
+    shard.store.evict(shard.store.totals().cached);
     report(shard);
   }
   frozen_ = frozen;

@@ -136,7 +136,7 @@ void drop(Range range) {
   if (!free_pages(range, MADV_DONTNEED)) std::memset(start(range), 0, range.size);
 }
 
-void offer(Range range) {
+void free_lazily(Range range) {
   announce(range);  // Old versions of Open MPI ignore MADV_FREE.
   free_pages(range, MADV_FREE);
 }

@@ -36,7 +36,7 @@ bool move(Range range, uintptr_t to);
 void drop(Range range);
 
 // The kernel may take the pages whenever it needs them, until they are written again.
-void offer(Range range);
+void free_lazily(Range range);
 
 void prefer_huge_pages(Range range);
 

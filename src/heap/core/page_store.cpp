@@ -33,17 +33,17 @@ Chunks PageStore::first_unmapped(Chunks among) const {
   return first_run(among, [&](uint32_t at) { return chunks_[at].backing == Backing::kUnmapped; });
 }
 
-bool PageStore::refill(Chunks& wanting, PageStore& donor) {
-  while (!wanting.empty() && donor.has_spare() && !short_of_mappings) {
-    const Chunks source = donor.spare_around(donor.chunks_.spare().newest, wanting.count(), true);
-    if (!kernel::move(donor.range(source), range(wanting).address)) {
+bool PageStore::refill(Chunks& unfilled, PageStore& donor) {
+  while (!unfilled.empty() && donor.has_spare() && !short_of_mappings) {
+    const Chunks source = donor.spare_around(donor.chunks_.spare().newest, unfilled.count(), true);
+    if (!kernel::move(donor.range(source), range(unfilled).address)) {
       donor.release(source);  // The job may have split it, by mprotect or mlock.
-      if (kernel::unmap(range(wanting)) && map(wanting) != kernel::Mapped::kYes) return false;
+      if (kernel::unmap(range(unfilled)) && map(unfilled) != kernel::Mapped::kYes) return false;
       continue;
     }
     ++moves_;
     for (uint32_t index = source.begin; index < source.end; ++index) {
-      chunks_.change(wanting.begin++, [&](Chunk& chunk) {
+      chunks_.change(unfilled.begin++, [&](Chunk& chunk) {
         chunk.cached = donor.chunks_[index].cached;
         chunk.backing = donor.chunks_[index].backing;
         chunk.origin = moves_;
@@ -54,7 +54,7 @@ bool PageStore::refill(Chunks& wanting, PageStore& donor) {
   return true;
 }
 
-void PageStore::settle(Chunks chunks, Backing backing) {
+void PageStore::set_backing(Chunks chunks, Backing backing) {
   if (backing == Backing::kHuge && !chunks.empty()) kernel::prefer_huge_pages(range(chunks));
   for (uint32_t index = chunks.begin; index < chunks.end; ++index) {
     chunks_.change(index, [&](Chunk& chunk) { chunk.backing = backing; });
@@ -76,7 +76,7 @@ Pages PageStore::uncache(Pages pages, bool drop) {
       }
       if (is_new && chunk.backing == Backing::kHuge) chunk.cached.add(pages_of(index));
       chunk.cached.remove(part);
-      chunk.offered = false;
+      chunk.lazily_freed = false;
     });
   }
   return dirty;
@@ -112,28 +112,28 @@ void PageStore::release_spare(Chunks among) {
   }
 }
 
-// Thinning costs a huge page, so whole chunks go first. The last is kept for longest, or a loop
-// that allocates one block would fault in a new chunk each time.
-void PageStore::shed(int64_t bytes) {
-  const int64_t goal = std::max<int64_t>(0, tally().cached - bytes);
-  while (tally().cached > goal) {
+// Evicting part of a chunk splits its huge page, so spare chunks go first. The last spare one is
+// kept longest. Otherwise a loop that allocates one block would fault in a new chunk each time.
+void PageStore::evict(int64_t bytes) {
+  const int64_t goal = std::max<int64_t>(0, totals().cached - bytes);
+  while (totals().cached > goal) {
     const List& spare = chunks_.spare();
     if (spare.oldest == spare.newest && !chunks_.partly_cached().empty()) {
-      thin(emptiest_of_oldest());
+      evict_part(emptiest_of_oldest());
     } else {
-      const size_t most = round_up(tally().cached - goal, kChunkSize) / kChunkSize;
+      const size_t most = round_up(totals().cached - goal, kChunkSize) / kChunkSize;
       release(spare_around(spare.oldest, static_cast<uint32_t>(most), false));
     }
   }
 }
 
-void PageStore::offer_spare() {
-  for (uint32_t index = chunks_.spare().newest; index != 0 && !chunks_[index].offered;) {
+void PageStore::free_spare_lazily() {
+  for (uint32_t index = chunks_.spare().newest; index != 0 && !chunks_[index].lazily_freed;) {
     Chunks run{index + 1, index + 1};
     for (; index != 0 && index + 1 == run.begin; index = chunks_[index].older) {
-      chunks_.mark_offered(--run.begin);
+      chunks_.mark_lazily_freed(--run.begin);
     }
-    kernel::offer(range(run));
+    kernel::free_lazily(range(run));
   }
 }
 
@@ -147,7 +147,7 @@ Chunks PageStore::spare_around(uint32_t index, uint32_t most, bool one_mapping) 
   return run;
 }
 
-// So that few huge pages are split.
+// The chunk that gives back most for the huge page that must be split.
 uint32_t PageStore::emptiest_of_oldest() const {
   constexpr int kMostLooks = 64;
   uint32_t best = chunks_.partly_cached().oldest;
@@ -170,7 +170,7 @@ void PageStore::release(Chunks chunks) {
   }
 }
 
-void PageStore::thin(uint32_t index) {
+void PageStore::evict_part(uint32_t index) {
   const Pages all = pages_of(index);
   chunks_.change(index, [&](Chunk& chunk) {
     Pages run = chunk.cached.first_run(all);

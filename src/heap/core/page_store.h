@@ -13,15 +13,15 @@ class PageStore {
  public:
   void open(uintptr_t base, kernel::Range table);
 
-  // To use pages: `pin` them, `map` each run of unmapped chunks, `refill` or `settle` that, and
-  // `uncache` them.
+  // To use pages: `pin` them, `map` each run of unmapped chunks, `refill` or `set_backing` that,
+  // and `uncache` them.
   [[nodiscard]] bool pin(Pages pages);
   [[nodiscard]] Chunks first_unmapped(Chunks among) const;
   [[nodiscard]] kernel::Mapped map(Chunks chunks) const { return kernel::map(range(chunks)); }
-  // Moves spare chunks to the start of `wanting`, and takes those off it. False if the rest has
+  // Moves spare chunks to the start of `unfilled`, and takes those off it. False if the rest has
   // been lost, and is unmapped again.
-  [[nodiscard]] bool refill(Chunks& wanting, PageStore& donor);
-  void settle(Chunks chunks, Backing backing);
+  [[nodiscard]] bool refill(Chunks& unfilled, PageStore& donor);
+  void set_backing(Chunks chunks, Backing backing);
   // Returns the span outside which they are zeros. With `drop`, they all are.
   Pages uncache(Pages pages, bool drop);
 
@@ -30,14 +30,14 @@ class PageStore {
 
   void release_spare(Chunks among);
   // Gives back the oldest cached pages, at least so many bytes if it has them.
-  void shed(int64_t bytes);
-  void offer_spare();
+  void evict(int64_t bytes);
+  void free_spare_lazily();
 
   template <size_t UnitSize>
   [[nodiscard]] kernel::Range range(Span<UnitSize> span) const {
     return {base_ + span.offset(), span.bytes()};
   }
-  [[nodiscard]] const Tally& tally() const { return chunks_.tally(); }
+  [[nodiscard]] const ChunkTotals& totals() const { return chunks_.totals(); }
   [[nodiscard]] bool has_spare() const { return !chunks_.spare().empty(); }
 
   // While it is set, nothing is done that would split one of the kernel's mappings.
@@ -49,7 +49,7 @@ class PageStore {
   [[nodiscard]] Chunks spare_around(uint32_t index, uint32_t most, bool one_mapping) const;
   [[nodiscard]] uint32_t emptiest_of_oldest() const;
   void release(Chunks chunks);
-  void thin(uint32_t index);
+  void evict_part(uint32_t index);
 
   uintptr_t base_ = 0;
   ChunkTable chunks_;

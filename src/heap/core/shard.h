@@ -33,7 +33,7 @@ struct alignas(64) Shard {
   }
 
   std::atomic<bool> locked;
-  std::atomic<Header*> deferred;  // Freed while it was busy. Whoever unlocks it sees to them.
+  std::atomic<Header*> deferred;  // Freed while it was busy. Whoever unlocks it frees them.
   std::atomic<bool> has_cache;
 
   // Under the lock.
@@ -41,7 +41,7 @@ struct alignas(64) Shard {
   Extents extents;
   PageStore store;
   Density density;
-  Tally reported;
+  ChunkTotals reported;  // What the heap's own totals include of this shard.
   Extents::Id last_swept = 0;
 };
 

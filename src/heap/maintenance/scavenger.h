@@ -1,43 +1,43 @@
-// The rounds that keep the cache no larger than the job needs and the machine can afford.
+// Runs ten times a second, and keeps the cache no larger than the job needs and its limits allow.
 #pragma once
 
-#include "heap/care/pressure.h"
-#include "heap/care/rhythm.h"
-#include "heap/care/trimmer.h"
 #include "heap/core/heap.h"
+#include "heap/maintenance/demand_forecast.h"
+#include "heap/maintenance/pressure.h"
+#include "heap/maintenance/trimmer.h"
 
 namespace memwhy::heap {
 
 enum class Policy : uint8_t { kSteady, kLean };
 
-class Janitor {
+class Scavenger {
  public:
   static constexpr Seconds kPause = 0.1;
 
   using ReadPressure = Pressure (*)();
 
-  Janitor(Heap& heap, Controls& controls, Policy policy, ReadPressure read_pressure,
-          Trimmer::Trim trim)
+  Scavenger(Heap& heap, Controls& controls, Policy policy, ReadPressure read_pressure,
+            Trimmer::Trim trim)
       : heap_(heap),
         controls_(controls),
         policy_(policy),
         read_pressure_(read_pressure),
         trimmer_(trim) {}
 
-  void do_round();
+  void run_once();
 
  private:
-  Caching affordable(Seconds now);
+  Caching allowed_caching(Seconds now);
 
   Heap& heap_;
   Controls& controls_;
   Policy policy_;
   ReadPressure read_pressure_;
-  Rhythm rhythm_;
+  DemandForecast forecast_;
   Trimmer trimmer_;
   Seconds last_round_ = 0;
   Seconds last_work_ = 0;
-  Seconds short_until_ = 0;
+  Seconds critical_until_ = 0;
   int holes_found_ = 0;
 };
 

@@ -2,10 +2,11 @@
 
 #include <filesystem>
 #include <fstream>
+#include <string>
 
-#include "heap/care/pressure.h"
-#include "heap/care/rhythm.h"
 #include "heap/core/units.h"
+#include "heap/maintenance/demand_forecast.h"
+#include "heap/maintenance/pressure.h"
 
 namespace memwhy::heap {
 namespace {
@@ -13,33 +14,33 @@ namespace {
 constexpr int64_t kMegabyte = 1 << 20;
 constexpr int64_t kGigabyte = 1 << 30;
 
-class RhythmTest : public testing::Test {
+class DemandForecastTest : public testing::Test {
  protected:
   // Returns what is expected at the end.
   int64_t pass(Seconds time, int64_t live, bool is_busy = true) {
     int64_t expected = 0;
     for (const Seconds end = now_ + time; now_ < end; now_ += 0.1)
-      expected = rhythm_.observe(now_, live, is_busy);
+      expected = forecast_.observe(now_, live, is_busy);
     return expected;
   }
 
-  Rhythm rhythm_;
+  DemandForecast forecast_;
   Seconds now_ = 100;
 };
 
-TEST_F(RhythmTest, LetsGoOfAHungryPhaseWhileTheJobStaysBusy) {
+TEST_F(DemandForecastTest, LetsGoOfAHungryPhaseWhileTheJobStaysBusy) {
   pass(30, kGigabyte);
   EXPECT_GE(pass(4, 50 * kMegabyte), kGigabyte);
   EXPECT_NEAR(pass(2, 50 * kMegabyte), 50 * kMegabyte, 4 * kMegabyte);
 }
 
-TEST_F(RhythmTest, LetsGoOfEverythingWhenTheJobRests) {
+TEST_F(DemandForecastTest, LetsGoOfEverythingWhenTheJobRests) {
   pass(30, kGigabyte);
   EXPECT_GE(pass(0.8, 0, false), kGigabyte);
   EXPECT_EQ(pass(0.5, 0, false), 0);
 }
 
-TEST_F(RhythmTest, LearnsALongStepFromOneMiss) {
+TEST_F(DemandForecastTest, LearnsALongStepFromOneMiss) {
   for (const bool is_busy : {true, false}) {
     pass(300, 0, false);
     pass(1, kGigabyte);
@@ -52,14 +53,14 @@ TEST_F(RhythmTest, LearnsALongStepFromOneMiss) {
   }
 }
 
-TEST_F(RhythmTest, ForgetsALongStepOnceStepsAreShort) {
+TEST_F(DemandForecastTest, ForgetsALongStepOnceStepsAreShort) {
   pass(1, kGigabyte);
   pass(20, 0);
   pass(100, kGigabyte);
   EXPECT_LT(pass(6, 0), kGigabyte / 2);
 }
 
-TEST_F(RhythmTest, DoesNotWaitForARareEvaluation) {
+TEST_F(DemandForecastTest, DoesNotWaitForARareEvaluation) {
   for (int epoch = 0; epoch < 5; ++epoch) {
     pass(5, 4 * kGigabyte);
     EXPECT_LT(pass(6, kGigabyte), 2 * kGigabyte);
@@ -89,7 +90,7 @@ TEST_F(PressureTest, FollowsTheMachine) {
   write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 7000000 kB\n");
   EXPECT_EQ(read(), Pressure::kNear);
   write("proc/meminfo", "MemTotal: 67108864 kB\nMemAvailable: 3000000 kB\n");
-  EXPECT_EQ(read(), Pressure::kShort);
+  EXPECT_EQ(read(), Pressure::kCritical);
 }
 
 TEST_F(PressureTest, FollowsAnOuterGroupAndIgnoresItsPageCache) {
@@ -100,7 +101,7 @@ TEST_F(PressureTest, FollowsAnOuterGroupAndIgnoresItsPageCache) {
   write("sys/fs/cgroup/pod/memory.stat", "anon " + gigabytes(2) + "file " + gigabytes(8));
   EXPECT_EQ(read(), Pressure::kNone);
   write("sys/fs/cgroup/pod/memory.stat", "anon " + gigabytes(6) + "shmem " + gigabytes(3.5));
-  EXPECT_EQ(read(), Pressure::kShort);
+  EXPECT_EQ(read(), Pressure::kCritical);
 }
 
 TEST_F(PressureTest, FindsAContainersOwnGroupAtTheTop) {
@@ -117,7 +118,7 @@ TEST_F(PressureTest, CountsPromisesUnderStrictOvercommit) {
         "Committed_AS: 30000000 kB\n");
   EXPECT_EQ(read(), Pressure::kNone);
   write("proc/sys/vm/overcommit_memory", "2\n");
-  EXPECT_EQ(read(), Pressure::kShort);
+  EXPECT_EQ(read(), Pressure::kCritical);
 }
 
 }  // namespace

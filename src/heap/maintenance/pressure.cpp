@@ -1,4 +1,4 @@
-#include "heap/care/pressure.h"
+#include "heap/maintenance/pressure.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -28,14 +28,14 @@ int64_t field(std::string_view text, std::string_view name) {
   return 0;
 }
 
-Pressure judge(int64_t left, int64_t limit) {
-  if (left < limit / 10) return Pressure::kShort;
+Pressure pressure_of(int64_t left, int64_t limit) {
+  if (left < limit / 10) return Pressure::kCritical;
   return left < kNearMargin + limit / 10 ? Pressure::kNear : Pressure::kNone;
 }
 
 // The kernel takes nothing back to make room in an address space, so near is as bad as short.
-Pressure judge_addresses(int64_t left, int64_t limit) {
-  return judge(left, limit) == Pressure::kNone ? Pressure::kNone : Pressure::kShort;
+Pressure address_pressure(int64_t left, int64_t limit) {
+  return pressure_of(left, limit) == Pressure::kNone ? Pressure::kNone : Pressure::kCritical;
 }
 
 }  // namespace
@@ -87,21 +87,22 @@ void PressureGauge::add_groups(std::string_view path, bool is_v1) {
 // The usage is cheap to read, but counts page cache, which the kernel can drop.
 Pressure PressureGauge::of_group(const Group& group) {
   const char* usage = group.is_v1 ? "/memory.usage_in_bytes" : "/memory.current";
-  if (judge(group.limit - field(load(group.folder, usage), ""), group.limit) == Pressure::kNone)
+  if (pressure_of(group.limit - field(load(group.folder, usage), ""), group.limit) ==
+      Pressure::kNone)
     return Pressure::kNone;
   const std::string_view counts = load(group.folder, "/memory.stat");
   const int64_t held = group.is_v1 ? field(counts, "total_rss ") + field(counts, "total_shmem ")
                                    : field(counts, "anon ") + field(counts, "shmem ");
-  return judge(group.limit - held, group.limit);
+  return pressure_of(group.limit - held, group.limit);
 }
 
 Pressure PressureGauge::of_machine() {
   const std::string_view counts = load(root_, "/proc/meminfo");
   const Pressure pressure =
-      judge(field(counts, "MemAvailable:") * kKiB, field(counts, "MemTotal:") * kKiB);
+      pressure_of(field(counts, "MemAvailable:") * kKiB, field(counts, "MemTotal:") * kKiB);
   if (!is_overcommit_strict_) return pressure;
   const int64_t limit = field(counts, "CommitLimit:") * kKiB;
-  return std::max(pressure, judge_addresses(limit - field(counts, "Committed_AS:") * kKiB, limit));
+  return std::max(pressure, address_pressure(limit - field(counts, "Committed_AS:") * kKiB, limit));
 }
 
 Pressure PressureGauge::of_address_space() {
@@ -112,7 +113,7 @@ Pressure PressureGauge::of_address_space() {
     const auto limit = static_cast<int64_t>(limits.rlim_cur);
     const int64_t used =
         field(load(root_, "/proc/self/status"), resource == RLIMIT_AS ? "VmSize:" : "VmData:");
-    worst = std::max(worst, judge_addresses(limit - used * kKiB, limit));
+    worst = std::max(worst, address_pressure(limit - used * kKiB, limit));
   }
   return worst;
 }

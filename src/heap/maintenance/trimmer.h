@@ -10,15 +10,15 @@ class Trimmer {
   using Trim = int (*)(size_t);
   explicit Trimmer(Trim trim) : trim_(trim) {}
 
-  // Trims if the job has run since the last time, and has earned the cost of that time.
-  void tend(kernel::Seconds now, bool is_resting);
+  // Trims if the job has run since the last time, and enough time has passed to cover its cost.
+  void trim_if_due(kernel::Seconds now, bool is_idle);
 
  private:
   Trim trim_;
   kernel::Seconds trimmed_ = kernel::now();
   kernel::Seconds cost_ = 0;
   kernel::Seconds work_ = 0;  // The process's time at the last trim.
-  bool was_resting_ = false;
+  bool was_idle_ = false;
 };
 
 }  // namespace memwhy::heap

@@ -8,8 +8,8 @@ namespace memwhy::heap {
 
 enum class Pressure : uint8_t {
   kNone,
-  kNear,   // Other processes could use up the rest before we look again.
-  kShort,  // Under a tenth is left.
+  kNear,      // Other processes could use up the rest before we look again.
+  kCritical,  // Under a tenth is left.
 };
 
 class PressureGauge {

@@ -1,4 +1,4 @@
-#include "heap/janitor_thread.h"
+#include "heap/scavenger_thread.h"
 
 #include <dlfcn.h>
 #include <linux/close_range.h>
@@ -20,8 +20,8 @@ namespace memwhy::heap {
 namespace {
 
 // Python counts the threads just after it has forked, and warns if there are two.
-constexpr Seconds kQuietAfterHold = 0.25;
-constexpr Seconds kQuietAfterFailure = 10;
+constexpr Seconds kDelayAfterResume = 0.25;
+constexpr Seconds kDelayAfterFailure = 10;
 
 enum GaugeRequest : uint8_t { kNothing, kRead, kStop };
 
@@ -30,7 +30,7 @@ Policy g_policy;
 dl_find_object g_loader;
 
 // It outlasts its thread, so what it has learned survives a fork in the parent.
-alignas(Janitor) char g_janitor[sizeof(Janitor)];
+alignas(Scavenger) char g_scavenger[sizeof(Scavenger)];
 
 long address(const void* pointer) { return reinterpret_cast<long>(pointer); }
 
@@ -45,58 +45,59 @@ uint32_t wait_while(const std::atomic<uint32_t>& word, uint32_t value) {
 }
 
 // The gauge's files must never take one of the job's descriptors, so it has a thread with an empty
-// table of its own. The janitor cannot be that thread: when it frees pages it runs the handlers of
-// libraries such as UCX, which use the job's descriptors.
+// table of its own. The scavenger cannot be that thread: when it frees pages it runs the handlers
+// of libraries such as UCX, which use the job's descriptors.
 void* run_gauge(void* /*unused*/) {
-  g_image.gauge.id = gettid();
+  g_process.gauge.id = gettid();
   prctl(PR_SET_NAME, "memwhy-gauge");
   kernel::call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   PressureGauge gauge;
-  while (wait_while(g_image.gauge_request, kNothing) == kRead) {
-    g_image.pressure = gauge.read();
-    wake(g_image.gauge_request, kNothing);
+  while (wait_while(g_process.gauge_request, kNothing) == kRead) {
+    g_process.pressure = gauge.read();
+    wake(g_process.gauge_request, kNothing);
   }
   return nullptr;
 }
 
 Pressure read_pressure() {
-  wake(g_image.gauge_request, kRead);
-  wait_while(g_image.gauge_request, kRead);
-  return g_image.pressure;
+  wake(g_process.gauge_request, kRead);
+  wait_while(g_process.gauge_request, kRead);
+  return g_process.pressure;
 }
 
-void* run_janitor(void* /*unused*/) {
-  g_image.janitor.id = gettid();
+void* run_scavenger(void* /*unused*/) {
+  g_process.scavenger.id = gettid();
   prctl(PR_SET_NAME, "memwhy-heap");
-  if (!g_image.has_janitor)
-    new (g_janitor) Janitor(g_heap, g_image.controls, g_policy, read_pressure, g_next.malloc_trim);
-  g_image.has_janitor = true;
-  while (g_image.stopping == 0) {
-    std::launder(reinterpret_cast<Janitor*>(g_janitor))->do_round();
-    const timespec pause{0, static_cast<long>(Janitor::kPause * 1e9)};
-    kernel::call(SYS_futex, address(&g_image.stopping), FUTEX_WAIT_PRIVATE, 0, address(&pause));
+  if (!g_process.has_scavenger)
+    new (g_scavenger)
+        Scavenger(g_heap, g_process.controls, g_policy, read_pressure, g_next.malloc_trim);
+  g_process.has_scavenger = true;
+  while (g_process.stopping == 0) {
+    std::launder(reinterpret_cast<Scavenger*>(g_scavenger))->run_once();
+    const timespec pause{0, static_cast<long>(Scavenger::kPause * 1e9)};
+    kernel::call(SYS_futex, address(&g_process.stopping), FUTEX_WAIT_PRIVATE, 0, address(&pause));
   }
-  g_image.controls.caching = Caching::kOff;
+  g_process.controls.caching = Caching::kOff;
   return nullptr;
 }
 
-// Also keeps errno, and puts off cancellation. The new thread inherits the mask, so the job's
-// signals go to the job's threads.
-class Undisturbed {
+// Blocks all signals and cancellation while it lives, and then restores errno. A thread that starts
+// meanwhile inherits the mask, so the job's signals go to the job's own threads.
+class BlockedSignals {
  public:
-  Undisturbed() {
+  BlockedSignals() {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask_);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state_);
   }
-  ~Undisturbed() {
+  ~BlockedSignals() {
     pthread_setcancelstate(cancel_state_, nullptr);
     pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
     errno = errno_;
   }
-  Undisturbed(const Undisturbed&) = delete;
-  Undisturbed& operator=(const Undisturbed&) = delete;
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
 
  private:
   int errno_ = errno;
@@ -128,62 +129,63 @@ bool needs_gauge() { return g_policy == Policy::kSteady; }
 
 void stop_gauge() {
   if (!needs_gauge()) return;
-  wake(g_image.gauge_request, kStop);
-  join(g_image.gauge);
-  g_image.gauge_request = kNothing;
+  wake(g_process.gauge_request, kStop);
+  join(g_process.gauge);
+  g_process.gauge_request = kNothing;
 }
 
 bool start_threads() {
-  if (needs_gauge() && !start(g_image.gauge, run_gauge)) return false;
-  if (start(g_image.janitor, run_janitor)) return true;
+  if (needs_gauge() && !start(g_process.gauge, run_gauge)) return false;
+  if (start(g_process.scavenger, run_scavenger)) return true;
   stop_gauge();
   return false;
 }
 
-// The janitor goes first, since it may be waiting for a reading.
+// The scavenger goes first, since it may be waiting for a reading.
 void stop_threads() {
-  wake(g_image.stopping, 1);
-  join(g_image.janitor);
+  wake(g_process.stopping, 1);
+  join(g_process.scavenger);
   stop_gauge();
-  g_image.stopping = 0;
-  g_image.running = false;
+  g_process.stopping = 0;
+  g_process.running = false;
 }
 
 }  // namespace
 
-void enable_janitor(Policy policy) {
+void enable_scavenger(Policy policy) {
   _dl_find_object(reinterpret_cast<void*>(getauxval(AT_BASE)), &g_loader);
   g_policy = policy;
   g_enabled = true;
 }
 
-void start_janitor(const void* caller) {
-  if (!g_enabled || g_image.running || g_image.holds != 0 || kernel::now() < g_image.not_before)
+void start_scavenger(const void* caller) {
+  if (!g_enabled || g_process.running || g_process.suspensions != 0 ||
+      kernel::now() < g_process.not_before)
     return;
   // The loader allocates while the tables that a new thread needs are half built.
   if (g_loader.dlfo_map_start <= caller && caller < g_loader.dlfo_map_end) return;
   if (kernel::t_in_libc) return;  // Mapping a stack would enter the watcher again.
-  const Undisturbed undisturbed;
-  if (g_image.changing.exchange(true)) return;
-  if (!g_image.running && g_image.holds == 0) {
-    g_image.running = start_threads();
-    if (!g_image.running) g_image.not_before = kernel::now() + kQuietAfterFailure;
+  const BlockedSignals blocked;
+  if (g_process.changing.exchange(true)) return;
+  if (!g_process.running && g_process.suspensions == 0) {
+    g_process.running = start_threads();
+    if (!g_process.running) g_process.not_before = kernel::now() + kDelayAfterFailure;
   }
-  g_image.changing = false;
+  g_process.changing = false;
 }
 
-void hold_janitor() {
-  const Undisturbed undisturbed;
-  ++g_image.holds;
-  while (g_image.changing.exchange(true)) kernel::sleep(50e-6);
-  if (g_image.running) stop_threads();
-  g_image.changing = false;
+void suspend_scavenger() {
+  const BlockedSignals blocked;
+  ++g_process.suspensions;
+  while (g_process.changing.exchange(true)) kernel::sleep(50e-6);
+  if (g_process.running) stop_threads();
+  g_process.changing = false;
   g_heap.purge();
 }
 
-void release_janitor() {
-  g_image.not_before = kernel::now() + kQuietAfterHold;
-  if (g_image.holds > 0) --g_image.holds;  // A forked child has none.
+void resume_scavenger() {
+  g_process.not_before = kernel::now() + kDelayAfterResume;
+  if (g_process.suspensions > 0) --g_process.suspensions;  // A forked child has none.
 }
 
 }  // namespace memwhy::heap

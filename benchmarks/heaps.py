@@ -1,96 +1,60 @@
-"""Compares memwhy's heap with other allocators, in shuffled rounds.
+"""Compares memwhy's heap with other allocators.
 
-    python benchmarks/heaps.py build/bin/memwhy [WORKLOAD.py ...] [--plot docs/heaps.svg]
-
-A workload prints one line of JSON, as those in benchmarks/workloads do. The default is those, and
-any in ../shared/workloads.
+python benchmarks/heaps.py build/bin/memwhy [-w WORKLOAD ...] [--plot docs/heaps.svg]
 """
 
-import argparse
-import ctypes
-import json
-import os
-import random
 import subprocess
 import sys
-from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import median
 
-HERE = Path(__file__).resolve().parent
+from compare import MEMORY_CELL, Results, Setups, argument_parser, compare_all, print_table
+
+# The others allocate only small blocks, which the heap leaves to libc.
+LARGE_BLOCKS = [
+    "resnet_forward",
+    "detector_shapes",
+    "mask_validation",
+    "many_threads",
+    "data_loader",
+]
 JEMALLOC_TUNING = "oversize_threshold:1,background_thread:true,metadata_thp:auto,thp:always"
+WITHOUT_HUGE_PAGES = """
+import ctypes, os, sys
 PR_SET_THP_DISABLE = 41
-
-Figures = dict[str, float]
-Results = dict[str, dict[str, Figures]]  # By workload, then allocator.
-
-
-@dataclass
-class Allocator:
-    variables: dict[str, str] = field(default_factory=dict)
-    huge_pages: bool = True
-
-    def run(self, workload: Path) -> Figures:
-        prctl = ctypes.CDLL(None).prctl
-        done = subprocess.run(
-            [sys.executable, "-B", workload],
-            env=os.environ | self.variables,
-            preexec_fn=None if self.huge_pages else lambda: prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0),
-            capture_output=True,
-            text=True,
-        )
-        if done.returncode != 0 or "cannot be preloaded" in done.stderr:
-            sys.exit(f"{workload} failed with {self.variables}:\n{done.stderr[-500:]}")
-        figures: Figures = json.loads(done.stdout.splitlines()[-1])
-        return figures
+ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
 
 
-def allocators(memwhy: Path) -> dict[str, Allocator]:
-    heap = {"LD_PRELOAD": subprocess.check_output([memwhy, "heap-path"], text=True).strip()}
-    jemalloc = {"LD_PRELOAD": "libjemalloc.so.2"}
+def allocators(memwhy: Path) -> Setups:
+    def python_with(*variables: str) -> list[str]:
+        return ["env", *variables, sys.executable]
+
+    heap = "LD_PRELOAD=" + subprocess.check_output([memwhy, "heap-path"], text=True).strip()
+    jemalloc = "LD_PRELOAD=libjemalloc.so.2"
     return {
-        "glibc": Allocator(),
-        "glibc, tuned": Allocator({"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}),
-        "jemalloc": Allocator(jemalloc),
-        "jemalloc, tuned": Allocator(jemalloc | {"MALLOC_CONF": JEMALLOC_TUNING}),
-        "mimalloc": Allocator({"LD_PRELOAD": "libmimalloc.so.2"}),
-        "tcmalloc": Allocator({"LD_PRELOAD": "libtcmalloc_minimal.so.4"}),
-        "steady": Allocator(heap),
-        "lean": Allocator(heap | {"MEMWHY_HEAP": "lean"}),
-        "steady, no huge pages": Allocator(heap, huge_pages=False),
+        "glibc": python_with(),
+        "glibc, tuned": python_with("GLIBC_TUNABLES=glibc.malloc.hugetlb=1"),
+        "jemalloc": python_with(jemalloc),
+        "jemalloc, tuned": python_with(jemalloc, f"MALLOC_CONF={JEMALLOC_TUNING}"),
+        "mimalloc": python_with("LD_PRELOAD=libmimalloc.so.2"),
+        "tcmalloc": python_with("LD_PRELOAD=libtcmalloc_minimal.so.4"),
+        "steady": python_with(heap),
+        "lean": python_with(heap, "MEMWHY_HEAP=lean"),
+        "steady, no huge pages": [sys.executable, "-c", WITHOUT_HUGE_PAGES, *python_with(heap)],
     }
 
 
-def compare(rivals: dict[str, Allocator], workload: Path, rounds: int) -> dict[str, Figures]:
-    runs: dict[str, list[Figures]] = {name: [] for name in rivals}
-    for _ in range(rounds):
-        for name in random.sample(sorted(rivals), len(rivals)):
-            runs[name].append(rivals[name].run(workload))
-        for figures in runs.values():
-            figures[-1]["ratio"] = figures[-1]["step_seconds"] / runs["glibc"][-1]["step_seconds"]
-    return {
-        name: {key: median(run[key] for run in figures) for key in figures[0]}
-        for name, figures in runs.items()
-    }
-
-
-def print_table(results: Results) -> None:
-    print("Step time relative to glibc / MiB at the peak / between steps / at rest\n")
-    print("| |", " | ".join(results), "|")
-    print("|---" * (len(results) + 1) + "|")
-    cell = "{ratio:.2f} / {peak_mib:.0f} / {between_steps_mib:.0f} / {at_rest_mib:.0f}"
-    for name in next(iter(results.values())):
-        print("|", name, "|", " | ".join(cell.format(**row[name]) for row in results.values()), "|")
-
-
-def plot(results: Results, path: Path) -> None:
+def plot(setups: Setups, results: Results, path: Path) -> None:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
+    markers = dict(zip(setups, "osv^DP***", strict=True))
     figure = Figure(figsize=(2.4 * len(results), 3.6), layout="constrained")
     for place, (workload, rows) in enumerate(results.items(), 1):
         axes = figure.add_subplot(1, len(results), place, title=workload, xlabel="MiB at rest")
-        for (name, row), marker in zip(rows.items(), "osv^DP***", strict=True):
+        for name, row in rows.items():
+            marker = markers[name]
             size = 130 if marker == "*" else 35
             axes.scatter(row["at_rest_mib"], row["ratio"], size, marker=marker, label=name)
         axes.update_datalim([(0, 0)])
@@ -102,25 +66,16 @@ def plot(results: Results, path: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argument_parser(__doc__, rounds=3)
     parser.add_argument("memwhy", type=Path)
-    parser.add_argument("workloads", type=Path, nargs="*")
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
-    folders = (HERE.parent.parent / "shared/workloads", HERE / "workloads")
-    found = [path for folder in folders for path in sorted(folder.glob("*.py"))]
-    rivals = allocators(options.memwhy)
-    results = {}
-    for workload in options.workloads or found:
-        if workload.stem not in ("meter", "steps"):
-            results[workload.stem] = compare(rivals, workload, options.rounds)
-            print(workload.stem, json.dumps(results[workload.stem]), file=sys.stderr, flush=True)
-    print_table(results)
+    setups = allocators(options.memwhy)
+    results = compare_all(setups, options.workload or LARGE_BLOCKS, options.rounds)
+    print("Step time relative to glibc / MiB at the peak / between steps / at rest\n")
+    print_table(setups, results, "{ratio:.2f} / " + MEMORY_CELL)
     if options.plot:
-        plot(results, options.plot)
+        plot(setups, results, options.plot)
 
 
 if __name__ == "__main__":

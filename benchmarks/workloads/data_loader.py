@@ -1,7 +1,7 @@
 """Training a small network on batches that four forked workers resize."""
 
 import torch
-from steps import run_steps
+from meter import measure
 from torch import nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -31,4 +31,4 @@ def epoch() -> None:
         optimizer.step()
 
 
-run_steps(epoch, 6)
+measure(epoch, steps=7)

@@ -4,7 +4,7 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from steps import run_steps
+from meter import measure
 
 random.seed(0)
 pool = ThreadPoolExecutor(64)
@@ -20,4 +20,4 @@ def step() -> None:
         list(pool.map(prepare, [random.randint(80, 600) for _ in range(256)]))
 
 
-run_steps(step, 6)
+measure(step, steps=7)

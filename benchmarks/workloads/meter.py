@@ -1,4 +1,4 @@
-"""Runs a workload's steps, and prints its figures for benchmarks/heaps.py."""
+"""Times a workload's steps and prints its speed and memory as one JSON line."""
 
 import json
 import os
@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+REST_SECONDS = 3
 
-def mebibytes(pid: int | str, file: str, name: str) -> float:
+
+def mebibytes(pid: str, file: str, name: str) -> float:
     return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{name}:")[1].split()[0]) / 1024
 
 
@@ -18,18 +20,19 @@ def in_children() -> float:
     return sum(mebibytes(child, "smaps_rollup", "Private_Dirty") for child in children)
 
 
-def run_steps(step: Callable[[], object], count: int) -> None:
+def measure(step: Callable[[], object], steps: int) -> None:
+    """The first step only warms up. A rest follows, so that an allocator can give memory back."""
     step()
-    times, own, children = [], [], []
-    for _ in range(count):
-        began = time.perf_counter()
+    seconds, own, children = [], [], []
+    for _ in range(steps - 1):
+        start = time.perf_counter()
         step()
-        times.append(time.perf_counter() - began)
+        seconds.append(time.perf_counter() - start)
         own.append(mebibytes("self", "status", "VmRSS"))
         children.append(in_children())
-    time.sleep(3)
+    time.sleep(REST_SECONDS)
     figures = {
-        "step_seconds": statistics.median(times),
+        "step_seconds": statistics.median(seconds),
         "peak_mib": mebibytes("self", "status", "VmHWM") + max(children),
         "between_steps_mib": statistics.median(own) + statistics.median(children),
         "at_rest_mib": mebibytes("self", "status", "VmRSS") + in_children(),

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -17,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("MEMWHY_BUILD", ROOT / "build"))
 COMMAND = BUILD / "bin/memwhy"
 LIBRARIES = BUILD / "lib/memwhy"
-JOBS = ROOT / "tests/jobs"
+JOBS = ROOT / "tests/cases/patterns"
 PYTHON = os.environ.get("MEMWHY_JOB_PYTHON", sys.executable)
 MIB = 1 << 20
 # The environment in which the package and the command seem to be installed.
@@ -110,6 +109,11 @@ def in_namespace(*flags, setup="true"):
     return words
 
 
+def in_own_dev_shm():
+    """The machine's /dev/shm is seen by the jobs of all tests that run meanwhile."""
+    return in_namespace("--mount", setup="mount -t tmpfs none /dev/shm")
+
+
 def status_of(pid):
     return dict(
         line.split(":\t", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
@@ -124,14 +128,24 @@ def wait_until(condition, seconds=60):
     return result
 
 
-def interpreters(minors):
-    """Every Python of these versions on PATH, under pyenv, or in MEMWHY_TEST_PYTHONS."""
+def find_pythons(name):
+    """Every interpreter of this name in MEMWHY_TEST_PYTHONS, on PATH, or under pyenv."""
     pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
     named = [Path(path) for path in os.environ.get("MEMWHY_TEST_PYTHONS", "").split()]
-    found = {}
+    on_path = [Path(folder, name) for folder in [*os.get_exec_path(), "/usr/bin"]]
+    paths = [*named, *on_path, *sorted(pyenv.glob(f"versions/*/bin/{name}"))]
+    real = [path for path in paths if path.name == name and "shims" not in path.parts]
+    return sorted({path.resolve() for path in real if path.exists()})
+
+
+def interpreters(minors):
+    """A test parameter for each Python of these versions, and a skip for a version with none.
+
+    A second build of one version, such as Debian's static one beside pyenv's, is tested too.
+    """
+    parameters = []
     for name in (f"python3.{minor}" for minor in minors):
-        paths = [shutil.which(name), f"/usr/bin/{name}", *pyenv.glob(f"versions/*/bin/{name}")]
-        for path in [*paths, *(path for path in named if path.name == name)]:
-            if path and Path(path).exists() and "shims" not in str(path):
-                found[Path(path).resolve()] = name
-    return [pytest.param(path, id=name) for path, name in sorted(found.items())]
+        missing = pytest.mark.skip(reason=f"{name} is not installed")
+        found = [pytest.param(path, id=name) for path in find_pythons(name)]
+        parameters += found or [pytest.param(None, id=name, marks=missing)]
+    return parameters

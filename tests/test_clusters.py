@@ -88,6 +88,7 @@ def test_under_slurm_a_fault_on_all_ranks_is_one_finding(memwhy):
     assert "absent.memwhy" in memwhy("report", *recordings, "absent.memwhy").stderr
 
 
+@pytest.mark.slow
 def test_under_ray_the_actor_that_leaks_is_named(memwhy):
     job = memwhy.script(ONE_ACTOR_LEAKS)
     (finding,) = leaks(memwhy.diagnose(PYTHON, job, env={"RAY_USAGE_STATS_ENABLED": "0"}))

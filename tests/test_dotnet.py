@@ -46,11 +46,13 @@ def test_it_tells_garbage_from_references_and_from_leaks(memwhy, job, mode, caus
 @pytest.mark.parametrize(
     "setting", ["DOTNET_gcServer=1", "DOTNET_GCHeapHardLimit=10000000", "DOTNET_GCName=libclrgc.so"]
 )
+@pytest.mark.slow
 def test_references_are_found_under_other_collectors(memwhy, job, setting):
     (finding,) = leaks(memwhy.diagnose("env", setting, *job, "listed"))
     assert finding["cause"] == "held"
 
 
+@pytest.mark.slow
 def test_what_our_collection_frees_is_not_a_second_finding(memwhy, job):
     report = memwhy.diagnose(*job, "beside_disposed")
     assert [finding["cause"] for finding in leaks(report)] == ["undisposed"]
@@ -58,10 +60,12 @@ def test_what_our_collection_frees_is_not_a_second_finding(memwhy, job):
     assert max(memwhy.query("SELECT managed_heap FROM accounts")) < 32 * MIB
 
 
+@pytest.mark.slow
 def test_a_job_that_disposes_is_steady(memwhy, job):
     assert memwhy.diagnose(*job, "disposed")["verdict"] == "steady"
 
 
+@pytest.mark.slow
 def test_garbage_that_the_job_collects_itself_is_a_note(memwhy, job):
     report = memwhy.diagnose(*job, "collected")
     assert not leaks(report)

@@ -132,6 +132,7 @@ def test_the_driver_completes_the_ledger_and_its_address_space_is_not_memory(mem
     assert memwhy("check", memwhy.recording).returncode == 1
 
 
+@pytest.mark.slow
 def test_activations_that_are_cached_between_steps_are_healthy(memwhy, on_gpu):
     on_gpu("for _ in steps(): [tensor(100) for _ in range(20)]")
     report = memwhy.report()

@@ -31,12 +31,14 @@ class TestAboveAnotherAllocator:
         report = memwhy.diagnose(program("leaks"), "new", env={"LD_PRELOAD": allocator})
         assert "new char" in source_of(assert_one_leak(report))
 
+    @pytest.mark.slow
     def test_a_script_may_preload_it(self, memwhy, allocator):
         in_use = f"assert '{allocator[:11]}' in open('/proc/self/maps').read()"
         job = memwhy.script(LEAK, in_use, "leak()")
         report = memwhy.diagnose("env", f"LD_PRELOAD={allocator}", PYTHON, job)
         assert assert_one_leak(report)["holder"] == "kept"
 
+    @pytest.mark.slow
     def test_the_search_crosses_native_objects(self, memwhy, allocator):
         report = memwhy.diagnose(PYTHON, JOBS / "custom_function.py", env={"LD_PRELOAD": allocator})
         assert (leaks(report)[0]["cause"], leaks(report)[0]["holder"]) == (
@@ -197,7 +199,7 @@ def test_stacks_and_holders_in_each_interpreter(memwhy, python):
     assert small["holder"] in ("main(): stream.gi_frame.f_locals['rows']", "steps(): rows")
 
 
-@pytest.mark.parametrize("python", interpreters([8, 9])[:1])
+@pytest.mark.parametrize("python", interpreters([9]))
 def test_an_unknown_interpreter_gets_native_stacks_and_says_so(memwhy, python):
     report = memwhy.diagnose(python, memwhy.script(LEAK, "leak()"))
     assert "_PyEval_EvalFrameDefault" in functions_of(assert_one_leak(report))

@@ -39,6 +39,7 @@ CROWDS = {
 
 
 @pytest.mark.parametrize("crowd", CROWDS)
+@pytest.mark.slow
 def test_a_leak_is_found_in_a_crowd(memwhy, crowd):
     job = memwhy.script(LEAK, CROWDS[crowd], "leak(); leak(); print(len(kept))")
     leaked = int(memwhy.run(PYTHON, job).stdout)

@@ -145,6 +145,7 @@ def test_references_that_an_extension_never_releases_are_a_native_leak(memwhy):
 
 
 @pytest.mark.parametrize("python", interpreters(range(10, 15)))
+@pytest.mark.slow
 def test_memoryviews_that_show_all_of_their_buffer_pin_nothing(memwhy, python):
     job = memwhy.script("""
         import time
@@ -174,6 +175,7 @@ def test_a_search_that_is_cut_short_never_says_native_leak(memwhy):
     assert "ran out of" in finding["evidence"]
 
 
+@pytest.mark.slow
 def test_a_huge_dataset_does_not_hide_the_holder(memwhy):
     job = memwhy.script(HUGE_HEAP, LEAK, "leak(); leak(); os._exit(0)")
     assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "kept"
@@ -235,6 +237,7 @@ def test_a_graph_is_followed_through_custom_functions_before_the_libraries(memwh
 
 
 @pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
+@pytest.mark.slow
 def test_a_block_that_points_into_itself_does_not_hold_its_neighbours(memwhy, allocator):
     job = memwhy.script("""
         import ctypes, time

@@ -1,0 +1,170 @@
+"""Reads the cases' truths, and compares a report with one. cases/README.md explains the keys."""
+
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+Table = dict[str, Any]
+
+CASES_FOLDER = Path(__file__).resolve().parent / "cases"
+MIB = 1 << 20
+NOISE_MIB = 16
+RETENTION = "allocator-retention"
+VERDICTS = {"healthy": ("steady", "retained"), "not-growing": ("steady", "retained", "too-short")}
+
+RUN_KEYS = {"job", "arguments", "environment", "own_dev_shm"}
+REPORT_KEYS = {"verdict", "findings", "notes", "noise_mib", "most_retained_mib", "printed"}
+SIZE_KEYS = {"mib", "mib_per_step", "mib_at_a_time"}
+PLACE_KEYS = {"site", "frame", "holder", "holder_ends", "holder_is"}
+ENTRY_KEYS = {"cause", "evidence", "advice"} | SIZE_KEYS | PLACE_KEYS
+
+
+@dataclass(frozen=True)
+class Case:
+    """One run of a job, and what is true of it."""
+
+    name: str  # Such as "causes/cycles", or "causes/cycles-fixed" for the repaired run.
+    job: Path  # A Python file, or the folder of a C# project.
+    truth: Table
+
+    @property
+    def source(self) -> str:
+        return (self.job / "Program.cs" if self.job.is_dir() else self.job).read_text()
+
+
+def read_set(folder: Path) -> Iterator[Case]:
+    truths = tomllib.loads((folder / "cases.toml").read_text())
+    defaults = truths.pop("defaults", {})
+    for name, own in truths.items():
+        truth = defaults | own
+        # A misspelt key would be a check that never runs.
+        unknown = truth.keys() - RUN_KEYS - REPORT_KEYS
+        for entry in truth.get("findings", []) + truth.get("notes", []):
+            unknown |= entry.keys() - ENTRY_KEYS
+        if unknown:
+            raise ValueError(f"{folder.name}/{name} has unknown keys: {sorted(unknown)}")
+        job = folder / truth.get("job", name)
+        case = Case(f"{folder.name}/{name}", job if job.is_dir() else job.with_suffix(".py"), truth)
+        yield case
+        if "--fixed" in case.source:
+            run = {key: truth[key] for key in RUN_KEYS & truth.keys()}
+            fixed = defaults | run | {"arguments": ["--fixed"], "verdict": "healthy"}
+            yield replace(case, name=f"{case.name}-fixed", truth=fixed)
+
+
+CASES = {
+    case.name: case
+    for truths in sorted(CASES_FOLDER.glob("*/cases.toml"))
+    for case in read_set(truths.parent)
+}
+
+
+def site_line(entry: Table, source: str) -> str:
+    """The text of the job's line that an entry names, or nothing."""
+    site, lines = entry["site"] or {}, source.splitlines()
+    number = site.get("line") or 0
+    in_job = str(site.get("file")).endswith("/job.py") and 0 < number <= len(lines)
+    return lines[number - 1].strip() if in_job else ""
+
+
+def wrong_sizes(truth: Table, entry: Table) -> Iterator[str]:
+    per, steps = entry["per"], entry["steps"]
+    sizes = {
+        "mib": entry["bytes"],
+        "mib_per_step": per["bytes"] if per and per["name"] == "step" else math.nan,
+        "mib_at_a_time": steps["bytes"] if steps else math.nan,
+    }
+    for key, size in sizes.items():
+        if key in truth and not truth[key][0] <= size / MIB <= truth[key][1]:
+            yield f"{key} is {size / MIB:.4g}, not in {truth[key]}"
+
+
+def wrong_place(truth: Table, entry: Table, source: str) -> Iterator[str]:
+    line, holder = site_line(entry, source), entry["holder"] or ""
+    if "site" in truth and not any(text in line for text in truth["site"]):
+        yield f"site is {entry['site']}, not the line with {truth['site']}"
+    functions = [frame["function"] for frame in entry["stack"]]
+    if "frame" in truth and not any(truth["frame"] in function for function in functions):
+        yield f"stack has no frame {truth['frame']}"
+    # A holder that merely quotes the line would contain the variable's name too.
+    if "holder" in truth and (truth["holder"] not in holder or (line and line in holder)):
+        yield f"holder is {holder!r}, not a path with {truth['holder']!r}"
+    if "holder_ends" in truth and not holder.endswith(tuple(truth["holder_ends"])):
+        yield f"holder is {holder!r}, not a path that ends with one of {truth['holder_ends']}"
+    if "holder_is" in truth and holder != truth["holder_is"]:
+        yield f"holder is {holder!r}, not {truth['holder_is']!r}"
+    if not entry["pids"]:
+        yield "pids is empty"
+
+
+def wrong_explanation(truth: Table, entry: Table) -> Iterator[str]:
+    causes = truth["cause"] if isinstance(truth["cause"], list) else [truth["cause"]]
+    if entry["cause"] not in causes:
+        yield f"cause is {entry['cause']}, not {' or '.join(causes)}"
+    if not entry["evidence"] or truth.get("evidence", "") not in entry["evidence"]:
+        yield f"evidence lacks {truth.get('evidence', 'any text')!r}"
+    if not entry["advice"] or not any(
+        text in entry["advice"] for text in truth.get("advice", [""])
+    ):
+        yield f"advice lacks {truth.get('advice', 'any text')!r}"
+
+
+def wrong_entry(truth: Table, entry: Table, source: str) -> list[str]:
+    return [
+        *wrong_explanation(truth, entry),
+        *wrong_sizes(truth, entry),
+        *wrong_place(truth, entry, source),
+    ]
+
+
+def wrong_entries(case: Case, report: Table) -> Iterator[str]:
+    """Each true entry claims the reported one that fits it best. Findings left over are wrong."""
+    unclaimed = {key: list(report[key]) for key in ("findings", "notes")}
+    for key, entries in unclaimed.items():
+        for truth in case.truth.get(key, []):
+            if not entries:
+                yield f"{key} lacks {truth['cause']}"
+                continue
+            errors = [wrong_entry(truth, entry, case.source) for entry in entries]
+            best = min(errors, key=len)
+            del entries[errors.index(best)]
+            yield from best
+    noise = case.truth.get("noise_mib", NOISE_MIB) * MIB
+    for extra in unclaimed["findings"]:
+        if extra["cause"] != RETENTION and extra["bytes"] >= noise:
+            yield f"extra finding: {extra['cause']}, {extra['bytes'] // MIB} MiB"
+
+
+def wrong_overall(truth: Table, report: Table) -> Iterator[str]:
+    verdict = truth.get("verdict")
+    if verdict and report["verdict"] not in VERDICTS.get(verdict, (verdict,)):
+        yield f"verdict is {report['verdict']}, not {verdict}"
+    if report["exit"]["code"] != 0:
+        yield f"exit is {report['exit']}"
+    total, parts = report["ledger"]["total"], report["ledger"]["parts"]
+    if total <= 0 or sum(parts.values()) != total:
+        yield "ledger does not add up"
+    if abs(parts["unexplained"]) > max(total / 10, NOISE_MIB * MIB):
+        yield f"unexplained is {parts['unexplained'] // MIB} of {total // MIB} MiB"
+    retained = sum(entry["bytes"] for entry in report["findings"] if entry["cause"] == RETENTION)
+    if retained / MIB > truth.get("most_retained_mib", math.inf):
+        yield f"retention of {retained // MIB} MiB is not there"
+    for entry in report["findings"]:
+        if entry["cause"] != RETENTION and entry["bytes_per_second"] <= 0:
+            yield f"rate is missing from {entry['cause']}"
+
+
+def grade(case: Case, report: Table, printed: str) -> list[str]:
+    """All that is wrong with a report, which is given as JSON and as the terminal shows it."""
+    wrong = [*wrong_overall(case.truth, report), *wrong_entries(case, report)]
+    if case.truth.get("printed", "") not in printed:
+        wrong.append(f"printed report lacks {case.truth['printed']!r}")
+    return wrong

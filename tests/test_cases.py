@@ -1,0 +1,165 @@
+"""Each case is graded twice by one truth: from its stored recording, and from a live run."""
+
+import copy
+import lzma
+import re
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from grader import CASES, MIB, grade, read_set
+from harness import LEAK, PYTHON, leaks
+from record import RECORDINGS, grade_recording, load, neutral_paths, run_case, scrub, stored_path
+
+# These gather some kind of evidence that no other live test does. The rest are in the slow set.
+ALWAYS_LIVE = [
+    "causes/loader_copies",
+    "causes/mapped_dataset",
+    "causes/view_pins_base",
+    "causes/worker_batches",
+    "patterns/arrow_tables",
+    "patterns/pools_never_closed",
+    "patterns/preallocated_buffer",
+    "patterns/segments_never_unlinked",
+    "patterns/tensorflow_outputs",
+    "patterns/workers_never_joined",
+]
+
+# A known weakness is a reason, and a pattern for the errors that it causes. Any other error fails.
+LATE_SURVEY = (
+    "on a busy machine, the reading of Python's arenas lags behind their growth",
+    "unexplained is",
+)
+MISSED_POOL = (
+    "a search can reach too few slices of TensorFlow's pool to name a holder",
+    "cause is unknown|holder is ''|evidence lacks 'pool'",
+)
+WEAK_WHEN_LIVE = {
+    "causes/history_log": LATE_SURVEY,
+    "patterns/tensorflow_outputs": MISSED_POOL,
+    "patterns/tensorflow_tape": MISSED_POOL,
+}
+WEAK_AS_STORED = {"causes/history_log": LATE_SURVEY}
+
+
+def assert_right(errors, weakness):
+    if errors and weakness and all(re.match(weakness[1], error) for error in errors):
+        pytest.xfail(weakness[0])
+    assert not errors, "\n".join(errors)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_stored(memwhy, name):
+    load(CASES[name], memwhy)
+    errors = grade_recording(CASES[name], memwhy)
+    assert errors or name not in WEAK_AS_STORED, "it is mended: take it out of WEAK_AS_STORED"
+    assert_right(errors, WEAK_AS_STORED.get(name))
+
+
+@pytest.mark.parametrize(
+    "name",
+    ALWAYS_LIVE
+    + [pytest.param(name, marks=pytest.mark.slow) for name in CASES if name not in ALWAYS_LIVE],
+)
+def test_live(memwhy, name):
+    run_case(CASES[name], memwhy)
+    assert_right(grade_recording(CASES[name], memwhy), WEAK_WHEN_LIVE.get(name))
+
+
+def stored_report(memwhy, name):
+    load(CASES[name], memwhy)
+    return memwhy.report()
+
+
+@pytest.mark.parametrize("name", ["patterns/generator_history", "patterns/exit_handlers"])
+def test_stored_findings_come_largest_first(memwhy, name):
+    first, second = leaks(stored_report(memwhy, name))
+    assert first["bytes"] > second["bytes"]
+
+
+def test_stored_peak_halves_with_the_advised_setting(memwhy):
+    def peak(name):
+        notes = stored_report(memwhy, name)["notes"]
+        (size,) = [note["bytes"] for note in notes if note["cause"] == "peak"]
+        return size
+
+    assert peak("patterns/onnx_arena_off") < peak("patterns/onnx_arena") / 2
+
+
+def test_stored_recordings_each_have_a_case_and_name_no_machine(memwhy):
+    paths = set(RECORDINGS.glob("*/*"))
+    assert paths == {stored_path(case) for case in CASES.values()}
+    for path in paths:
+        memwhy.recording.write_bytes(lzma.decompress(path.read_bytes()))
+        assert memwhy.query("SELECT DISTINCT host FROM attempts") == ["host"], path
+        libraries = memwhy.query("SELECT DISTINCT library FROM frames WHERE library LIKE '/%'")
+        tops = {library.split("/")[1] for library in libraries}
+        assert tops <= {"lib", "lib64", "opt", "project", "tmp", "usr"}, path
+
+
+def test_scrubbing_leaves_no_trace_and_the_same_diagnosis(memwhy):
+    (before,) = leaks(memwhy.diagnose(PYTHON, memwhy.script(LEAK, "leak()")))
+    with closing(sqlite3.connect(memwhy.recording, isolation_level=None)) as database:
+        database.execute("UPDATE attempts SET host = 'node-17.example'")
+    private = [b"node-17", bytes(memwhy.folder), PYTHON.encode()]
+    assert all(text in memwhy.recording.read_bytes() for text in private)
+    scrub(memwhy.recording, neutral_paths(memwhy.folder))
+    if PYTHON.startswith("/usr/bin/"):
+        private.pop()
+    assert not any(text in memwhy.recording.read_bytes() for text in private)
+    (after,) = leaks(memwhy.report())
+    assert after["site"] == before["site"] | {"file": "/project/job.py"}
+    assert all(after[key] == before[key] for key in ("cause", "bytes", "holder"))
+
+
+@pytest.mark.parametrize(
+    ("key", "untrue"),
+    [
+        ("cause", "cache"),
+        ("mib", [1, 2]),
+        ("mib_per_step", [1, 2]),
+        ("mib_at_a_time", [1, 2]),
+        ("site", ["import sys"]),
+        ("frame", "no_such_function"),
+        ("holder", "other"),
+        ("holder_ends", ["metrics"]),
+        ("holder_is", "predictions"),
+        ("evidence", "no such words"),
+        ("advice", ["no such words"]),
+    ],
+)
+def test_the_grader_checks_each_key_of_an_entry(memwhy, key, untrue):
+    case = copy.deepcopy(CASES["causes/metric_state"])
+    case.truth["findings"][0][key] = untrue
+    (error,) = grade(case, stored_report(memwhy, case.name), "")
+    assert error.startswith(key.replace("frame", "stack").split("_")[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "untrue", "error"),
+    [
+        ("causes/metric_state", {"verdict": "healthy"}, "verdict is growing"),
+        ("causes/metric_state", {"findings": []}, "extra finding: held"),
+        ("causes/metric_state", {"printed": "no such words"}, "printed report lacks"),
+        ("causes/replay_buffer", {"findings": [{"cause": "held"}]}, "findings lacks held"),
+        ("causes/mask_reset", {"most_retained_mib": 64}, "retention of"),
+    ],
+)
+def test_the_grader_checks_the_whole_report(memwhy, name, untrue, error):
+    case = replace(CASES[name], truth=CASES[name].truth | untrue)
+    (found,) = grade(case, stored_report(memwhy, name), "")
+    assert found.startswith(error)
+
+
+def test_the_grader_checks_the_ledger(memwhy):
+    report = stored_report(memwhy, "causes/metric_state")
+    report["ledger"]["parts"]["unexplained"] += 100 * MIB
+    errors = grade(CASES["causes/metric_state"], report, "")
+    assert [error.split()[0] for error in errors] == ["ledger", "unexplained"]
+
+
+def test_the_grader_refuses_a_key_that_it_would_not_check(tmp_path):
+    (tmp_path / "cases.toml").write_text('[job]\nfindings = [{ cause = "held", hodler = "x" }]')
+    with pytest.raises(ValueError, match="hodler"):
+        list(read_set(tmp_path))

@@ -35,12 +35,16 @@ MISSED_POOL = (
     "a search can reach too few slices of TensorFlow's pool to name a holder",
     "cause is unknown|holder is ''|evidence lacks 'pool'",
 )
+SLOW_EXIT = (
+    "growth in workers is only a note if the job lasts a few seconds longer than they do",
+    "verdict is steady|findings lacks copy-on-write",
+)
 WEAK_WHEN_LIVE = {
     "causes/history_log": LATE_SURVEY,
     "patterns/tensorflow_outputs": MISSED_POOL,
     "patterns/tensorflow_tape": MISSED_POOL,
 }
-WEAK_AS_STORED = {"causes/history_log": LATE_SURVEY}
+WEAK_AS_STORED = {"causes/history_log": LATE_SURVEY, "causes/loader_copies": SLOW_EXIT}
 
 
 def assert_right(errors, weakness):

@@ -19,15 +19,16 @@ HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_a
     pvalloc free_sized free_aligned_sized malloc_usable_size malloc_trim unshare setns
     __asan_default_options memwhy_heap_next memwhy_heap_publish memwhy_heap_live"""
 MAY_INCLUDE = {
+    "common": [],
     "protocol": [],
     "cpython": [],
     "interpose": [],
     "dotnet": ["interpose"],
-    "heap": ["protocol", "interpose"],
+    "heap": ["common", "protocol", "interpose"],
     "probe": ["protocol", "cpython", "interpose"],
     "agent": ["protocol", "cpython"],
     "evidence": ["protocol"],
-    "recorder": ["protocol", "evidence"],
+    "recorder": ["common", "protocol", "evidence"],
     "recording": ["evidence"],
     "diagnosis": ["evidence"],
     "report": ["evidence", "diagnosis"],

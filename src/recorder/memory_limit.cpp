@@ -3,72 +3,52 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <optional>
-#include <sstream>
+#include <utility>
 
+#include "common/kernel_files.h"
 #include "recorder/proc.h"
 
 namespace memwhy {
 namespace {
 
-Bytes number_in(const std::string& file) { return proc::field(proc::read_file(file), ""); }
+using common::Cgroup;
+using common::FileBuffer;
 
-std::optional<Bytes> limit_of(const std::string& folder) {
-  for (const char* file : {"/memory.max", "/memory.limit_in_bytes"}) {
-    if (const Bytes stated = number_in(folder + file); stated > 0 && stated < Bytes{1} << 60)
-      return stated;
-  }
-  return std::nullopt;
-}
-
-Bytes held_in(const std::string& folder) {
-  const std::string counts = proc::read_file(folder + "/memory.stat");
-  Bytes held = 0;
-  for (const char* name : {"total_rss ", "total_shmem "}) held += proc::field(counts, name);
-  if (held != 0) return held;
-  for (const char* name : {"anon ", "shmem ", "pagetables ", "slab_unreclaimable "})
-    held += proc::field(counts, name);
-  return held;
-}
+// The recorder and the supervisor go by the hard limit alone, as memory.high kills nothing.
+Bytes job_limit(common::CgroupLimits limits) { return limits.hard; }
 
 }  // namespace
 
-// In a container the inner folders may not exist, and its own is mounted at the top.
 MemoryGroup::MemoryGroup(const std::string& process, std::string root) : root_(std::move(root)) {
-  std::istringstream lines(proc::read_file(root_ + "/proc/" + process + "/cgroup"));
-  for (std::string line; std::getline(lines, line);) {
-    const bool is_v1 = line.find(":memory:") != std::string::npos;
-    if (!is_v1 && !line.starts_with("0::")) continue;
-    const std::string mount = root_ + (is_v1 ? "/sys/fs/cgroup/memory" : "/sys/fs/cgroup");
-    std::string group = line.substr(std::min(line.find('/'), line.size()));
-    for (; !group.empty(); group.erase(group.rfind('/'))) folders_.push_back(mount + group);
-    folders_.push_back(mount);
-  }
-  std::erase_if(folders_,
-                [](const std::string& folder) { return access(folder.c_str(), F_OK) != 0; });
+  FileBuffer buffer;
+  common::for_each_cgroup(buffer, root_.c_str(), process.c_str(), [this](const Cgroup& group) {
+    if (access(group.folder, F_OK) == 0) groups_.push_back(group);
+  });
 }
 
 Bytes MemoryGroup::limit() const {
-  Bytes limit = proc::field(proc::read_file(root_ + "/proc/meminfo"), "MemTotal:") * kKiB;
-  for (const std::string& folder : folders_)
-    limit = std::min(limit, limit_of(folder).value_or(limit));
+  FileBuffer buffer;
+  Bytes limit = common::field(buffer.load(root_.c_str(), "/proc/meminfo"), "MemTotal:") * kKiB;
+  for (const Cgroup& group : groups_) limit = std::min(limit, job_limit(group.limits(buffer)));
   return limit;
 }
 
 Bytes MemoryGroup::headroom() const {
-  Bytes room = proc::field(proc::read_file(root_ + "/proc/meminfo"), "MemAvailable:") * kKiB;
-  for (const std::string& folder : folders_) {
-    if (const auto limit = limit_of(folder)) room = std::min(room, *limit - held_in(folder));
+  FileBuffer buffer;
+  Bytes room = common::field(buffer.load(root_.c_str(), "/proc/meminfo"), "MemAvailable:") * kKiB;
+  for (const Cgroup& group : groups_) {
+    const Bytes limit = job_limit(group.limits(buffer));
+    if (limit == common::kNoLimit) continue;
+    const common::CgroupUsage usage = group.unreclaimable(buffer);
+    room = std::min(room, limit - usage.processes - usage.kernel);
   }
   return std::max<Bytes>(room, 0);
 }
 
 int64_t MemoryGroup::kills() const {
-  for (const std::string& folder : folders_) {
-    for (const char* file : {"/memory.events", "/memory.oom_control"}) {
-      const std::string text = proc::read_file(folder + file);
-      if (!text.empty()) return proc::field(text, "oom_kill ");
-    }
+  FileBuffer buffer;
+  for (const Cgroup& group : groups_) {
+    if (const auto kills = group.oom_kills(buffer)) return *kills;
   }
   return proc::field(proc::read_file(root_ + "/proc/vmstat"), "oom_kill ");
 }

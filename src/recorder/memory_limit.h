@@ -1,8 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "common/cgroup.h"
 #include "evidence/units.h"
 
 namespace memwhy {
@@ -13,7 +15,7 @@ class MemoryGroup {
   // `root` stands for "/" in tests.
   explicit MemoryGroup(const std::string& process = "self", std::string root = "");
 
-  // The lowest of their limits.
+  // The lowest of their hard limits.
   [[nodiscard]] Bytes limit() const;
 
   // How much more fits under all of them. Page cache that can be dropped takes no room.
@@ -26,7 +28,7 @@ class MemoryGroup {
 
  private:
   std::string root_;
-  std::vector<std::string> folders_;  // Innermost first.
+  std::vector<common::Cgroup> groups_;  // Innermost first.
 };
 
 }  // namespace memwhy

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <filesystem>
 
 #include "recorder/descriptor.h"
@@ -14,20 +13,14 @@
 namespace memwhy::proc {
 namespace {
 
+using common::number;
+
 // Removes and returns what comes before the next separator, after any leading ones.
 std::string_view take(std::string_view& text, char separator) {
   text.remove_prefix(std::min(text.find_first_not_of(separator), text.size()));
   const std::string_view word = text.substr(0, text.find(separator));
   text.remove_prefix(word.size());
   return word;
-}
-
-template <typename Number = int64_t>
-Number number(std::string_view text, int base = 10) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  Number value = 0;
-  std::from_chars(text.data(), text.data() + text.size(), value, base);
-  return value;
 }
 
 Mapping parse_heading(std::string_view line) {
@@ -68,13 +61,6 @@ std::string read_file(const std::string& path) {
     text.append(buffer.data(), static_cast<size_t>(got));
   }
   return text;
-}
-
-int64_t field(std::string_view text, std::string_view name) {
-  for (size_t at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1)) {
-    if (at == 0 || text[at - 1] == '\n') return number(text.substr(at + name.size()));
-  }
-  return 0;
 }
 
 std::optional<Identity> identity(int pid) {

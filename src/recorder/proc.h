@@ -7,14 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "common/kernel_files.h"
 #include "evidence/units.h"
 
 namespace memwhy::proc {
 
 std::string read_file(const std::string& path);
 
-// The number after `name` in lines such as "RssAnon:  12 kB", or 0.
-int64_t field(std::string_view text, std::string_view name);
+using common::field;
 
 struct Identity {
   int parent = 0;

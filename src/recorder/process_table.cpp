@@ -1,6 +1,7 @@
 #include "recorder/process_table.h"
 
 #include <unistd.h>
+
 #include <algorithm>
 #include <iterator>
 #include <memory>

@@ -104,6 +104,16 @@ TEST_F(PressureTest, FollowsAnOuterGroupAndIgnoresItsPageCache) {
   EXPECT_EQ(read(), Pressure::kCritical);
 }
 
+TEST_F(PressureTest, GoesByMemoryHighWhenThatIsLower) {
+  write("proc/self/cgroup", "0::/job\n");
+  write("sys/fs/cgroup/job/memory.max", gigabytes(40));
+  write("sys/fs/cgroup/job/memory.current", gigabytes(9.5));
+  write("sys/fs/cgroup/job/memory.stat", "anon " + gigabytes(9.5));
+  EXPECT_EQ(read(), Pressure::kNone);
+  write("sys/fs/cgroup/job/memory.high", gigabytes(10));
+  EXPECT_EQ(read(), Pressure::kCritical);
+}
+
 TEST_F(PressureTest, FindsAContainersOwnGroupAtTheTop) {
   write("proc/self/cgroup", "5:cpu:/docker/1f\n4:memory:/docker/1f\n0::/\n");
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", gigabytes(4));

@@ -86,6 +86,7 @@ TEST(MemoryLimit, IsTheLowestOfAllEnclosingGroups) {
   write("proc/self/cgroup", "4:memory:/old\n0::/job/step\n");
   write("sys/fs/cgroup/job/step/memory.max", "max\n");
   write("sys/fs/cgroup/job/memory.max", "5000\n");
+  write("sys/fs/cgroup/job/memory.high", "1000\n");  // It kills nothing, so it does not count.
   EXPECT_EQ(MemoryGroup("self", root).limit(), 5000);
   write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "3000\n");
   EXPECT_EQ(MemoryGroup("self", root).limit(), 3000);

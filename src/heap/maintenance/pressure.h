@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+
+#include "common/cgroup.h"
+#include "common/kernel_files.h"
 
 namespace memwhy::heap {
 
@@ -21,27 +23,22 @@ class PressureGauge {
 
  private:
   static constexpr int kMostGroups = 4;
-  static constexpr size_t kLongestPath = 512;
-  struct Group {
-    char folder[kLongestPath];
+  struct LimitedGroup {
+    common::Cgroup cgroup;
     int64_t limit;
-    bool is_v1;
   };
 
   void find_groups();
-  void add_groups(std::string_view path, bool is_v1);
-  Pressure of_group(const Group& group);
+  Pressure of_group(const LimitedGroup& group);
   Pressure of_machine();
   Pressure of_address_space();
-  // Valid until the next call. Empty if there is no such file.
-  std::string_view load(const char* folder, const char* file);
 
   const char* root_;
   uint32_t readings_ = 0;
   bool is_overcommit_strict_ = false;
   int group_count_ = 0;
-  Group groups_[kMostGroups];
-  char text_[4096];
+  LimitedGroup groups_[kMostGroups];
+  common::FileBuffer buffer_;
 };
 
 }  // namespace memwhy::heap

@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/kernel_files.h"
 #include "recorder/proc.h"
 
 namespace memwhy {
@@ -17,8 +18,7 @@ std::optional<int> distributed_rank(int pid) {
   for (const std::string_view name :
        {"\0RANK="sv, "\0OMPI_COMM_WORLD_RANK="sv, "\0PMI_RANK="sv, "\0SLURM_PROCID="sv}) {
     const size_t at = environment.find(name);
-    if (at != std::string::npos)
-      return static_cast<int>(proc::field(environment.c_str() + at + name.size(), ""));
+    if (at != std::string::npos) return common::number<int>(environment.c_str() + at + name.size());
   }
   return std::nullopt;
 }

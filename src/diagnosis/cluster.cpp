@@ -1,11 +1,11 @@
 #include "diagnosis/cluster.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <limits>
 #include <tuple>
 
 #include "diagnosis/diagnose.h"
+#include "diagnosis/identity.h"
 
 namespace memwhy {
 namespace {
@@ -18,28 +18,10 @@ auto health_of(const Node& node, const Diagnosis& diagnosis) {
                     node.verdict, exit.code == 0, -node.peak);
 }
 
-// Nodes may have the code in different folders.
-bool are_one_line(const Frame& one, const Frame& other) {
-  return one.line == other.line && one.function == other.function &&
-         std::filesystem::path(one.file).filename() == std::filesystem::path(other.file).filename();
-}
-
-bool are_one(const Finding& one, const Finding& other) {
-  if (one.devices.empty() != other.devices.empty()) return false;
-  const Explanation& ours = one.explanation;
-  const Explanation& theirs = other.explanation;
-  const bool same_kind = ours.cause == theirs.cause && ours.title == theirs.title;
-  if (one.holder && other.holder) return same_kind && one.holder == other.holder;
-  if (ours.cause == kRetention || !one.site || !other.site) return same_kind;
-  // The search may have failed on one node.
-  const bool one_is_unknown = (ours.cause == "unknown" || theirs.cause == "unknown") &&
-                              one.is_unbounded && other.is_unbounded;
-  return (same_kind || one_is_unknown) && are_one_line(*one.site, *other.site);
-}
-
 void absorb(Finding& kept, const Finding& other) {
-  if (kept.explanation.cause == "unknown" && other.explanation.cause != "unknown") {
+  if (kept.explanation.cause == cause::kUnknown && other.explanation.cause != cause::kUnknown) {
     kept.explanation = other.explanation;
+    kept.reasons = other.reasons;
     kept.holder = other.holder;
     kept.holder_detail = other.holder_detail;
   }
@@ -50,10 +32,11 @@ void add_entries(const Diagnosis& diagnosis, bool is_worst, std::vector<Finding>
   const auto earlier = std::ssize(all);  // Two of one node's stay two.
   for (const auto* entries : {&diagnosis.findings, &diagnosis.notes}) {
     for (Finding entry : *entries) {
-      if (!is_worst && entry.explanation.cause == "peak") continue;
+      if (!is_worst && entry.explanation.cause == cause::kPeak) continue;
       if (!is_worst) entry.shares.clear();
-      const auto same = std::find_if(all.begin(), all.begin() + earlier,
-                                     [&](const Finding& kept) { return are_one(kept, entry); });
+      const auto same = std::find_if(all.begin(), all.begin() + earlier, [&](const Finding& kept) {
+        return is_same(kept, entry, Across::kNodes);
+      });
       if (same != all.begin() + earlier) {
         absorb(*same, entry);
       } else {
@@ -94,6 +77,9 @@ Diagnosis Cluster::diagnosis() const {
     for (const auto& [rank, peak] : part.rank_peaks)
       whole.rank_peaks[rank] = std::max(whole.rank_peaks[rank], peak);
   }
+  const Diagnosis& deciding = *std::ranges::find(diagnoses_, whole.verdict, &Diagnosis::verdict);
+  whole.verdict_conditions = deciding.verdict_conditions;
+  whole.dismissed = deciding.dismissed;
   std::ranges::stable_sort(all, std::greater(), &Finding::bytes);
   for (Finding& entry : all)
     (entry.is_problem ? whole.findings : whole.notes).push_back(std::move(entry));

@@ -1,11 +1,11 @@
 #include "diagnosis/diagnose.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "diagnosis/checks/checks.h"
+#include "diagnosis/frameworks/framework.h"
 #include "diagnosis/members.h"
 
 namespace memwhy {
@@ -32,23 +32,8 @@ std::optional<std::string> blindness_of(const Process& process) {
     return "it has a malloc of its own, which the probe cannot see";
   if ((process.limits & protocol::kNewBypassesProbe) != 0)
     return "its operator new bypasses malloc, so the probe cannot see C++ objects";
-  if ((process.limits & protocol::kUnknownInterpreter) != 0) {
-    return fmt::format(
-        "memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks "
-        "are native only",
-        process.python_version >> 24, process.python_version >> 16 & 0xff);
-  }
-  if (process.runs_dotnet() && (process.limits & protocol::kHasDotnetHook) == 0) {
-    return "memwhy's start-up hook did not run in it (memwhy was built without the .NET SDK, or "
-           "the program turns hooks off), so undisposed objects cannot be told from others";
-  }
-  if ((process.limits & protocol::kDotnetCallsUntracked) != 0) {
-    return "its .NET runtime did not load memwhy's profiler (DOTNET_EnableDiagnostics=0 forbids "
-           "it), so a collection was not safe, and undisposed objects cannot be told from others";
-  }
-  if ((process.limits & protocol::kDotnetCallsUnending) != 0) {
-    return "one of its threads was always in a native call, so a collection was not safe, and "
-           "undisposed objects cannot be told from others";
+  for (const Framework* framework : frameworks()) {
+    if (auto reason = framework->blind_spot(process)) return reason;
   }
   if ((process.limits & protocol::kStackTableFull) != 0)
     return "it has too many distinct stacks, so the later ones are cut short";
@@ -70,13 +55,23 @@ void count_processes(const History& history, Diagnosis& diagnosis) {
   }
 }
 
-Verdict verdict_of(const History& history, const Findings& problems) {
-  const auto is_retention = [](const Finding& finding) {
-    return finding.explanation.cause == kRetention;
-  };
-  if (!std::ranges::all_of(problems, is_retention)) return Verdict::kGrowing;
-  if (!problems.empty()) return Verdict::kRetained;
-  return history.activity() < kShortestActivity ? Verdict::kTooShort : Verdict::kSteady;
+Verdict verdict_of(const History& history, const Findings& problems, Conditions& conditions) {
+  const auto retained = std::ranges::count(problems, cause::kRetention, [](const Finding& finding) {
+    return finding.explanation.cause;
+  });
+  if (conditions.at_least("growing: findings other than retention", Unit::kCount,
+                          std::ssize(problems) - retained, 1))
+    return Verdict::kGrowing;
+  if (conditions.at_least("retained: findings of retention", Unit::kCount, retained, 1))
+    return Verdict::kRetained;
+  return conditions.at_least("steady: activity, without imports and teardown", Unit::kSeconds,
+                             history.activity(), kShortestActivity)
+             ? Verdict::kSteady
+             : Verdict::kTooShort;
+}
+
+void check_frameworks(const History& history, Findings& findings, Dismissals& dismissed) {
+  for (const Framework* framework : frameworks()) framework->check(history, findings, dismissed);
 }
 
 std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& diagnosis) {
@@ -91,21 +86,24 @@ std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& 
 Diagnosis diagnose(const Evidence& evidence) {
   const History history(evidence);
   Findings all;
-  for (const auto check :
-       {check_growing_lines, check_retention, check_copy_on_write, check_handles, check_dotnet,
-        check_devices, check_shortages, check_remainder, check_file_pages, check_peak}) {
-    check(history, all);
+  Dismissals dismissed;
+  // The order matters: a check leaves out what the findings before it cover.
+  for (const auto check : {check_growing_lines, check_retention, check_copy_on_write, check_handles,
+                           check_frameworks, check_remainder, check_file_pages, check_peak}) {
+    check(history, all, dismissed);
   }
+  // A check that had nothing to look at compared nothing.
+  std::erase_if(dismissed, [](const Dismissal& one) { return one.conditions.all().empty(); });
   std::ranges::stable_sort(all, std::greater(), &Finding::bytes);
 
-  Diagnosis diagnosis{.ledger = history.highest_ledger()};
+  Diagnosis diagnosis{.ledger = history.highest_ledger(), .dismissed = std::move(dismissed)};
   for (Finding& finding : all) {
     if (finding.is_problem)
       (finding.devices.empty() ? diagnosis.per_second : diagnosis.device_per_second) +=
           finding.per_second;
     (finding.is_problem ? diagnosis.findings : diagnosis.notes).push_back(std::move(finding));
   }
-  diagnosis.verdict = verdict_of(history, diagnosis.findings);
+  diagnosis.verdict = verdict_of(history, diagnosis.findings, diagnosis.verdict_conditions);
   diagnosis.time_to_limit = time_to_limit(evidence, diagnosis);
   count_processes(history, diagnosis);
   add_members(evidence, diagnosis);

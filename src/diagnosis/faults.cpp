@@ -6,6 +6,8 @@
 #include <numeric>
 #include <utility>
 
+#include "diagnosis/frameworks/framework.h"
+
 namespace memwhy {
 namespace {
 
@@ -39,7 +41,7 @@ bool can_enlarge_pool(const Holder& holder) {
   if (holder.targets.size() < kFewTargets) return false;
   if (holder.object().length) return holder.paths->growth_of(holder.step).value_or(1) > 0;
   return holder.paths->gain_of(holder.step) > weight_of(holder.targets) / 4 ||
-         is_gradient_tape(holder.object()) || holder.share_through(is_data_pipeline) > 0;
+         any_framework(&Framework::accumulates, holder);
 }
 
 // Most of a pool's slices have no pointer to their start, so only the reached ones have a say. Nor
@@ -127,6 +129,15 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
   return vote;
 }
 
+bool only_lines_tell_apart(const Fault& one, const Fault& other) {
+  if (!one.holder || !other.holder) return true;
+  // All managed holders have the same text.
+  if (one.is_rooted_in(Link::kManaged)) return other.is_rooted_in(Link::kManaged);
+  // Two workers may reach the same attribute by different routes.
+  return one.suspect.process != other.suspect.process && one.holder->text != other.holder->text &&
+         one.holder->object().label == other.holder->object().label;
+}
+
 void absorb(Fault& kept, const Fault& other) {
   // Short-lived processes follow one another, so their sizes do not add up.
   if (!kept.passes) {
@@ -183,21 +194,21 @@ double Fault::share_under(const std::function<bool(const Frame&)>& matches) cons
   return share(under, all);
 }
 
-Faults::Faults(const History& history) : history_(history) {
+Faults::Faults(const History& history, Dismissals& dismissed) : history_(history) {
   std::map<ProcessId, const Paths*> latest;
   for (const Search& search : history.evidence.searches) {
     const Paths& paths = searches_.emplace_back(search, latest[search.process]);
     if (!search.steps.empty()) latest[search.process] = &paths;
   }
   std::vector<Fault> parts;
-  for (const Suspect& suspect : find_suspects(history))
+  for (const Suspect& suspect : find_suspects(history, GrowthCriteria{}.shortest, &dismissed))
     std::ranges::move(attribute(suspect), std::back_inserter(parts));
   std::ranges::stable_sort(parts, std::greater(), [](const Fault& fault) {
     return std::pair(fault.holder.has_value(), fault.bytes);
   });
   for (Fault& part : parts) {
     const auto kept =
-        std::ranges::find_if(faults_, [&](const Fault& fault) { return are_one(fault, part); });
+        std::ranges::find_if(faults_, [&](const Fault& fault) { return can_merge(fault, part); });
     if (kept != faults_.end()) {
       absorb(*kept, part);
     } else {
@@ -217,23 +228,37 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
         (best.paths == nullptr || vote.decided() >= best.decided()))
       best = std::move(vote);
   }
-  if (best.paths == nullptr) return {whole};
+  Conditions& conditions = whole.holder_conditions;
+  if (!conditions.holds("a search sought its blocks", best.paths != nullptr)) return {whole};
+  conditions.note("that search ran after", Unit::kSeconds, best.paths->search.time);
+  conditions.holds("it was complete, and sought enough of them", best.is_complete());
+  conditions.note("bytes that it reached", Unit::kBytes, best.reached);
+  conditions.note("bytes that it did not reach", Unit::kBytes, best.unreached);
 
   Bytes voters = suspect.may_be_pool() ? best.reached : best.decided();
   if (suspect.is_pool) {
     voters = voters_in_pool(best.holders);
     std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
   }
+  Bytes most = 0;
+  for (const Holder& holder : best.holders) most = std::max(most, weight_of(holder.targets));
   std::erase_if(best.holders, [&](const Holder& holder) {
     // A buffer that is being rebuilt has a slightly larger twin, which nothing holds yet.
     const bool on_thin_evidence = !best.is_complete() && holder.targets.size() < kFewTargets &&
                                   best.unreached > 2 * best.reached;
     return share(weight_of(holder.targets), voters) < kLeastShare || on_thin_evidence;
   });
+  if (conditions.at_least("largest share behind one object", Unit::kShare, share(most, voters),
+                          kLeastShare))
+    conditions.holds("that rests on enough blocks", !best.holders.empty());
   if (best.holders.empty()) {
-    whole.reach = !best.is_complete()                                        ? Reach::kCutShort
-                  : share(best.unreached, best.decided()) >= kUnreachedShare ? Reach::kUnreached
-                                                                             : Reach::kScattered;
+    whole.reach = Reach::kCutShort;
+    if (best.is_complete()) {
+      const bool is_unreached =
+          conditions.at_least("share that nothing reaches", Unit::kShare,
+                              share(best.unreached, best.decided()), kUnreachedShare);
+      whole.reach = is_unreached ? Reach::kUnreached : Reach::kScattered;
+    }
     return {whole};
   }
 
@@ -261,20 +286,24 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   return parts;
 }
 
-bool Faults::are_one(const Fault& kept, const Fault& other) const {
-  if (kept.is_on_device() != other.is_on_device() || kept.passes != other.passes ||
-      kept.suspect.fate != other.suspect.fate ||
+// It has no cause yet, as the rules need the whole fault.
+Identity Faults::identify(const Fault& fault) const {
+  Identity identity{.is_on_device = fault.is_on_device()};
+  if (fault.holder) identity.holder = fault.holder->text;
+  if (const uint32_t site = history_.sites.site(fault.suspect.largest().stack);
+      site != Sites::kNone)
+    identity.site = history_.evidence.frames[site];
+  return identity;
+}
+
+bool Faults::can_merge(const Fault& kept, const Fault& other) const {
+  // What has stopped does not add up with what goes on.
+  if (kept.passes != other.passes || kept.suspect.fate != other.suspect.fate ||
       kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
     return false;
-  const bool same_line = history_.sites.site(kept.suspect.largest().stack) ==
-                         history_.sites.site(other.suspect.largest().stack);
-  if (!kept.holder || !other.holder) return same_line;
-  // Nothing tells one managed holder from another.
-  if (kept.is_rooted_in(Link::kManaged)) return same_line && other.is_rooted_in(Link::kManaged);
-  // Two workers may reach the same attribute by different routes.
-  const bool alike = kept.holder->object().label == other.holder->object().label &&
-                     kept.suspect.process != other.suspect.process;
-  return kept.holder->text == other.holder->text || (same_line && alike);
+  Identity ours = identify(kept);
+  if (only_lines_tell_apart(kept, other)) ours.holder.reset();
+  return is_same(ours, identify(other), Across::kLines);
 }
 
 }  // namespace memwhy

@@ -9,6 +9,7 @@
 
 #include "diagnosis/history.h"
 #include "diagnosis/holding.h"
+#include "diagnosis/identity.h"
 #include "diagnosis/suspects.h"
 
 namespace memwhy {
@@ -51,6 +52,7 @@ struct Fault {
   bool passes = false;  // It ends with its short-lived process.
   Reach reach = Reach::kNotSearched;
   std::optional<Holder> holder;
+  Conditions holder_conditions;
 
   [[nodiscard]] const Process& process() const { return evidence->processes[suspect.process]; }
   [[nodiscard]] bool is_on_device() const { return suspect.largest().device != kHost; }
@@ -62,7 +64,7 @@ struct Fault {
 
 class Faults {
  public:
-  explicit Faults(const History& history);
+  Faults(const History& history, Dismissals& dismissed);
   Faults(const Faults&) = delete;
   Faults& operator=(const Faults&) = delete;
 
@@ -70,7 +72,8 @@ class Faults {
 
  private:
   [[nodiscard]] std::vector<Fault> attribute(const Suspect& suspect) const;
-  [[nodiscard]] bool are_one(const Fault& kept, const Fault& other) const;
+  [[nodiscard]] Identity identify(const Fault& fault) const;
+  [[nodiscard]] bool can_merge(const Fault& kept, const Fault& other) const;
 
   const History& history_;
   std::deque<Paths> searches_;

@@ -7,25 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "diagnosis/cause.h"
 #include "diagnosis/growth.h"
+#include "diagnosis/reasons.h"
 #include "evidence/evidence.h"
 
 namespace memwhy {
 
 // Growth below this is a note.
 inline constexpr Bytes kMaterial = 16 * kMiB;
-inline constexpr char kRetention[] = "allocator-retention";
-inline constexpr char kLevelledOff[] = "levelled-off";
-inline constexpr char kReleased[] = "released";
-inline constexpr char kShortage[] = "device-out-of-memory";
-
-struct Explanation {
-  std::string cause;  // As in docs/causes.md.
-  std::string title;  // Follows the size: "in autograd graphs".
-  std::string evidence;
-  std::string advice;
-  bool blames_holder = true;  // False if the object that the search found merely leads there.
-};
 
 struct Pace {
   std::string name;  // "step", or a phase's.
@@ -57,11 +47,14 @@ struct Finding {
   std::vector<std::pair<StackId, Bytes>> shares;  // Of a growing line's bytes.
   std::vector<Member> members;
   std::set<DeviceId> devices;      // Empty for the host's memory.
-  std::optional<int64_t> tensors;  // The most that TorchSharp counted.
+  std::optional<int64_t> tensors;  // The most that were live, if a framework counts them.
+  Reasons reasons;
 
   // Adds another part of the same fault. The explanation and the place stay this one's.
   void absorb(const Finding& other);
 };
+
+using Findings = std::vector<Finding>;
 
 enum class Verdict : uint8_t { kGrowing, kRetained, kSteady, kTooShort };
 
@@ -102,6 +95,10 @@ struct Diagnosis {
   std::vector<DeviceUse> devices;
   std::map<int, Bytes> rank_peaks;
   std::vector<Node> nodes;  // Empty for one recording.
+
+  // Of several recordings, these two are of the first node that has the verdict.
+  Conditions verdict_conditions;
+  Dismissals dismissed;
 
   [[nodiscard]] double total_rate() const { return per_second + device_per_second; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <utility>
 
 namespace memwhy {
 namespace {
@@ -166,25 +167,33 @@ class Trial {
 
   [[nodiscard]] Seconds appeared() const { return appeared_; }
 
-  [[nodiscard]] std::optional<Growth> from(Seconds begin) const {
+  [[nodiscard]] std::optional<Growth> from(Seconds begin, Conditions& conditions) const {
+    conditions.note("the stretch begins after", Unit::kSeconds, begin);
     const Bytes apparent = floor_.at(last_) - floor_.at(begin);
-    if (apparent < criteria_.smallest) return std::nullopt;
+    if (!conditions.at_least("rise of the floor", criteria_.unit, apparent, criteria_.smallest))
+      return std::nullopt;
     // What arrived last may yet be given back, as its like was before.
     const Seconds cycle = floor_.longest_excursion(apparent / 8);
     const Seconds end = last_ - 1.25 * cycle;
     const Bytes total = floor_.at(end) - floor_.at(begin);
-    if (total < criteria_.smallest) return std::nullopt;
+    if (!conditions.at_least("rise without the last cycle", criteria_.unit, total,
+                             criteria_.smallest))
+      return std::nullopt;
 
     const std::vector<Rise> rises = floor_.rises(begin, end);
     const std::span<const Rise> body = body_of(rises, total);
     const Seconds first = body.front().end;
     const Seconds span = body.back().end - first;
     // The lowest points of noise rise too, towards the end, but only a few times.
-    if (body.size() < kFewestRisesUnderSwings && floor_.longest_excursion(total / 2) > 0)
+    if (!conditions.holds(
+            "it stands out from the swings",
+            body.size() >= kFewestRisesUnderSwings || floor_.longest_excursion(total / 2) <= 0))
       return std::nullopt;
-    if (!lasts(span, total) || !is_even(body, begin, total)) return std::nullopt;
+    if (!lasts(span, total, conditions) || !is_even(body, begin, total, conditions))
+      return std::nullopt;
     const double rate = static_cast<double>(floor_.at(first + span) - floor_.at(first)) / span;
-    const bool stopped = has_stopped(body, end - cycle, total) || falls_behind(body, rate);
+    const bool stopped =
+        has_stopped(body, end - cycle, total, conditions) || falls_behind(body, rate, conditions);
     if (stopped && !criteria_.may_have_stopped) return std::nullopt;
     // The same climb, hidden by the warm-up before `begin` and by the doubt after `end`.
     const Seconds hidden = first - begin < span / 10 ? begin - appeared_ : 0;
@@ -195,50 +204,66 @@ class Trial {
   }
 
  private:
-  [[nodiscard]] bool lasts(Seconds span, Bytes total) const {
+  [[nodiscard]] bool lasts(Seconds span, Bytes total, Conditions& conditions) const {
     const bool urgent = criteria_.urgent && total >= *criteria_.urgent;
     const Seconds share = kLeastShareOfLife * (last_ - criteria_.born - criteria_.importing);
-    return span >=
-           std::max(criteria_.shortest, urgent ? std::min(share, 5 * criteria_.shortest) : share);
+    return conditions.at_least(
+        "length of the rise", Unit::kSeconds, span,
+        std::max(criteria_.shortest, urgent ? std::min(share, 5 * criteria_.shortest) : share));
   }
 
   // A warm-up is a few bursts, and a bounded cache fills ever more slowly.
-  [[nodiscard]] bool is_even(std::span<const Rise> body, Seconds begin, Bytes total) const {
+  [[nodiscard]] bool is_even(std::span<const Rise> body, Seconds begin, Bytes total,
+                             Conditions& conditions) const {
     const Seconds first = body.front().end;
     const Seconds span = body.back().end - first;
-    if (longest_gap(body) > kLongestGap * span) return false;
+    if (!conditions.at_most("longest gap", Unit::kSeconds, longest_gap(body), kLongestGap * span))
+      return false;
+    Bytes largest_burst = 0;
     for (const Rise& rise : body) {
       const Bytes burst = floor_.at(std::min(rise.end + span / 10, first + span)) -
                           floor_.at(rise.end) + rise.bytes;
-      if (ratio(burst, total) > kLargestBurst) return false;
+      largest_burst = std::max(largest_burst, burst);
     }
+    if (!conditions.at_most("share of the rise in a tenth of the time", Unit::kShare,
+                            ratio(largest_burst, total), kLargestBurst))
+      return false;
     const double second_half = ratio(floor_.at(begin) + total - floor_.at(first + span / 2), total);
-    if (second_half > 1 - kLeastInFirstHalf) return false;
+    if (!conditions.at_most("share of the rise in the second half", Unit::kShare, second_half,
+                            1 - kLeastInFirstHalf))
+      return false;
 
     // Any short piece of a curve that is levelling off looks straight, so compare it with the
     // pieces before it. One that reaches back to the start holds the warm-up.
     const auto slower_than_piece = [&](int back) {
       return floor_.at(begin - (back - 1) * span) - floor_.at(begin - back * span) > total * 4 / 3;
     };
-    if (begin - 2 * span > appeared_)
-      return !slower_than_piece(2) && second_half >= kLeastInSecondHalf;
-    return second_half >=
-               (slower_than_piece(1) ? kLeastInSecondHalfAfterWarmUp : kLeastInSecondHalf) &&
-           (begin - span <= appeared_ || !slower_than_piece(1));
+    const bool is_late = begin - 2 * span > appeared_;
+    const bool follows_warm_up = !is_late && slower_than_piece(1);
+    const bool slows = is_late ? slower_than_piece(2) : begin - span > appeared_ && follows_warm_up;
+    return conditions.at_least(
+               "share of the rise in the second half", Unit::kShare, second_half,
+               follows_warm_up ? kLeastInSecondHalfAfterWarmUp : kLeastInSecondHalf) &&
+           conditions.holds("it has kept three quarters of its earlier speed", !slows);
   }
 
   // A full buffer goes on allocating at a level. A leak whose loop has ended allocates nothing.
-  [[nodiscard]] bool has_stopped(std::span<const Rise> body, Seconds end, Bytes total) const {
+  [[nodiscard]] bool has_stopped(std::span<const Rise> body, Seconds end, Bytes total,
+                                 Conditions& conditions) const {
     const Seconds stopped = body.back().end;
     const bool busy = floor_.fresh(stopped, end) > total / 10;
-    return end - stopped > longest_pause(body, busy);
+    return !conditions.at_most("pause since the last rise", Unit::kSeconds,
+                               std::max(0.0, end - stopped), longest_pause(body, busy));
   }
 
   // The last cycle cannot prove growth, but it can refute it: a leak would have lifted even that.
-  [[nodiscard]] bool falls_behind(std::span<const Rise> body, double rate) const {
+  [[nodiscard]] bool falls_behind(std::span<const Rise> body, double rate,
+                                  Conditions& conditions) const {
     const Seconds since = body.back().end;
     const double expected = rate * (last_ - since - longest_pause(body, false));
-    return static_cast<double>(floor_.at(last_) - floor_.at(since)) < expected / 3;
+    return !conditions.holds(
+        "the last cycle keeps up with the rate",
+        static_cast<double>(floor_.at(last_) - floor_.at(since)) >= expected / 3);
   }
 
   [[nodiscard]] Seconds longest_pause(std::span<const Rise> body, bool busy) const {
@@ -273,30 +298,42 @@ std::span<const Window> before_teardown(std::span<const Window> series,
   return series.first(top + 1);
 }
 
-std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria) {
+std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria,
+                                  Conditions* conditions) {
+  Conditions unwanted;
+  Conditions& closest = conditions != nullptr ? *conditions : unwanted;
+  closest = {};
   series = before_teardown(series, criteria, kLeastShareOfLife);
-  if (series.size() < 4) return std::nullopt;
+  if (!closest.at_least("readings before teardown", Unit::kCount, series.size(), 4))
+    return std::nullopt;
   const Trial trial(series, criteria);
   const Seconds last = series.back().end;
+  if (!closest.at_least("time since it first had any", Unit::kSeconds, last - trial.appeared(),
+                        criteria.shortest))
+    return std::nullopt;
+  const Conditions so_far = closest;
   // The longest stretch that passes: the whole life, then without the start, for a leak that
   // follows a warm-up or begins late.
   double shrink = 0.95;
   for (Seconds span = last - trial.appeared(); span >= criteria.shortest; span *= shrink) {
-    if (auto growth = trial.from(std::max(trial.appeared(), last - span))) return growth;
+    Conditions tried = so_far;
+    const auto growth = trial.from(std::max(trial.appeared(), last - span), tried);
+    if (growth || tried.went_further_than(closest)) closest = std::move(tried);
+    if (growth) return growth;
     shrink = std::max(0.75, shrink - 0.04);
   }
   return std::nullopt;
 }
 
 std::optional<Growth> find_released_growth(std::span<const Window> series,
-                                           const GrowthCriteria& criteria) {
+                                           const GrowthCriteria& criteria, Conditions* conditions) {
   if (series.empty()) return std::nullopt;
   const size_t top = last_top(series, 0);
   const auto is_low = [&](const Window& window) { return window.high < series[top].low / 2; };
   const auto released = std::ranges::find_if(series.subspan(top), is_low);
   // What climbs again is a buffer that is reset.
   if (released == series.end() || !std::all_of(released, series.end(), is_low)) return std::nullopt;
-  const auto growth = find_growth(series.first(top + 1), criteria);
+  const auto growth = find_growth(series.first(top + 1), criteria, conditions);
   const Seconds life = series.back().end - criteria.born - criteria.importing;
   return growth && growth->end - growth->begin >= kLeastShareIfReleased * life ? growth
                                                                                : std::nullopt;

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "diagnosis/reasons.h"
 #include "evidence/units.h"
 
 namespace memwhy {
@@ -28,6 +29,7 @@ struct GrowthCriteria {
   Seconds unseen_teardown = 0;  // How much earlier it may really have begun.
   bool may_have_stopped = false;
   std::optional<Bytes> urgent;  // So much that it counts even as a small part of a long run.
+  Unit unit = Unit::kBytes;
 };
 
 struct Steps {
@@ -43,11 +45,14 @@ struct Growth {
   std::optional<Steps> steps;  // If it comes in regular jumps.
 };
 
-std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria);
+// `conditions` gets those of the stretch that passed, or else of the one that came closest.
+std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria,
+                                  Conditions* conditions = nullptr);
 
 // One long climb that was then given back for good, as when a training function returns.
 std::optional<Growth> find_released_growth(std::span<const Window> series,
-                                           const GrowthCriteria& criteria);
+                                           const GrowthCriteria& criteria,
+                                           Conditions* conditions = nullptr);
 
 // The series up to where its process began to shut down, or let go of everything to do so.
 std::span<const Window> before_teardown(std::span<const Window> series,

@@ -6,18 +6,12 @@
 #include <map>
 #include <tuple>
 
+#include "diagnosis/frameworks/framework.h"
+
 namespace memwhy {
 namespace {
 
 constexpr int kChainRepeats = 6;
-
-// The reader thinks of these as values, and has no use for a path into one.
-bool is_buffer(const Step& step) {
-  return is_a(step, "numpy.ndarray") || is_a(step, "pandas.core.generic.NDFrame") ||
-         mentions(step, "pandas.DataFrame") || mentions(step, "pandas.Series") ||
-         mentions(step, "torch._C.TensorBase") || mentions(step, "torch._C._TensorBase") ||
-         is_gradient_tape(step);
-}
 
 std::string_view frame_attribute(const Step& owner) {
   if (owner.type == "generator") return ".gi_frame";
@@ -30,16 +24,6 @@ std::string_view frame_attribute(const Step& owner) {
 bool is_a(const Step& step, std::string_view type) {
   return (' ' + step.type + ' ').find(fmt::format(" {} ", type)) != std::string::npos;
 }
-
-bool is_callable(const Step& step) {
-  return step.type == "method" || step.type == "function" || is_a(step, "functools.partial");
-}
-
-bool is_gradient_tape(const Step& step) {
-  return is_a(step, "tensorflow.python.eager.backprop.GradientTape");
-}
-
-bool is_data_pipeline(const Step& step) { return mentions(step, "tensorflow::data::"); }
 
 std::string short_type(const Step& step) {
   const std::string own = step.type.substr(0, step.type.find(' '));
@@ -137,7 +121,9 @@ std::vector<std::string> Paths::patterns_of(uint32_t step) const {
 bool Paths::descends(uint32_t step, uint32_t next) const {
   const Step& here = search.steps[step];
   const Step& there = search.steps[next];
-  if (there.link == Link::kNative || there.link == Link::kChain || is_buffer(here)) return false;
+  if (there.link == Link::kNative || there.link == Link::kChain ||
+      any_framework(&Framework::is_value, here))
+    return false;
   if (here.link == Link::kModule || here.link == Link::kFrame) return true;
 
   const Facts& facts = facts_[step];

@@ -19,10 +19,6 @@ inline bool mentions(const Step& step, std::string_view part) {
 // Whether the type is this one or extends it. The name is given in full, with its module.
 bool is_a(const Step& step, std::string_view type);
 
-bool is_callable(const Step& step);
-bool is_gradient_tape(const Step& step);
-bool is_data_pipeline(const Step& step);
-
 // "Batch" for "__main__.Batch base.Record".
 std::string short_type(const Step& step);
 

@@ -1,13 +1,18 @@
 // Libraries that keep memory by design, known by the native frames under which they allocate.
+// Each is given to a Rule, in the file of its framework.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
-#include "diagnosis/finding.h"
+#include "diagnosis/cause.h"
+#include "diagnosis/reasons.h"
 
 namespace memwhy {
+
+struct Fault;
 
 struct Library {
   std::vector<std::string_view> functions;  // Parts of their names.
@@ -18,9 +23,12 @@ struct Library {
   Bytes warm_up = 0;        // What filling one entry can take, over several seconds.
 
   [[nodiscard]] bool has(const Frame& frame) const;
+  [[nodiscard]] std::optional<Explanation> explain(const Fault& fault,
+                                                   Conditions& conditions) const;
 };
 
-const std::vector<Library>& known_libraries();
+// In the order of their rules.
+const std::vector<const Library*>& known_libraries();
 
 // Whether blocks that are allocated under this frame are a pool's regions.
 enum class Pool : uint8_t { kNo, kIfMapped, kYes };

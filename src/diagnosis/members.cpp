@@ -1,10 +1,8 @@
 #include "diagnosis/members.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "diagnosis/causes/dotnet.h"
+#include "diagnosis/frameworks/framework.h"
 
 namespace memwhy {
 namespace {
@@ -14,13 +12,7 @@ void complete(const Evidence& evidence, const std::map<int, const Process*>& by_
   std::set<int> missing = finding.pids;
   for (const Member& member : finding.members) missing.erase(member.process.pid);
   for (const int pid : missing) finding.members.push_back({evidence.run.host, *by_pid.at(pid)});
-  for (const int pid : finding.pids) {
-    const auto tensors = by_pid.at(pid)->runs_dotnet() ? most_tensors(evidence, pid) : std::nullopt;
-    if (tensors) finding.tensors = finding.tensors.value_or(0) + *tensors;
-  }
-  if (finding.tensors)
-    finding.explanation.evidence +=
-        fmt::format(" TorchSharp counted up to {} live tensors.", count_text(*finding.tensors));
+  for (const Framework* framework : frameworks()) framework->annotate(evidence, finding);
 }
 
 // A rank's share of the libraries' pages depends on who else maps them, so they are left out.

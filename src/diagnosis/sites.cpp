@@ -2,61 +2,24 @@
 
 #include <algorithm>
 #include <array>
-#include <initializer_list>
 #include <map>
 #include <string_view>
 #include <tuple>
 
+#include "diagnosis/frameworks/framework.h"
+
 namespace memwhy {
 namespace {
 
-bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(
-      parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
-}
-
-bool is_installed(std::string_view path) {
-  return has_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3",
-                        "/lib/memwhy/", "/python/memwhy/"});
-}
-
-bool is_users_python(std::string_view file) {
-  if (file.starts_with("<ipython-input") || file == "<stdin>") return true;
-  const bool generated = file.empty() || file.starts_with('<') ||
-                         has_any(file, {"/__autograph_generated_file", "/torchinductor_"});
-  const bool launcher = has_any(file, {"/bin/"}) && !file.ends_with(".py");
-  return !generated && !launcher && !is_installed(file);
-}
-
-bool is_users_native(const Frame& frame) {
-  const std::string_view library = frame.library;
-  const bool system = library.empty() || library.starts_with("/lib") ||
-                      library.starts_with("/usr/lib") ||
-                      has_any(library, {"/libstdc++", "/libpython", "/bin/python", "/libmemwhy_"});
-  const bool from_header = frame.file.starts_with("/usr/") || frame.function.starts_with("std::") ||
-                           frame.function.starts_with("__gnu_cxx::");
-  return !system && !from_header && !is_installed(library) && frame.function != "_start";
-}
-
-// A constructor is more likely a wrapper's than the place where one was wanted.
-bool is_users_dotnet(const Frame& frame) {
-  constexpr std::array kOthers = {"System",      "Microsoft.", "TorchSharp",
-                                  "TorchVision", "TorchAudio", "Memwhy."};
-  const auto is_in = [&](const char* prefix) { return frame.library.starts_with(prefix); };
-  return !frame.library.empty() && std::ranges::none_of(kOthers, is_in) &&
-         !has_any(frame.function, {"..ctor", "IL_STUB"});
-}
-
 bool only_passes_on(const Frame& frame) {
-  return has_any(frame.function, {"operator new", "alloc", "std::"});
+  return std::ranges::any_of(std::array{"operator new", "alloc", "std::"}, [&](const char* part) {
+    return frame.function.find(part) != std::string::npos;
+  });
 }
 
 }  // namespace
 
-bool is_users_code(const Frame& frame) {
-  if (frame.language == Language::kDotnet) return is_users_dotnet(frame);
-  return frame.language == Language::kPython ? is_users_python(frame.file) : is_users_native(frame);
-}
+bool is_users_code(const Frame& frame) { return runtime_of(frame).is_users_code(frame); }
 
 Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
   std::map<std::tuple<std::string_view, std::string_view, int>, uint32_t> lines;
@@ -69,7 +32,7 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
     if (frame.language != Language::kNative) {
       alone[id] = {.users_managed = if_users,
                    .managed = line,
-                   .importing = frame.file.starts_with("<frozen importlib")};
+                   .importing = runtime_of(frame).is_import(frame)};
     } else {
       alone[id] = {.users_native = if_users,
                    .native = only_passes_on(frame) ? kNone : line,

@@ -14,11 +14,13 @@ using Fate = Suspect::Fate;
 
 class Finder {
  public:
-  Finder(const History& history, Seconds shortest) : history_(history), shortest_(shortest) {}
+  Finder(const History& history, Seconds shortest, Dismissals* dismissed)
+      : history_(history), shortest_(shortest), dismissed_(dismissed) {}
 
   // A site that does not grow as a whole may hide a part that does, under another that swings.
   void examine_site(const Tracks& tracks) {
     if (examine(tracks)) return;
+    const Conditions as_a_whole = conditions_;
     const size_t found_before = suspects_.size();
     std::map<uint32_t, Tracks> parts;
     for (const Track* track : tracks)
@@ -33,6 +35,7 @@ class Finder {
     }
     if (suspects_.size() == found_before && !examine(tracks, Fate::kLevelledOff))
       examine(tracks, Fate::kReleased);
+    if (suspects_.size() == found_before) dismiss(tracks, as_a_whole);
   }
 
   // One fault can be spread so thinly over many lines that none has enough samples.
@@ -52,7 +55,22 @@ class Finder {
     return sum;
   }
 
+  void dismiss(const Tracks& tracks, const Conditions& conditions) {
+    if (dismissed_ == nullptr || conditions.all().empty()) return;
+    const Track& track = *tracks.front();
+    Dismissal line{history_.sites.is_import(track.stack) ? "imports" : "live blocks", conditions,
+                   history_.evidence.processes[track.process].pid};
+    if (history_.sites.is_pool(track.stack, track.kind)) line.subject = "a library's pool";
+    if (const uint32_t site = history_.sites.site(track.stack); site != Sites::kNone)
+      line.site = history_.evidence.frames[site];
+    line.highest = 0;
+    for (const Window& window : history_.series_of(tracks))
+      line.highest = std::max(*line.highest, window.high);
+    dismissed_->push_back(std::move(line));
+  }
+
   bool examine(const Tracks& tracks, Fate fate = Fate::kGrows) {
+    conditions_ = {};
     GrowthCriteria criteria = history_.criteria_for(tracks.front()->process);
     criteria.shortest = shortest_;
     criteria.may_have_stopped = fate != Fate::kGrows;
@@ -62,10 +80,12 @@ class Finder {
         tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
     if (imports) criteria.shortest = kLongestImport;
     const auto find = fate == Fate::kReleased ? find_released_growth : find_growth;
-    const auto growth = find(history_.series_of(tracks), criteria);
+    const auto growth = find(history_.series_of(tracks), criteria, &conditions_);
     if (!growth) return false;
     Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
-    if (suspect.shares.empty()) return false;
+    if (!conditions_.holds("one of its stacks kept what it gained", !suspect.shares.empty()))
+      return false;
+    suspect.conditions = conditions_;
     suspect.fate = fate;
     suspect.is_pool = history_.sites.is_pool(suspect.largest().stack, suspect.largest().kind);
     suspect.fills_up_to = bound_of(suspect);
@@ -127,13 +147,16 @@ class Finder {
 
   const History& history_;
   Seconds shortest_;
+  Dismissals* dismissed_;
+  Conditions conditions_;  // Of the latest call to `examine`.
   std::vector<Suspect> suspects_;
   std::map<ProcessId, Tracks> scattered_;
 };
 
 }  // namespace
 
-std::vector<Suspect> find_suspects(const History& history, Seconds shortest) {
+std::vector<Suspect> find_suspects(const History& history, Seconds shortest,
+                                   Dismissals* dismissed) {
   std::map<std::tuple<ProcessId, uint32_t, bool, BlockKind>, Tracks> by_site;
   for (const Track& track : history.tracks()) {
     if (track.kind == BlockKind::kArena || track.kind == BlockKind::kFileMapping) continue;
@@ -144,7 +167,7 @@ std::vector<Suspect> find_suspects(const History& history, Seconds shortest) {
              track.kind >= BlockKind::kSharedMapping ? track.kind : BlockKind::kNone}]
         .push_back(&track);
   }
-  Finder finder(history, shortest);
+  Finder finder(history, shortest, dismissed);
   for (const auto& [site, tracks] : by_site) finder.examine_site(tracks);
   return std::move(finder).finish();
 }

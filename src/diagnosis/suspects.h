@@ -29,6 +29,7 @@ struct Suspect {
 
   bool is_pool = false;  // A known library's, whichever lines enlarged it.
   Fate fate = Fate::kGrows;
+  Conditions conditions;  // Of the growth rule.
 
   [[nodiscard]] bool has_stopped() const { return fate != Fate::kGrows; }
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
@@ -39,7 +40,9 @@ struct Suspect {
 };
 
 // `shortest` is how long growth must have lasted. The supervisor looks earlier than a verdict may.
+// `dismissed` gets the lines that were large enough to judge, and did not grow.
 std::vector<Suspect> find_suspects(const History& history,
-                                   Seconds shortest = GrowthCriteria{}.shortest);
+                                   Seconds shortest = GrowthCriteria{}.shortest,
+                                   Dismissals* dismissed = nullptr);
 
 }  // namespace memwhy

@@ -3,31 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 
+#include "diagnosis/identity.h"
 #include "report/sentences.h"
 #include "report/text.h"
 
 namespace memwhy {
 namespace {
 
-// A fix moves lines, and a recording may come from another folder, so neither counts.
-bool is_same_fault(const Finding& one, const Finding& other) {
-  if (one.devices.empty() != other.devices.empty()) return false;
-  if (one.holder && other.holder) return one.holder == other.holder;
-  if (one.explanation.cause == kRetention || other.explanation.cause == kRetention || !one.site ||
-      !other.site)
-    return one.explanation.cause == other.explanation.cause;
-  const auto file = [](const Frame& site) { return std::filesystem::path(site.file).filename(); };
-  return one.site->function == other.site->function && file(*one.site) == file(*other.site);
-}
-
 const Finding* counterpart(const Finding& finding, const Diagnosis& diagnosis) {
   for (const Finding& other : diagnosis.findings) {
-    if (is_same_fault(finding, other)) return &other;
+    if (is_same(finding, other, Across::kRuns)) return &other;
   }
   for (const Finding& note : diagnosis.notes) {
-    if (note.is_unbounded && is_same_fault(finding, note)) return &note;
+    if (note.is_unbounded && is_same(finding, note, Across::kRuns)) return &note;
   }
   return nullptr;
 }
@@ -92,7 +81,7 @@ std::string diff_report(const Diagnosed& before, const Diagnosed& after) {
   }
   bool has_new = false;
   for (const Finding& finding : after.diagnosis.findings) {
-    const auto is_it = [&](const Finding& old) { return is_same_fault(old, finding); };
+    const auto is_it = [&](const Finding& old) { return is_same(old, finding, Across::kRuns); };
     if (std::ranges::any_of(before.diagnosis.findings, is_it)) continue;
     has_new = true;
     list("new", finding);

@@ -47,7 +47,7 @@ Json entries_of(const std::vector<Finding>& findings, const Diagnosis& diagnosis
       stack.push_back(shown(place_of(frame)));
     entries.push_back(
         {{"heading", shown(heading_of(finding), kLongestText)},
-         {"cause", finding.explanation.cause},
+         {"cause", finding.explanation.cause.name()},
          {"place", finding.site ? shown(place_of(*finding.site)) : ""},
          {"source", finding.site ? source_around(*finding.site, run) : Json::array()},
          {"holder", shown(finding.holder.value_or(""), kLongestText)},

@@ -50,7 +50,7 @@ Json to_json(const Finding& finding) {
   }
   Json devices = Json::array();
   for (const DeviceId device : finding.devices) devices.push_back(device_name(device));
-  return {{"cause", finding.explanation.cause},
+  return {{"cause", finding.explanation.cause.name()},
           {"bytes", finding.bytes},
           {"bytes_per_second", std::llround(std::ceil(finding.per_second))},
           {"steps", steps ? Json{{"bytes", steps->size}, {"seconds", steps->period}} : Json()},

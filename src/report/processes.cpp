@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "diagnosis/frameworks/framework.h"
 #include "report/sentences.h"
 
 namespace memwhy {
@@ -16,7 +17,9 @@ constexpr size_t kMostLines = 8;
 
 using ByRank = std::map<int, Bytes>;
 
-bool is_loader_worker(const Process& process) { return process.name == "pt_data_worker"; }
+bool is_loader_worker(const Process& process) {
+  return any_framework(&Framework::is_loader_worker, process);
+}
 
 // "rank 1", "ranks 0-3, 6"
 std::string ranks_text(const std::set<int>& ranks) {
@@ -79,7 +82,7 @@ std::vector<std::string> at_most(std::vector<std::string> lines, std::string_vie
 std::string name_of(const Process& process) {
   const std::string rank = process.rank ? fmt::format("rank {}", *process.rank) : "";
   if (is_loader_worker(process)) return "loader worker" + (process.rank ? " of " + rank : "");
-  return process.rank && !process.name.starts_with("ray::") ? rank : process.name;
+  return process.rank && !any_framework(&Framework::named, process) ? rank : process.name;
 }
 
 std::string devices_of(const Finding& finding) {

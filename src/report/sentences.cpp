@@ -52,7 +52,8 @@ std::string climb_of(const Evidence& evidence, const Diagnosis& diagnosis) {
 // What grew may be a leak whose loop has ended.
 bool had_grown(const Diagnosis& diagnosis) {
   return std::ranges::any_of(diagnosis.notes, [](const Finding& note) {
-    return note.explanation.cause == kLevelledOff || note.explanation.cause == kReleased;
+    return note.explanation.cause == cause::kLevelledOff ||
+           note.explanation.cause == cause::kReleased;
   });
 }
 

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "diagnosis/frameworks/framework.h"
 #include "diagnosis/sites.h"
 #include "evidence/thinning.h"
 #include "report/processes.h"
@@ -65,13 +66,12 @@ std::string ledger_text(const Ledger& ledger, bool from_outside) {
   return fmt::format("{} MiB at most: {}.", mebibytes(ledger.total()), fmt::join(parts, ", "));
 }
 
-// A .NET frame has no line, so its callers must say which use of the method is meant.
 std::string callers_of(const Finding& finding) {
-  if (!finding.site || finding.site->language != Language::kDotnet) return "";
+  if (!finding.site || !runtime_of(*finding.site).needs_callers()) return "";
   std::vector<std::string> callers;
   bool is_outside = false;
   for (const Frame& frame : finding.stack) {
-    if (is_outside && frame.language == Language::kDotnet && is_users_code(frame) &&
+    if (is_outside && frame.language == finding.site->language && is_users_code(frame) &&
         callers.size() < 3)
       callers.push_back(frame.function);
     is_outside |= frame == *finding.site;
@@ -125,7 +125,7 @@ class Page {
 
   // A job may catch it and go on, as cuDNN does when it tries out algorithms.
   [[nodiscard]] bool is_fatal(const Finding& note) const {
-    return note.explanation.cause == kShortage && evidence_.run.exit &&
+    return note.explanation.cause == cause::kDeviceOutOfMemory && evidence_.run.exit &&
            evidence_.run.exit->code != 0;
   }
 
@@ -135,7 +135,7 @@ class Page {
       constexpr size_t kLongestSource = 120;
       const Frame& site = *finding.site;
       const std::string source = source_line(site.file, site.line, evidence_.run.started_unix);
-      row(finding.explanation.cause == kRetention ? "pinned by" : "allocated at",
+      row(finding.explanation.cause == cause::kRetention ? "pinned by" : "allocated at",
           fmt::format("{}{}{}{}", place_of(site), site.borrowed ? " (inferred)" : "",
                       source.empty() ? "" : "    ", source.substr(0, kLongestSource)));
       if (const std::string callers = callers_of(finding); !callers.empty())
@@ -153,8 +153,8 @@ class Page {
     std::vector<std::string> lines;
     const auto add = [&](const std::string& label, const Finding& entry) {
       std::string line = summary_of(entry);
-      if (entry.explanation.cause == "file-pages") line += ". The kernel can drop them";
-      if (entry.explanation.cause == "peak") line = entry.explanation.evidence;
+      if (entry.explanation.cause == cause::kFilePages) line += ". The kernel can drop them";
+      if (entry.explanation.cause == cause::kPeak) line = entry.explanation.evidence;
       lines.push_back(paint(kDim, label) +
                       fit(line.ends_with('.') ? line : line + '.', label.size()) + '\n');
     };
@@ -164,7 +164,7 @@ class Page {
     for (const Finding& note : diagnosis_.notes) {
       // Where memory grows, the peak is only the end of the growth.
       if (!is_fatal(note) &&
-          (note.explanation.cause != "peak" || diagnosis_.verdict != Verdict::kGrowing))
+          (note.explanation.cause != cause::kPeak || diagnosis_.verdict != Verdict::kGrowing))
         add("note: ", note);
     }
     if (!lines.empty()) text_ += '\n';

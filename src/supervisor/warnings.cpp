@@ -1,8 +1,7 @@
 #include "supervisor/warnings.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <utility>
 
 namespace memwhy {
 namespace {
@@ -12,15 +11,6 @@ constexpr Seconds kSettling = 2;
 constexpr Seconds kSettlingIfUnknown = 10;
 constexpr Seconds kUrgent = 20;
 
-std::vector<std::string> names_of(const Finding& finding) {
-  const std::string& cause = finding.explanation.cause;
-  if (!finding.site || cause == kRetention) return {cause};
-  std::vector names{
-      fmt::format("{}:{}:{}", finding.site->file, finding.site->line, finding.site->function)};
-  if (finding.holder) names.push_back("held by " + *finding.holder);
-  return names;
-}
-
 }  // namespace
 
 std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds now) {
@@ -28,24 +18,28 @@ std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds no
   const bool is_urgent = diagnosis.time_to_limit.value_or(kUrgent) < kUrgent ||
                          (first != nullptr && first->time_to_full < kUrgent);
   std::vector<const Finding*> due;
-  std::map<std::string, Seen> current;
+  std::vector<Seen> current;
   for (const Finding& finding : diagnosis.findings) {
-    if (finding.per_second <= 0 && finding.explanation.cause == kRetention) continue;
-    Seen seen{now};
-    for (const std::string& name : names_of(finding)) {
-      const Seen before = seen_.try_emplace(name, Seen{now}).first->second;
-      seen = {std::min(seen.first, before.first), seen.warned || before.warned};
+    if (finding.per_second <= 0 && finding.explanation.cause == cause::kRetention) continue;
+    Seen seen{identity_of(finding), now};
+    for (const Seen& before : seen_) {
+      if (!is_same(before.identity, seen.identity, Across::kTime)) continue;
+      seen.first = std::min(seen.first, before.first);
+      seen.warned |= before.warned;
     }
     const Seconds settling =
-        finding.explanation.cause == "unknown" ? kSettlingIfUnknown : kSettling;
+        finding.explanation.cause == cause::kUnknown ? kSettlingIfUnknown : kSettling;
     if (!seen.warned && (is_urgent || now - seen.first >= settling)) {
       seen.warned = true;
       due.push_back(&finding);
     }
-    for (const std::string& name : names_of(finding)) current[name] = seen;
+    // A title's figure changes at every diagnosis, and would make this list grow for ever.
+    seen.identity.figure.clear();
+    current.push_back(std::move(seen));
   }
-  for (const auto& [name, seen] : seen_) {
-    if (seen.warned) current[name] = seen;
+  for (const Seen& before : seen_) {
+    if (before.warned && std::ranges::count(current, before.identity, &Seen::identity) == 0)
+      current.push_back(before);
   }
   seen_ = std::move(current);
   return due;

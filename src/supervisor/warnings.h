@@ -1,11 +1,10 @@
 // Chooses the findings to warn of while the job runs: each once, when it is sure enough. No I/O.
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
 #include "diagnosis/finding.h"
+#include "diagnosis/identity.h"
 
 namespace memwhy {
 
@@ -15,10 +14,11 @@ class Warnings {
 
  private:
   struct Seen {
+    Identity identity;
     Seconds first = 0;
     bool warned = false;
   };
-  std::map<std::string, Seen> seen_;  // By line and by holder, as either may change.
+  std::vector<Seen> seen_;  // The last diagnosis's findings, and all that were warned of.
 };
 
 }  // namespace memwhy

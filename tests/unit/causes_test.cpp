@@ -55,7 +55,7 @@ class CausesTest : public testing::Test {
     return diagnosis.findings.at(0);
   }
 
-  std::string cause() { return only_finding().explanation.cause; }
+  std::string_view cause() { return only_finding().explanation.cause.name(); }
 
   SimulatedRun job_;
   Search search_{.time = 5, .outcome = SearchOutcome::kComplete};
@@ -82,7 +82,7 @@ TEST_F(CausesTest, Held) {
          item("m.Metric"), list()},
         {item("numpy.ndarray")}, kMiB);
   const Finding finding = only_finding();
-  EXPECT_EQ(finding.explanation.cause, "held");
+  EXPECT_EQ(finding.explanation.cause.name(), "held");
   EXPECT_EQ(finding.holder, "trainer.metrics[0].kept");
   EXPECT_THAT(finding.holder_detail, HasSubstr("list, 20 items"));
 }
@@ -101,7 +101,7 @@ TEST_F(CausesTest, LinesWithOneHolderAreOneFinding) {
 TEST_F(CausesTest, KeyedCache) {
   reach(leak(), {script(), attribute("grids", "dict", 20)}, {entry("bytes")});
   const Explanation explanation = only_finding().explanation;
-  EXPECT_EQ(explanation.cause, "cache");
+  EXPECT_EQ(explanation.cause.name(), "cache");
   EXPECT_THAT(explanation.evidence, HasSubstr("such as 0, 1, 2"));
 }
 
@@ -138,7 +138,7 @@ TEST_F(CausesTest, AGradientsGraphIsNotARunningTotal) {
 TEST_F(CausesTest, ViewPinsBase) {
   reach(leak(), {script(), list()}, {tensor(), native("c10::TensorImpl")}, 4 * kKiB);
   const Explanation explanation = only_finding().explanation;
-  EXPECT_EQ(explanation.cause, "view-pins-base");
+  EXPECT_EQ(explanation.cause.name(), "view-pins-base");
   EXPECT_THAT(explanation.advice, HasSubstr(".clone() alone"));
 }
 
@@ -155,7 +155,7 @@ TEST_F(CausesTest, AwaitingGc) {
          attribute("on_done", "method"),
          attribute("__self__", "m.Batch")});
   const Finding finding = only_finding();
-  EXPECT_EQ(finding.explanation.cause, "awaiting-gc");
+  EXPECT_EQ(finding.explanation.cause.name(), "awaiting-gc");
   EXPECT_EQ(finding.holder, "Batch.on_done.__self__");
   EXPECT_THAT(finding.explanation.evidence, HasSubstr("turned off"));
 }
@@ -230,7 +230,7 @@ TEST_F(CausesTest, ATensorIsNotTheHolderOfAllThatItsDeviceKnows) {
   reach(leak(), {script(), attribute("loss", "EagerTensor")},
         {native("tensorflow::Var tensorflow::ThreadPoolDevice tensorflow::TensorHandle")});
   const Finding finding = only_finding();
-  EXPECT_EQ(finding.explanation.cause, "unknown");
+  EXPECT_EQ(finding.explanation.cause.name(), "unknown");
   EXPECT_FALSE(finding.holder);
 }
 
@@ -256,7 +256,7 @@ TEST_F(CausesTest, SharedMemory) {
 TEST_F(CausesTest, NativeLeak) {
   reach(leak(native_frame("decode_frame")), {}, {});
   const Explanation explanation = only_finding().explanation;
-  EXPECT_EQ(explanation.cause, "native-leak");
+  EXPECT_EQ(explanation.cause.name(), "native-leak");
   EXPECT_THAT(explanation.evidence, HasSubstr("decode_frame in libx.so"));
 }
 
@@ -328,7 +328,7 @@ TEST_F(CausesTest, AKnownCacheHasItsLargestLineAndNoPassingHolder) {
 TEST_F(CausesTest, AKnownCacheIsNotALeak) {
   reach(leak(native_frame("cudnnBackendFinalize")), {}, {});
   const Explanation explanation = only_finding().explanation;
-  EXPECT_EQ(explanation.cause, "cache");
+  EXPECT_EQ(explanation.cause.name(), "cache");
   EXPECT_THAT(explanation.advice, HasSubstr("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT"));
 }
 

@@ -70,7 +70,7 @@ std::string advice_after(const Shortage& shortage, Bytes free) {
   job.evidence.shortages[0].device = 1;
   job.evidence.shortages[0].time = 2;
   for (const Finding& note : diagnose(job.evidence).notes) {
-    if (note.explanation.cause == kShortage) return note.explanation.advice;
+    if (note.explanation.cause == cause::kDeviceOutOfMemory) return note.explanation.advice;
   }
   return "";
 }

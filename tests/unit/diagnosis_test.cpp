@@ -149,7 +149,7 @@ TEST(Diagnosis, FilePagesAreNotGrowth) {
   job.run(10);
   const Diagnosis diagnosis = diagnose(job.evidence);
   EXPECT_EQ(diagnosis.verdict, Verdict::kSteady);
-  EXPECT_EQ(diagnosis.notes.at(0).explanation.cause, "file-pages");
+  EXPECT_EQ(diagnosis.notes.at(0).explanation.cause, cause::kFilePages);
 }
 
 TEST(Diagnosis, ALeakThatStallsAtTheLimitHasNotLevelledOff) {
@@ -167,8 +167,9 @@ bool notes_a_release(const SimulatedRun::Level& level) {
   job.run(60);
   const Diagnosis diagnosis = diagnose(job.evidence);
   EXPECT_EQ(diagnosis.verdict, Verdict::kSteady);
-  return std::ranges::any_of(
-      diagnosis.notes, [](const Finding& note) { return note.explanation.cause == kReleased; });
+  return std::ranges::any_of(diagnosis.notes, [](const Finding& note) {
+    return note.explanation.cause == cause::kReleased;
+  });
 }
 
 TEST(Diagnosis, OnlyOneLongClimbThatIsFreedIsNoted) {

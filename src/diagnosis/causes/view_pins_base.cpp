@@ -1,29 +1,24 @@
 #include <fmt/format.h>
 
 #include "diagnosis/causes/rule.h"
+#include "diagnosis/frameworks/framework.h"
 
 namespace memwhy {
 namespace {
 
+constexpr Cause kViewPinsBase("view-pins-base", Cause::Use::kWaste);
+
 std::string advice_for(const Fault& fault) {
-  const auto is_through = [&](std::string_view type) {
-    return fault.holder->share_through([&](const Step& step) { return is_a(step, type); }) >= kMost;
-  };
-  if (fault.is_on_device())
-    return "Keep a .clone() of each slice, or move it to the host with .cpu().";
-  const bool is_numpy = is_through("numpy.ndarray");
-  if (!is_numpy && is_through("memoryview"))
-    return "Append each slice to one bytearray, or keep bytes(view) in place of the view.";
-  return fmt::format(
-      "Copy each slice into one {} that is allocated beforehand. {} alone frees the buffers, but "
-      "the small copies can then pin them inside malloc; if RSS still climbs, run the job with "
-      "`memwhy exec`.",
-      is_numpy ? "array" : "tensor", is_numpy ? ".copy()" : ".clone()");
+  for (const Framework* framework : frameworks()) {
+    if (const auto advice = framework->how_to_copy_views(fault)) return *advice;
+  }
+  return "Keep a copy of each slice.";
 }
 
-std::optional<Explanation> explain(const Fault& fault) {
-  if (!fault.holder ||
-      (fault.suspect.largest().kind != BlockKind::kMalloc && !fault.is_on_device()))
+std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+  if (!has_holder(fault, conditions) ||
+      !conditions.holds("its blocks are from malloc or on a GPU",
+                        fault.suspect.largest().kind == BlockKind::kMalloc || fault.is_on_device()))
     return std::nullopt;
   Bytes all = 0;
   Bytes pinned = 0;
@@ -34,16 +29,18 @@ std::optional<Explanation> explain(const Fault& fault) {
     pinned += target->weight;
     example = target;
   }
-  if (example == nullptr || static_cast<double>(pinned) < kMost * static_cast<double>(all))
+  if (!conditions.holds("a view shows a third of its buffer or less", example != nullptr) ||
+      !conditions.at_least("bytes behind such views", Unit::kBytes, pinned,
+                           kMost * static_cast<double>(all)))
     return std::nullopt;
   return Explanation{
-      "view-pins-base", "in buffers that small views keep",
+      kViewPinsBase, Variant("views"), "in buffers that small views keep",
       fmt::format("Each item is a view of {}, and keeps the whole {} buffer that it was cut from.",
                   size_text(example->viewed), size_text(example->size)),
       advice_for(fault)};
 }
 
-const Rule kRule(Rule::Rank::kContents, explain);
+const Rule kRule(350, "view-pins-base", explain);
 
 }  // namespace
 }  // namespace memwhy

@@ -1,15 +1,14 @@
 // Forked workers that copy their parent's pages by writing to them.
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "diagnosis/checks/checks.h"
+#include "diagnosis/frameworks/framework.h"
 #include "evidence/thinning.h"
 
 namespace memwhy {
 
-void check_copy_on_write(const History& history, Findings& findings) {
+void check_copy_on_write(const History& history, Findings& findings, Dismissals& dismissed) {
   constexpr Bytes kWorthANote = 64 * kMiB;
   constexpr Bytes kUnavoidable = 8 * kMiB;  // Any Python worker copies that much as it warms up.
   Finding finding;
@@ -19,17 +18,23 @@ void check_copy_on_write(const History& history, Findings& findings) {
 
   // Each epoch may have new workers, so only those alive together with the latest add up.
   std::vector<Growth> climbs;
-  bool is_python = false;
+  std::optional<Remark> remark;
   for (const ProcessId process : history.measured()) {
     const Process& facts = history.evidence.processes[process];
     if (!facts.forked) continue;
     finding.pids.insert(facts.pid);
-    is_python |= facts.python_version != 0;
+    for (const Runtime* runtime : runtimes()) {
+      if (!remark && runtime->runs_in(facts)) remark = runtime->on_copy_on_write();
+    }
     const Series copies = history.series_of(
         process, [](const Account& account) { return account.ledger[Part::kCopyOnWrite]; });
     GrowthCriteria criteria = history.criteria_for(process);
     criteria.smallest = kUnavoidable;
-    if (const auto growth = find_growth(copies, criteria)) climbs.push_back(*growth);
+    Conditions conditions;
+    if (const auto growth = find_growth(copies, criteria, &conditions)) {
+      climbs.push_back(*growth);
+      finding.reasons.detection = conditions;
+    }
   }
   Bytes grew = 0;
   for (const Growth& climb : climbs) {
@@ -37,18 +42,24 @@ void check_copy_on_write(const History& history, Findings& findings) {
     grew += climb.bytes;
     finding.per_second += climb.per_second;
   }
-  finding.is_problem = grew >= kMaterial && grew >= finding.bytes / 4;
-  if (!finding.is_problem && finding.bytes < kWorthANote) return;
+  if (finding.pids.empty()) return;
+  Conditions& severity = finding.reasons.severity;
+  finding.is_problem = severity.at_least("growth in the workers", Unit::kBytes, grew,
+                                         std::max(kMaterial, finding.bytes / 4));
+  if (!finding.is_problem && !severity.at_least("most that was copied, for a note", Unit::kBytes,
+                                                finding.bytes, kWorthANote)) {
+    dismissed.push_back({"pages that forked workers copied", severity});
+    return;
+  }
 
   finding.explanation = {
-      "copy-on-write", "in pages that forked workers copied",
-      fmt::format(
-          "Forked workers wrote to pages that they shared with their parent{}.",
-          is_python ? ". In Python, merely reading an object writes its reference count" : ""),
-      is_python
-          ? "Keep the dataset in NumPy arrays, tensors or Arrow tables rather than in lists, dicts "
-            "and strings, or use fewer workers."
-          : "Keep what the workers write apart from what they only read, or fork earlier."};
+      cause::kCopyOnWrite, Variant(), "in pages that forked workers copied",
+      "Forked workers wrote to pages that they shared with their parent.",
+      "Keep what the workers write apart from what they only read, or fork earlier."};
+  if (remark) {
+    finding.explanation.evidence += ' ' + remark->evidence;
+    finding.explanation.advice = remark->advice;
+  }
   findings.push_back(finding);
 }
 

@@ -4,7 +4,7 @@
 
 namespace memwhy {
 
-void check_file_pages(const History& history, Findings& findings) {
+void check_file_pages(const History& history, Findings& findings, Dismissals& dismissed) {
   Tracks mapped;
   for (const Track& track : history.tracks()) {
     if (track.kind == BlockKind::kFileMapping) mapped.push_back(&track);
@@ -25,9 +25,13 @@ void check_file_pages(const History& history, Findings& findings) {
     finding = {.bytes = std::min(resident, in_ledger)};
     locate(finding, history, *largest);
   }
-  if (finding.bytes < 2 * kMaterial) return;
+  if (!finding.reasons.detection.at_least("most that was resident", Unit::kBytes, finding.bytes,
+                                          2 * kMaterial)) {
+    dismissed.push_back({"files that the job mapped", finding.reasons.detection});
+    return;
+  }
   finding.explanation = {
-      "file-pages", "in mapped files",
+      cause::kFilePages, Variant(), "in mapped files",
       "These pages count towards RSS, but the kernel drops them when memory is short.",
       "Nothing to fix."};
   findings.push_back(finding);

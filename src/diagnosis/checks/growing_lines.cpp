@@ -8,6 +8,7 @@
 #include "diagnosis/causes/rule.h"
 #include "diagnosis/checks/checks.h"
 #include "diagnosis/faults.h"
+#include "diagnosis/identity.h"
 #include "diagnosis/libraries.h"
 #include "diagnosis/pace.h"
 
@@ -29,10 +30,13 @@ std::string detail_of(const Holder& holder) {
   return detail;
 }
 
-bool is_bounded(const Fault& fault) {
+bool is_unbounded(const Fault& fault, Conditions& conditions) {
   const Bytes limit = fault.evidence->run.memory_limit;
-  return fault.passes || fault.suspect.has_stopped() ||
-         (fault.suspect.fills_up_to && (limit == 0 || *fault.suspect.fills_up_to < limit));
+  const std::optional<Bytes>& bound = fault.suspect.fills_up_to;
+  return conditions.holds("its process is not short-lived", !fault.passes) &&
+         conditions.holds("it is still growing", !fault.suspect.has_stopped()) &&
+         conditions.holds("nothing is known to stop it below the limit",
+                          !bound || (limit != 0 && *bound >= limit));
 }
 
 std::vector<std::pair<StackId, Bytes>> shares_of(const Fault& fault) {
@@ -65,14 +69,17 @@ std::vector<Member> members_of(const Fault& fault,
 
 Finding finding_for(const Fault& fault, const History& history) {
   const auto shares = shares_of(fault);
-  Finding finding{Rule::explain(fault), fault.bytes, fault.per_second, fault.suspect.growth.steps};
+  Reasons reasons{.detection = fault.suspect.conditions, .holder = fault.holder_conditions};
+  Finding finding{explain_fault(fault, reasons.rules), fault.bytes, fault.per_second,
+                  fault.suspect.growth.steps};
+  finding.reasons = std::move(reasons);
   if (fault.suspect.has_stopped()) {
     finding.per_second = 0;
     finding.steps.reset();
   }
   if (finding.steps)
     finding.steps->size = static_cast<Bytes>(fault.per_second * finding.steps->period);
-  finding.is_unbounded = !is_bounded(fault);
+  finding.is_unbounded = is_unbounded(fault, finding.reasons.severity);
   finding.began = fault.suspect.growth.begin;
   if (finding.per_second > 0) {
     finding.pace = find_pace(history, fault);
@@ -98,19 +105,26 @@ Finding finding_for(const Fault& fault, const History& history) {
 
 // Null unless a known library explains it.
 const Library* library_of(const Finding& finding) {
-  for (const Library& library : known_libraries()) {
-    if (library.explanation.title == finding.explanation.title) return &library;
+  for (const Library* library : known_libraries()) {
+    if (library->explanation.variant == finding.explanation.variant) return library;
   }
   return nullptr;
 }
 
-// It has no holder by which its lines could have been merged, or one for each of its parts.
-bool are_one_library_cache(const Finding& one, const Finding& other) {
-  const bool is_one_line = library_of(one) != nullptr && one.site && other.site &&
-                           one.site->line == other.site->line && one.site->file == other.site->file;
-  const bool are_together = is_one_line || (!one.holder && !other.holder);
-  return one.explanation.cause == "cache" && are_together && one.per_second > 0 &&
-         one.explanation.title == other.explanation.title && one.pids == other.pids;
+// A cache has no holder by which its lines could have been merged, or one for each of its parts.
+bool are_parts_of_one_cache(const Finding& one, const Finding& other) {
+  if (one.explanation.cause != cause::kCache || one.per_second <= 0 || one.pids != other.pids)
+    return false;
+  Identity ours = identity_of(one);
+  Identity theirs = identity_of(other);
+  if (!one.holder && !other.holder) {
+    ours.site = theirs.site = std::nullopt;  // Any line may fill it.
+  } else if (library_of(one) != nullptr) {
+    ours.holder.reset();
+  } else {
+    return false;
+  }
+  return theirs.cause == cause::kCache && is_same(ours, theirs, Across::kCacheParts);
 }
 
 // One long trace, such as Keras' first, looks like steady growth while it lasts.
@@ -123,29 +137,33 @@ Bytes least_problem(const Finding& finding, Bytes material) {
 
 }  // namespace
 
-void check_growing_lines(const History& history, Findings& findings) {
-  const Faults faults(history);
+void check_growing_lines(const History& history, Findings& findings, Dismissals& dismissed) {
+  const Faults faults(history, dismissed);
+  Findings lines;
   Bytes unbounded = 0;
   Bytes largest = 0;
   for (const Fault& fault : faults.all()) {
-    if (is_bounded(fault)) continue;
+    if (!lines.emplace_back(finding_for(fault, history)).is_unbounded) continue;
     unbounded += fault.bytes;
     largest = std::max(largest, fault.bytes);
   }
   // Many small leaks can kill a job as well as one large one.
   const Bytes material =
       largest < kMaterial && unbounded >= 2 * kMaterial ? largest / 2 : kMaterial;
-  for (const Fault& fault : faults.all()) {
-    Finding finding = finding_for(fault, history);
+  for (Finding& finding : lines) {
     const auto same = std::ranges::find_if(
-        findings, [&](const Finding& other) { return are_one_library_cache(other, finding); });
-    if (same == findings.end() || is_bounded(fault)) {
-      finding.is_problem = !is_bounded(fault) && fault.bytes >= least_problem(finding, material);
+        findings, [&](const Finding& other) { return are_parts_of_one_cache(other, finding); });
+    if (same == findings.end() || !finding.is_unbounded) {
+      finding.is_problem = finding.is_unbounded &&
+                           finding.reasons.severity.at_least("size", Unit::kBytes, finding.bytes,
+                                                             least_problem(finding, material));
       findings.push_back(std::move(finding));
     } else {
       if (finding.bytes > same->bytes) std::swap(*same, finding);  // The larger gives the line.
       same->absorb(finding);
-      same->is_problem = same->bytes >= least_problem(finding, material);
+      same->is_problem =
+          same->reasons.severity.at_least("size with another part of the cache", Unit::kBytes,
+                                          same->bytes, least_problem(finding, material));
     }
   }
 }

@@ -20,7 +20,7 @@ struct Portion {
 
 }  // namespace
 
-void check_peak(const History& history, Findings& findings) {
+void check_peak(const History& history, Findings& findings, Dismissals& dismissed) {
   const std::vector<Moment>& moments = history.evidence.moments;
   if (moments.empty()) return;
   const Peak peak(history);
@@ -40,7 +40,12 @@ void check_peak(const History& history, Findings& findings) {
   std::vector<std::pair<uint32_t, Portion>> ranked(by_site.begin(), by_site.end());
   std::ranges::stable_sort(ranked, std::greater(),
                            [](const auto& entry) { return entry.second.bytes; });
-  if (ranked.empty() || ranked.front().second.bytes < kMaterial) return;
+  Conditions conditions;
+  if (!conditions.at_least("largest line at the peak", Unit::kBytes,
+                           ranked.empty() ? 0 : ranked.front().second.bytes, kMaterial)) {
+    dismissed.push_back({"the peak", conditions});
+    return;
+  }
 
   std::vector<std::string> parts;
   for (const auto& [site, portion] : ranked) {
@@ -51,18 +56,18 @@ void check_peak(const History& history, Findings& findings) {
   }
   if (imports >= kMaterial) parts.push_back(size_text(imports) + " from imports");
 
-  Finding finding{.bytes = ranked.front().second.bytes};
+  Finding finding{.bytes = ranked.front().second.bytes, .reasons = {conditions}};
   locate(finding, history, *ranked.front().second.largest);
   finding.explanation = {
-      "peak", "at the peak",
+      cause::kPeak, Variant(), "at the peak",
       fmt::format("Memory in use was highest after {}: {}.",
                   duration_text(moments[peak.moment()].end), fmt::join(parts, ", ")),
       "To lower the peak, make this line work on less at a time, such as a smaller batch."};
-  for (const Library& library : known_libraries()) {
-    const auto is_its = [&](const Frame& frame) { return library.has(frame); };
-    if (!library.is_pool || std::ranges::none_of(finding.stack, is_its)) continue;
-    finding.explanation.evidence += ' ' + library.explanation.evidence;
-    finding.explanation.advice += ' ' + library.explanation.advice;
+  for (const Library* library : known_libraries()) {
+    const auto is_its = [&](const Frame& frame) { return library->has(frame); };
+    if (!library->is_pool || std::ranges::none_of(finding.stack, is_its)) continue;
+    finding.explanation.evidence += ' ' + library->explanation.evidence;
+    finding.explanation.advice += ' ' + library->explanation.advice;
   }
   findings.push_back(finding);
 }

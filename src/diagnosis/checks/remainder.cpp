@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string_view>
 
 #include "diagnosis/checks/checks.h"
 
@@ -10,22 +11,26 @@ namespace {
 
 struct Remainder {
   Part part;
+  std::string_view subject;
   Explanation explanation;
 };
 
 const std::array<Remainder, 3>& remainders() {
   static const std::array<Remainder, 3> all{{
       {Part::kUnexplained,
-       {"unknown", "in memory that the probe did not see",
+       "memory that the probe did not see",
+       {cause::kUnknown, Variant("unseen"), "in memory that the probe did not see",
         "Anonymous memory keeps growing outside malloc and libc's mmap.",
         "If the program is static or setuid, or was started with a cleared environment, run a "
         "dynamically linked one and keep LD_PRELOAD. Otherwise look for a library that makes its "
         "own system calls."}},
       {Part::kShared,
-       {"shared-memory", "in shared memory", "Mapped shared memory keeps growing.",
+       "shared memory",
+       {cause::kSharedMemory, Variant(), "in shared memory", "Mapped shared memory keeps growing.",
         "Close and unlink each segment after use."}},
       {Part::kPythonArenas,
-       {"unknown", "in Python's arenas",
+       "Python's arenas",
+       {cause::kUnknown, Variant("arenas"), "in Python's arenas",
         "The arenas for small objects keep growing, and no line's live objects account for it. A "
         "few survivors can keep a whole arena.",
         "Run again with PYTHONMALLOC=malloc, which shows every object's line and any retention."}},
@@ -34,7 +39,7 @@ const std::array<Remainder, 3>& remainders() {
 }
 
 Explanation seen_from_outside() {
-  return {"unknown", "in the job's own memory",
+  return {cause::kUnknown, Variant("from-outside"), "in the job's own memory",
           "Private memory keeps growing. From outside, a leak looks the same as freed memory that "
           "malloc keeps.",
           "Start the job with `memwhy run`, which tells which it is, and names the line and the "
@@ -56,34 +61,44 @@ Bytes imported_arenas(const History& history, ProcessId process, const Growth& g
 
 }  // namespace
 
-void check_remainder(const History& history, Findings& findings) {
-  for (const auto& [part, explanation] : remainders()) {
+void check_remainder(const History& history, Findings& findings, Dismissals& dismissed) {
+  for (const auto& [part, subject, explanation] : remainders()) {
     const bool is_unprobed = part == Part::kUnexplained && history.evidence.run.from_outside;
     Finding finding{.explanation = is_unprobed ? seen_from_outside() : explanation};
+    Dismissal dismissal{subject};
     for (const ProcessId process : history.measured()) {
       const int pid = history.evidence.processes[process].pid;
       GrowthCriteria criteria = history.criteria_for(process);
       criteria.smallest = kMaterial;
       const Series series = history.series_after_imports(
           process, [part = part](const Account& account) { return account.ledger[part]; });
-      const auto growth =
-          history.is_passing(process) ? std::nullopt : find_growth(series, criteria);
+      Conditions conditions;
+      const auto growth = find_lasting_growth(history, process, series, criteria, conditions);
       Bytes explained = 0;
       for (const Finding& other : findings) {
         if (other.per_second > 0 && other.pids.contains(pid) &&
-            other.explanation.cause != kRetention && other.devices.empty())
+            other.explanation.cause != cause::kRetention && other.devices.empty())
           explained += other.bytes;
       }
       if (growth && part == Part::kPythonArenas)
         explained += imported_arenas(history, process, *growth);
-      if (!growth || explained > growth->bytes / 3) continue;
+      if (!growth || !conditions.at_most("what other findings account for", Unit::kBytes, explained,
+                                         growth->bytes / 3)) {
+        dismissal.consider(pid, conditions);
+        continue;
+      }
+      finding.reasons.detection = conditions;
       finding.bytes += growth->bytes;
       finding.per_second += growth->per_second;
       finding.steps = growth->steps;
       finding.pids.insert(pid);
       finding.is_problem = true;
     }
-    if (finding.is_problem) findings.push_back(finding);
+    if (finding.is_problem) {
+      findings.push_back(finding);
+    } else {
+      dismissed.push_back(dismissal);
+    }
   }
 }
 

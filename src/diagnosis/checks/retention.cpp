@@ -108,7 +108,7 @@ std::string advice_for(const Process& process, const Run& run) {
 
 }  // namespace
 
-void check_retention(const History& history, Findings& findings) {
+void check_retention(const History& history, Findings& findings, Dismissals& dismissed) {
   std::map<Seconds, Bytes> tree;
   std::map<ProcessId, Window> highest;
   for (const ProcessId process : history.measured()) {
@@ -119,7 +119,11 @@ void check_retention(const History& history, Findings& findings) {
   }
   Finding finding;
   for (const auto& [time, bytes] : tree) finding.bytes = std::max(finding.bytes, bytes);
-  if (finding.bytes < 2 * kMaterial) return;
+  if (!finding.reasons.detection.at_least("most that lasted from one reading to the next",
+                                          Unit::kBytes, finding.bytes, 2 * kMaterial)) {
+    dismissed.push_back({"freed memory that malloc keeps", finding.reasons.detection});
+    return;
+  }
 
   const auto& [worst, worst_window] =
       *std::ranges::max_element(highest, {}, [](const auto& entry) { return entry.second.high; });
@@ -128,9 +132,11 @@ void check_retention(const History& history, Findings& findings) {
     finding.pids.insert(history.evidence.processes[process].pid);
     finding.per_second += climb_of(history, process);
   }
-  finding.is_problem =
-      finding.bytes >= kMaterialRetention &&
-      (finding.per_second > 0 || finding.bytes >= history.highest_ledger().total() / 10);
+  Conditions& severity = finding.reasons.severity;
+  finding.is_problem = severity.at_least("size", Unit::kBytes, finding.bytes, kMaterialRetention) &&
+                       (severity.above("its climb", Unit::kBytesPerSecond, finding.per_second, 0) ||
+                        severity.at_least("or its size, against a tenth of the peak", Unit::kBytes,
+                                          finding.bytes, history.highest_ledger().total() / 10));
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
   std::string advice = advice_for(history.evidence.processes[worst], history.evidence.run);
@@ -140,7 +146,8 @@ void check_retention(const History& history, Findings& findings) {
         " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";
     advice += " Or write the small results into one buffer, allocated beforehand.";
   }
-  finding.explanation = {kRetention, "freed but kept by malloc", evidence, advice};
+  finding.explanation = {cause::kRetention, Variant("malloc"), "freed but kept by malloc", evidence,
+                         advice};
   findings.push_back(finding);
 }
 

@@ -3,21 +3,24 @@
 namespace memwhy {
 namespace {
 
+constexpr Cause kOpenFigures("open-figures", Cause::Use::kWaste);
+
 // pyplot keeps a manager for each open figure, and lets go of it at close().
 bool is_manager(const Step& step) {
   return step.link != Link::kNative && mentions(step, "matplotlib.") &&
          mentions(step, ".FigureManager");
 }
 
-std::optional<Explanation> explain(const Fault& fault) {
-  if (!fault.holder || fault.holder->share_through(is_manager) < kMost) return std::nullopt;
-  return Explanation{"open-figures", "in figures that were never closed",
+std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+  if (!is_mostly_through(fault, conditions, "share behind pyplot's figures", is_manager))
+    return std::nullopt;
+  return Explanation{kOpenFigures, Variant("figures"), "in figures that were never closed",
                      "pyplot keeps every figure, with its pixels, until it is closed.",
                      "Call plt.close(figure) when done with each, and gc.collect() to free it at "
                      "once. Or draw on one figure, and clear it."};
 }
 
-const Rule kRule(Rule::Rank::kContents, explain);
+const Rule kRule(320, "open-figures", explain);
 
 }  // namespace
 }  // namespace memwhy

@@ -1,8 +1,16 @@
-#include <fmt/format.h>
-
 #include "diagnosis/checks/checks.h"
 
+#include <fmt/format.h>
+
 namespace memwhy {
+
+std::optional<Growth> find_lasting_growth(const History& history, ProcessId process,
+                                          const Series& series, const GrowthCriteria& criteria,
+                                          Conditions& conditions) {
+  if (!history.is_passing(process)) return find_growth(series, criteria, &conditions);
+  conditions.holds("its process is not short-lived", false);
+  return std::nullopt;
+}
 
 void locate(Finding& finding, const History& history, const Track& track) {
   finding.pids.insert(history.evidence.processes[track.process].pid);

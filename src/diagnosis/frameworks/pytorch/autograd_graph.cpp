@@ -17,31 +17,34 @@ bool is_gradient(const Step& step) {
   return mentions(step, "AutogradMeta c10::TensorImpl torch::autograd::AutogradMeta");
 }
 
-std::optional<Explanation> explain(const Fault& fault) {
-  if (!fault.holder || fault.holder->share_through(is_graph_node) < kMost) return std::nullopt;
-  if (fault.holder->share_through(is_gradient) >= kMost) {
+std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+  if (!is_mostly_through(fault, conditions, "share behind autograd nodes", is_graph_node))
+    return std::nullopt;
+  if (conditions.at_least("share behind a .grad", Unit::kShare,
+                          fault.holder->share_through(is_gradient), kMost)) {
     return Explanation{
-        "autograd-graph", "in the graphs of gradients",
+        cause::kAutogradGraph, Variant("graphs-of-gradients"), "in the graphs of gradients",
         "A .grad has a graph of its own, as after backward(create_graph=True), and "
         "that keeps the activations of its step.",
         "Use torch.autograd.grad() for higher derivatives. Or set each .grad to None "
         "after use, as zero_grad(set_to_none=True) does."};
   }
-  if (mentions(fault.holder->object(), "torch.Tensor")) {
-    return Explanation{"autograd-graph", "in an autograd graph",
+  if (conditions.holds("the holder is one tensor",
+                       mentions(fault.holder->object(), "torch.Tensor"))) {
+    return Explanation{cause::kAutogradGraph, Variant("one-graph"), "in an autograd graph",
                        "This one tensor is computed from its previous value, so its graph reaches "
                        "back through every step.",
                        "For a running total, add .item() or .detach() of each term. For a "
                        "recurrent state, .detach() it between steps."};
   }
   return Explanation{
-      "autograd-graph", "in autograd graphs",
+      cause::kAutogradGraph, Variant("many-graphs"), "in autograd graphs",
       "Each kept tensor has a graph, and that keeps the activations that it was computed from.",
       "Keep .detach() or .item() of each. Run inference under torch.no_grad(): model.eval() does "
       "not turn autograd off."};
 }
 
-const Rule kRule(Rule::Rank::kContents, explain);
+const Rule kRule(310, "autograd-graph", explain);
 
 }  // namespace
 }  // namespace memwhy

@@ -1,14 +1,15 @@
 // What .NET shows besides growing lines.
 #include <algorithm>
 
-#include "diagnosis/causes/dotnet.h"
 #include "diagnosis/checks/checks.h"
+#include "diagnosis/frameworks/dotnet/dotnet.h"
 
 namespace memwhy {
 namespace {
 
 // The job's own collections come often enough to bound it, so it climbs and falls.
-void check_garbage(const History& history, const Search& search, Findings& findings) {
+void check_garbage(const History& history, const Search& search, Findings& findings,
+                   Dismissal& dismissal) {
   std::set<StackId> stacks;
   for (const Target& target : search.targets) {
     if (search.finalized(target)) stacks.insert(target.stack);
@@ -19,7 +20,7 @@ void check_garbage(const History& history, const Search& search, Findings& findi
   }
   const int pid = history.evidence.processes[search.process].pid;
   const auto is_known = [pid](const Finding& other) {
-    return other.explanation.cause == "undisposed" && other.pids.contains(pid);
+    return other.explanation.cause == kUndisposed && other.pids.contains(pid);
   };
   if (tracks.empty() || std::ranges::any_of(findings, is_known)) return;
   Finding finding{undisposed(history.evidence, search.process, search.time)};
@@ -30,46 +31,62 @@ void check_garbage(const History& history, const Search& search, Findings& findi
       tracks, {}, [moment](const Track* track) { return track->high_in(moment); });
   locate(finding, history, largest);
   if (largest.device != kHost) finding.devices = {largest.device};
-  if (finding.bytes >= kMaterial) findings.push_back(finding);
+  if (finding.reasons.detection.at_least("most on the stacks that a collection freed", Unit::kBytes,
+                                         finding.bytes, kMaterial)) {
+    findings.push_back(finding);
+  } else {
+    dismissal.consider(pid, finding.reasons.detection);
+  }
 }
 
 // The heap also fills with garbage between collections, so it must have grown through several.
-void check_managed_heap(const History& history, ProcessId process, Findings& findings) {
+void check_managed_heap(const History& history, ProcessId process, Findings& findings,
+                        Dismissal& dismissal) {
   constexpr Bytes kFewestCollections = 3;
   GrowthCriteria criteria = history.criteria_for(process);
   criteria.smallest = 2 * kMaterial;
-  const auto growth = find_growth(
+  const int pid = history.evidence.processes[process].pid;
+  Conditions conditions;
+  const auto growth = find_lasting_growth(
+      history, process,
       history.series_of(process,
                         [](const Account& account) { return account.ledger[Part::kManagedHeap]; }),
-      criteria);
-  if (!growth || history.is_passing(process)) return;
+      criteria, conditions);
+  if (!growth) return dismissal.consider(pid, conditions);
   Bytes before = 0;
   Bytes after = 0;
   for (const Window& window : history.series_of(process, &Account::collections)) {
     if (window.end <= growth->begin) before = window.high;
     if (window.end <= growth->end) after = window.high;
   }
-  if (after - before < kFewestCollections) return;
+  if (!conditions.at_least("collections while it grew", Unit::kCount, after - before,
+                           kFewestCollections))
+    return dismissal.consider(pid, conditions);
   findings.push_back(
       {.explanation =
-           {"unknown", "in .NET's managed heap",
+           {cause::kUnknown, Variant("managed-heap"), "in .NET's managed heap",
             "The managed heap keeps growing through its collections.",
             "memwhy does not look inside it. Compare two `dotnet-gcdump` snapshots to see "
             "which objects pile up."},
        .bytes = growth->bytes,
        .per_second = growth->per_second,
-       .pids = {history.evidence.processes[process].pid},
-       .is_problem = true});
+       .pids = {pid},
+       .is_problem = true,
+       .reasons = {conditions}});
 }
 
 }  // namespace
 
-void check_dotnet(const History& history, Findings& findings) {
-  for (const Search& search : history.evidence.searches) check_garbage(history, search, findings);
+void check_dotnet(const History& history, Findings& findings, Dismissals& dismissed) {
+  Dismissal garbage{".NET objects that were not disposed"};
+  Dismissal heap{".NET's managed heap"};
+  for (const Search& search : history.evidence.searches)
+    check_garbage(history, search, findings, garbage);
   for (const ProcessId process : history.measured()) {
     if (history.evidence.processes[process].runs_dotnet())
-      check_managed_heap(history, process, findings);
+      check_managed_heap(history, process, findings, heap);
   }
+  dismissed.insert(dismissed.end(), {garbage, heap});
 }
 
 }  // namespace memwhy

@@ -5,11 +5,14 @@
 namespace memwhy {
 namespace {
 
-std::optional<Explanation> explain(const Fault& fault) {
-  if (!fault.holder || fault.holder->root().link != Link::kGarbage) return std::nullopt;
+constexpr Cause kAwaitingGc("awaiting-gc", Cause::Use::kWaste);
+
+std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+  if (!conditions.holds("only garbage leads to it", fault.is_rooted_in(Link::kGarbage)))
+    return std::nullopt;
   const bool enabled = fault.holder->paths->search.collector_enabled;
   return Explanation{
-      "awaiting-gc", "in garbage that awaits the collector",
+      kAwaitingGc, Variant("cycles"), "in garbage that awaits the collector",
       fmt::format("Nothing can reach these objects, but they refer to each other, and the cycle "
                   "collector {}.",
                   enabled ? "goes by the number of objects, not by their size" : "is turned off"),
@@ -18,7 +21,7 @@ std::optional<Explanation> explain(const Fault& fault) {
                   enabled ? "" : ", which works while it is off")};
 }
 
-const Rule kRule(Rule::Rank::kGarbage, explain);
+const Rule kRule(200, "awaiting-gc", explain);
 
 }  // namespace
 }  // namespace memwhy

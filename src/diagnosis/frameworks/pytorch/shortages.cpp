@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diagnosis/checks/checks.h"
+#include "diagnosis/frameworks/pytorch/gpu.h"
 
 namespace memwhy {
 namespace {
@@ -73,9 +74,10 @@ void check_shortages(const History& history, Findings& findings) {
     }
     const DeviceAccount account = account_before(history.evidence, shortage);
     Finding finding{.bytes = shortage.live + shortage.requested, .devices = {shortage.device}};
+    finding.reasons.detection.holds("the device refused a request", true);
     locate(finding, history, {process, shortage.stack});
     finding.explanation = {
-        kShortage, "did not fit",
+        cause::kDeviceOutOfMemory, Variant(), "did not fit",
         fmt::format(
             "After {}, a request for {} failed. Tensors took {}{}, and {} more was cached.{}",
             duration_text(shortage.time), size_text(shortage.requested), size_text(shortage.live),

@@ -1,13 +1,22 @@
+// What the files about .NET and TorchSharp share.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
 #include "diagnosis/finding.h"
+#include "diagnosis/history.h"
 
 namespace memwhy {
+
+inline constexpr Cause kUndisposed("undisposed");
 
 // The most live tensors that TorchSharp counted. Empty without TorchSharp.
 std::optional<int64_t> most_tensors(const Evidence& evidence, int pid);
 
 // For native memory whose .NET wrappers are garbage. `collected` is when a search showed that.
 Explanation undisposed(const Evidence& evidence, ProcessId process, Seconds collected);
+
+void check_dotnet(const History& history, Findings& findings, Dismissals& dismissed);
 
 }  // namespace memwhy

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "diagnosis/checks/checks.h"
+#include "diagnosis/frameworks/pytorch/gpu.h"
 
 namespace memwhy {
 namespace {
@@ -54,7 +55,8 @@ Bytes on_lines(const Findings& findings, int pid, DeviceId device) {
 }
 
 void check_growth(const History& history, const std::vector<Use>& uses, Bytes DeviceAccount::*low,
-                  Bytes DeviceAccount::*high, const Explanation& explanation, Findings& findings) {
+                  Bytes DeviceAccount::*high, const Explanation& explanation, Findings& findings,
+                  Dismissal& dismissal) {
   Finding finding{.explanation = explanation, .is_problem = true};
   for (const Use& use : uses) {
     Series series;
@@ -62,12 +64,16 @@ void check_growth(const History& history, const std::vector<Use>& uses, Bytes De
       series.push_back({time, account.*low, account.*high});
     GrowthCriteria criteria = history.criteria_for(use.process);
     criteria.smallest = kLeastGrowth;
-    const auto growth =
-        history.is_passing(use.process) ? std::nullopt : find_growth(series, criteria);
+    Conditions conditions;
+    const auto growth = find_lasting_growth(history, use.process, series, criteria, conditions);
     const int pid = history.evidence.processes[use.process].pid;
-    if (!growth ||
-        (high == &DeviceAccount::live && on_lines(findings, pid, use.device) > growth->bytes / 3))
+    if (!growth || (high == &DeviceAccount::live &&
+                    !conditions.at_most("what growing lines account for", Unit::kBytes,
+                                        on_lines(findings, pid, use.device), growth->bytes / 3))) {
+      dismissal.consider(pid, conditions);
       continue;
+    }
+    finding.reasons.detection = conditions;
     add(finding, history.evidence, use, growth->bytes);
     finding.per_second += growth->per_second;
   }
@@ -76,14 +82,14 @@ void check_growth(const History& history, const std::vector<Use>& uses, Bytes De
 
 // Between two steps nearly all is cached, so the gap is what even the peaks did not need. The first
 // half of the run is left out, as a peak there may have been the last of its kind.
-void check_gap(const History& history, const std::vector<Use>& uses, Findings& findings) {
+void check_gap(const History& history, const std::vector<Use>& uses, Findings& findings,
+               Dismissal& dismissal) {
   constexpr Seconds kShortestUse = 2.5;
   Finding finding;
   for (const Use& use : uses) {
     const Seconds first = use.readings.front().first;
     const Seconds last =
         history.criteria_for(use.process).teardown.value_or(use.readings.back().first);
-    if (last - first < kShortestUse) continue;
     Bytes live = 0;
     Bytes reserved = 0;
     for (const auto& [time, account] : use.readings) {
@@ -92,16 +98,27 @@ void check_gap(const History& history, const std::vector<Use>& uses, Findings& f
       reserved = std::max(reserved, account.reserved());
     }
     const Bytes gap = reserved - live;
-    if (gap < kGapWorthANote || gap < reserved / 5) continue;
+    Conditions conditions;
+    if (!conditions.at_least("time on the device", Unit::kSeconds, last - first, kShortestUse) ||
+        !conditions.at_least("reserved and never needed", Unit::kBytes, gap,
+                             std::max(kGapWorthANote, reserved / 5))) {
+      dismissal.consider(history.evidence.processes[use.process].pid, conditions);
+      continue;
+    }
     add(finding, history.evidence, use, gap);
-    finding.is_problem |= gap >= kMaterialGap && gap >= reserved / 3;
+    if (!finding.is_problem) {
+      finding.reasons = {conditions};
+      finding.is_problem = finding.reasons.severity.at_least("size", Unit::kBytes, gap,
+                                                             std::max(kMaterialGap, reserved / 3));
+    }
     finding.explanation.evidence = fmt::format(
         "PyTorch has reserved {}, and in the second half of the run its tensors never took more "
         "than {}.",
         size_text(reserved), size_text(live));
   }
   if (finding.bytes == 0) return;
-  finding.explanation.cause = kRetention;
+  finding.explanation.cause = cause::kRetention;
+  finding.explanation.variant = Variant("pytorch-allocator");
   finding.explanation.title = "freed but kept by PyTorch's allocator";
   finding.explanation.advice =
       "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets blocks of different sizes "
@@ -111,24 +128,28 @@ void check_gap(const History& history, const std::vector<Use>& uses, Findings& f
 
 }  // namespace
 
-void check_devices(const History& history, Findings& findings) {
+void check_devices(const History& history, Findings& findings, Dismissals& dismissed) {
   const std::vector<Use> uses = uses_in(history.evidence);
+  Dismissal tensors{"live tensors on a GPU"};
+  Dismissal driver{"GPU memory that only the driver counts"};
+  Dismissal gap{"GPU memory that PyTorch's allocator keeps"};
   check_growth(history, uses, &DeviceAccount::lowest_live, &DeviceAccount::live,
-               {"unknown", "in live tensors",
+               {cause::kUnknown, Variant("device-tensors"), "in live tensors",
                 "PyTorch's count of allocated bytes keeps growing, and too few of the tensors were "
                 "sampled to name a line.",
                 "Let the job run for longer."},
-               findings);
+               findings, tensors);
   check_growth(
       history, uses, &DeviceAccount::other, &DeviceAccount::other,
-      {"unknown", "that only the driver counts",
+      {cause::kUnknown, Variant("device-driver"), "that only the driver counts",
        "The driver's count for the process keeps growing.",
        history.evidence.run.from_outside
            ? "Start the job with `memwhy run`, which sees PyTorch's tensors and their holders."
            : "It is outside PyTorch's allocator: look at other frameworks, NCCL groups, CUDA "
              "graphs and extensions that call cudaMalloc."},
-      findings);
-  check_gap(history, uses, findings);
+      findings, driver);
+  check_gap(history, uses, findings, gap);
+  dismissed.insert(dismissed.end(), {tensors, driver, gap});
 }
 
 }  // namespace memwhy

@@ -1,5 +1,6 @@
-"""Lines, check, diff and the tutorial."""
+"""Lines, explain, check, diff and the tutorial."""
 
+import json
 import os
 import re
 import shutil
@@ -38,6 +39,24 @@ def test_lines_have_live_peak_and_growing_bytes(memwhy):
 )
 def test_check_holds_a_leak_to_its_bounds(memwhy, bounds, status):
     assert memwhy("check", RECORDING, *bounds.split()).returncode == status
+
+
+def test_explain_gives_the_tests_behind_the_verdict_and_each_finding(memwhy):
+    done = memwhy("report", RECORDING, "--explain")
+    assert done.returncode == 0
+    assert "Verdict: growing" in done.stdout
+    assert re.search(r"yes  rise of the floor: \d+ MiB \(needs at least 2 MiB\)", done.stdout)
+    assert "Looked at and dismissed:" in done.stdout
+    report = json.loads(memwhy("report", RECORDING, "--json").stdout)
+    causes = [entry["cause"] for entry in report["findings"] + report["notes"]]
+    assert re.findall(r"^  Cause: (.*)", done.stdout, re.M) == causes
+
+
+@pytest.mark.parametrize("other", ["--json", "--lines job.py", "--html -"])
+def test_explain_does_not_share_standard_output(memwhy, other):
+    done = memwhy("report", RECORDING, "--explain", *other.split())
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "--explain" in done.stderr
 
 
 def test_check_fails_climbing_retention(memwhy):

@@ -12,6 +12,7 @@
 #include "recording/reader.h"
 #include "report/check.h"
 #include "report/diff.h"
+#include "report/explain.h"
 #include "report/html.h"
 #include "report/json.h"
 #include "report/lines.h"
@@ -26,6 +27,7 @@ struct ReportOptions {
   std::vector<std::string> recordings;
   std::optional<int> attempt;
   bool json = false;
+  bool explain = false;
   std::optional<std::string> html;
   std::optional<std::string> lines;
 };
@@ -55,9 +57,10 @@ void write_page(const std::string& path, const std::string& text) {
 }
 
 void report(const ReportOptions& options) {
-  if (options.html == "-" && (options.json || options.lines)) {
-    throw Failure(kBadInput, fmt::format("--html - and {} cannot both go to standard output",
-                                         options.json ? "--json" : "--lines"));
+  if (options.html == "-" && (options.json || options.lines || options.explain)) {
+    const char* other = options.json ? "--json" : options.lines ? "--lines" : "--explain";
+    throw Failure(kBadInput,
+                  fmt::format("--html - and {} cannot both go to standard output", other));
   }
   Cluster cluster;
   std::set<std::filesystem::path> seen;
@@ -81,6 +84,8 @@ void report(const ReportOptions& options) {
     print(lines_report(evidence, diagnosis, *options.lines));
   } else if (options.json) {
     print(json_report(evidence, diagnosis));
+  } else if (options.explain) {
+    print(explain_report(evidence, diagnosis, style_for(STDOUT_FILENO).width));
   } else if (!options.html) {
     print(terminal_report(evidence, diagnosis, style_for(STDOUT_FILENO)));
   }
@@ -94,9 +99,13 @@ void add_report(CLI::App& app) {
   CLI::Option* json = command.add_flag("--json", options->json, "Print JSON");
   command.add_option("--html", options->html, "Write a page that works offline; - prints it")
       ->type_name("FILE");
+  CLI::Option* explain = command
+                             .add_flag("--explain", options->explain,
+                                       "Print the evidence and the tests behind each conclusion")
+                             ->excludes(json);
   command.add_option("--lines", options->lines, "Print a source file with each line's memory")
       ->type_name("FILE")
-      ->excludes(json);
+      ->excludes(json, explain);
   command.add_option("--attempt", options->attempt, "Which start of a restarted job")
       ->check(CLI::Range(1, 1'000'001).description(""))
       ->type_name("N");

@@ -2,7 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <string_view>
+#include <vector>
+
+#include "diagnosis/causes/rule.h"
 #include "diagnosis/diagnose.h"
+#include "report/explain.h"
 #include "simulated_run.h"
 
 namespace memwhy {
@@ -75,6 +81,47 @@ class CausesTest : public testing::Test {
 
   int line_ = 0;
 };
+
+TEST(Rules, AreTriedInThisOrder) {
+  const std::vector<std::string_view> expected{
+      // It stopped, or it must stop.
+      "levelled-off", "preallocated", "released",
+      // It is garbage, or behind .NET.
+      "awaiting-gc", "dotnet-undisposed", "dotnet-referenced",
+      // What the blocks are a part of.
+      "gradient-tape", "autograd-graph", "open-figures", "shared-tensors", "shared-memory",
+      "view-pins-base",
+      // A library's cache.
+      "tensorflow-traces", "tensorflow-kernels", "onednn-primitives", "cudnn-plans", "onnx-arena",
+      "pytorch-profiler",
+      // What the holder's items are.
+      "tracebacks", "callbacks", "native-callbacks", "running-calls", "unreleased-objects",
+      // A library's pool.
+      "arrow-pool", "tensorflow-pool",
+      // What kind of container holds it.
+      "tensorflow-data", "keyed-cache", "tensorflow-runtime",
+      // Anything that is held, or is not.
+      "held", "unreleased-small-objects", "native-leak"};
+  std::vector<std::string_view> names;
+  for (const Rule* rule : Rule::all()) names.push_back(rule->name);
+  EXPECT_EQ(names, expected);
+}
+
+TEST(Rules, HaveAPriorityOfTheirOwn) {
+  const std::vector<const Rule*>& rules = Rule::all();
+  const auto tie = std::ranges::adjacent_find(rules, {}, &Rule::priority);
+  EXPECT_TRUE(tie == rules.end()) << (*tie)->name;
+}
+
+TEST_F(CausesTest, ExplainNamesTheWinnerTheRunnerUpAndWhatRuledOutTheRest) {
+  reach(leak(), {script(), list()}, {item("ValueError"), attribute("__traceback__", "traceback")});
+  only_finding();
+  const std::string text = explain_report(job_.evidence, diagnose(job_.evidence), 200);
+  EXPECT_THAT(text, HasSubstr("WON  tracebacks\n"));
+  EXPECT_THAT(text, HasSubstr("yes  share behind tracebacks: 100% (needs at least 50%)"));
+  EXPECT_THAT(text, HasSubstr("also held, but it comes later"));
+  EXPECT_THAT(text, HasSubstr("no   autograd-graph, not met: share behind autograd nodes: 0%"));
+}
 
 TEST_F(CausesTest, Held) {
   reach(leak(),

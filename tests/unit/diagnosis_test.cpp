@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "diagnosis/diagnose.h"
+#include "diagnosis/identity.h"
+#include "report/explain.h"
 #include "simulated_run.h"
 
 namespace memwhy {
@@ -197,6 +199,78 @@ TEST(Diagnosis, AThinnedWeekKeepsItsPeakAndItsLeak) {
   ASSERT_EQ(diagnosis.findings.size(), 1);
   EXPECT_NEAR(diagnosis.findings[0].per_second / kMiB, 0.001, 0.0001);
   EXPECT_THAT(diagnosis.notes.at(0).explanation.evidence, HasSubstr("5 GiB from train.py:2"));
+}
+
+std::string explained(const SimulatedRun& job) {
+  return explain_report(job.evidence, diagnose(job.evidence), 200);
+}
+
+TEST(Explain, SaysWhyALineWasDismissed) {
+  SimulatedRun job;
+  job.allocate({users(4)}, [](Seconds /*now*/) { return 300 * kMiB; });
+  job.run(10);
+  const std::string text = explained(job);
+  EXPECT_THAT(text, HasSubstr("Verdict: steady"));
+  EXPECT_THAT(text,
+              HasSubstr("300 MiB at most in live blocks, at train.py:4 in step\n    no   rise "));
+}
+
+TEST(Explain, SaysWhyGrowthIsOnlyANote) {
+  SimulatedRun job;
+  job.allocate({users(4)}, climbing(1));
+  job.run(10);
+  const std::string text = explained(job);
+  EXPECT_THAT(text, testing::ContainsRegex("no   size: [0-9.]+ MiB \\(needs at least 16 MiB\\)"));
+  EXPECT_THAT(text, HasSubstr("no   a search sought its blocks"));
+  EXPECT_THAT(text, HasSubstr("No rule applies"));
+}
+
+TEST(Explain, SaysWhyARunIsTooShort) {
+  SimulatedRun job;
+  job.run(1, 0.25);
+  EXPECT_THAT(
+      explained(job),
+      HasSubstr("no   steady: activity, without imports and teardown: 1 s (needs at least 2.5 s)"));
+}
+
+TEST(Explain, KeepsNamesFromTheJobAsText) {
+  SimulatedRun job;
+  job.allocate({python_frame("/project/grows\033[2J.py", 1)}, climbing(10));
+  job.allocate({python_frame("/project/stays\033[2J.py", 1)}, [](Seconds /*now*/) { return kGiB; });
+  job.run(10);
+  EXPECT_THAT(explained(job), testing::AllOf(HasSubstr("grows?[2J.py"), HasSubstr("stays?[2J.py"),
+                                             testing::Not(HasSubstr("\033"))));
+}
+
+Finding held_at(const Frame& site, const std::optional<std::string>& holder = std::nullopt) {
+  return {.explanation = {cause::kHeld}, .site = site, .holder = holder};
+}
+
+TEST(Identity, IsTheHolderOrElseTheLine) {
+  for (const Across across : {Across::kLines, Across::kNodes, Across::kTime, Across::kRuns}) {
+    EXPECT_TRUE(is_same(held_at(users(1), "kept"), held_at(torch(), "kept"), across));
+    EXPECT_TRUE(is_same(held_at(users(1), "kept"), held_at(users(1)), across));
+    EXPECT_FALSE(is_same(held_at(torch(), "kept"), held_at(users(1)), across));
+  }
+}
+
+TEST(Identity, ToleratesOnlyWhatMayHaveChanged) {
+  const Finding elsewhere = held_at(python_frame("/other/train.py", 1));
+  EXPECT_TRUE(is_same(held_at(users(1)), elsewhere, Across::kNodes));
+  EXPECT_FALSE(is_same(held_at(users(1)), elsewhere, Across::kLines));
+  EXPECT_TRUE(is_same(held_at(users(1)), held_at(users(2)), Across::kRuns));
+  EXPECT_FALSE(is_same(held_at(users(1)), held_at(users(2)), Across::kNodes));
+  EXPECT_TRUE(is_same(held_at(users(1), "a"), held_at(users(1), "b"), Across::kTime));
+  EXPECT_FALSE(is_same(held_at(users(1), "a"), held_at(users(1), "b"), Across::kRuns));
+}
+
+TEST(Identity, GoesByTheVariantAndNotByTheWording) {
+  const Finding one = held_at(users(1), "kept");
+  Finding other = one;
+  other.explanation.title = "in other words";
+  EXPECT_TRUE(is_same(one, other, Across::kNodes));
+  other.explanation.variant = Variant("queue");
+  EXPECT_FALSE(is_same(one, other, Across::kNodes));
 }
 
 }  // namespace

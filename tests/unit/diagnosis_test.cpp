@@ -211,8 +211,10 @@ TEST(Explain, SaysWhyALineWasDismissed) {
   job.run(10);
   const std::string text = explained(job);
   EXPECT_THAT(text, HasSubstr("Verdict: steady"));
-  EXPECT_THAT(text,
-              HasSubstr("300 MiB at most in live blocks, at train.py:4 in step\n    no   rise "));
+  EXPECT_THAT(
+      text,
+      HasSubstr(
+          "300 MiB at most in live blocks, at train.py:4 in step\n    no   length of the rise"));
 }
 
 TEST(Explain, SaysWhyGrowthIsOnlyANote) {

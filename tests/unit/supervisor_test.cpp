@@ -29,7 +29,7 @@ TEST(Quantities, AreRefusedIfUnclear) {
 }
 
 Diagnosis growing_at(int line, const std::optional<std::string>& holder = std::nullopt) {
-  return {.findings = {{.explanation = {"held"},
+  return {.findings = {{.explanation = {cause::kHeld},
                         .per_second = 1,
                         .site = Frame{.file = "train.py", .line = line},
                         .holder = holder}}};

@@ -118,7 +118,9 @@ bool are_parts_of_one_cache(const Finding& one, const Finding& other) {
   Identity ours = identity_of(one);
   Identity theirs = identity_of(other);
   if (!one.holder && !other.holder) {
-    ours.site = theirs.site = std::nullopt;  // Any line may fill it.
+    // Any line may fill it.
+    ours.site.reset();
+    theirs.site.reset();
   } else if (library_of(one) != nullptr) {
     ours.holder.reset();
   } else {

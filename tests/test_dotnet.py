@@ -53,7 +53,24 @@ def test_references_are_found_under_other_collectors(memwhy, job, setting):
 
 
 @pytest.mark.slow
-def test_what_our_collection_frees_is_not_a_second_finding(memwhy, job):
+@pytest.mark.parametrize(
+    ("mode", "cause"),
+    [
+        ("in_static", "held"),
+        ("in_thread_static", "held"),
+        ("in_handles", "held"),
+        ("in_weak_table", "held"),
+        ("in_task", "held"),
+        ("listed_and_collected", "held"),
+        ("weakly_listed", "undisposed"),
+        ("in_dead_lists", "undisposed"),
+    ],
+)
+def test_it_knows_each_kind_of_root(memwhy, job, mode, cause):
+    assert [finding["cause"] for finding in leaks(memwhy.diagnose(*job, mode))] == [cause]
+
+
+def test_disposed_neighbours_are_not_a_second_finding(memwhy, job):
     report = memwhy.diagnose(*job, "beside_disposed")
     assert [finding["cause"] for finding in leaks(report)] == ["undisposed"]
     # The holes between its buffers are malloc's, though only a survey can tell.
@@ -93,14 +110,15 @@ def test_findings_carry_the_count_of_tensors(memwhy, job, libtorch, mode, cause)
 @pytest.mark.parametrize(
     ("mode", "each_step"), [("undisposed", 1), ("small", 64), ("meta_tensors", 20)]
 )
-def test_the_heap_keeps_it_flat(memwhy, job, libtorch, mode, each_step):
-    done = memwhy("exec", *job, mode, env=libtorch)
+def test_forced_collections_keep_it_flat(memwhy, job, libtorch, mode, each_step):
+    done = memwhy("exec", "--force-gc", *job, mode, env=libtorch)
     assert done.returncode == 0, done.stderr
+    assert "wrong numbers" in done.stderr
     assert int(done.stdout) < STEPS * each_step / 2
 
 
 def test_no_buffer_is_finalized_while_native_code_uses_it(memwhy, job):
-    done = memwhy("exec", *job, "in_use", env={"DOTNET_TieredCompilation": "0"})
+    done = memwhy("exec", "--force-gc", *job, "in_use", env={"DOTNET_TieredCompilation": "0"})
     assert done.returncode == 0, done.stderr
     assert int(done.stdout) < STEPS * 0.9
 
@@ -112,40 +130,61 @@ def race(done):
 
 
 @pytest.mark.parametrize("company", ["nobody", "logger", "loader", "trainer"])
-def test_no_tensor_is_finalized_while_any_thread_uses_it(memwhy, job, libtorch, company):
-    wrong, collections = race(memwhy("exec", *job, "race", company, "30", "100000", env=libtorch))
+def test_forced_collections_wait_for_the_calls_of_every_thread(memwhy, job, libtorch, company):
+    command = [*job, "race", company, "30", "100000"]
+    wrong, collections = race(memwhy("exec", "--force-gc", *command, env=libtorch))
     assert (wrong, collections >= 30) == (0, True)
 
 
-def test_nor_by_the_collections_of_a_diagnosis(memwhy, job, libtorch):
-    # One thread, so that the job grows slowly enough to last until it is searched.
-    slow = {**libtorch, "OMP_NUM_THREADS": "1", "MKL_ENABLE_INSTRUCTIONS": "SSE4_2"}
-    wrong, collections = race(memwhy.run(*job, "race", "loader", "4", "1500", env=slow))
-    assert (wrong, collections >= 4) == (0, True)
+def test_none_is_forced_beside_a_call_that_never_ends(memwhy, job, libtorch):
+    done = memwhy("exec", "--force-gc", *job, "race", "listener", "1", "40", env=libtorch)
+    assert race(done) == (0, 0)
 
 
-def test_nothing_is_collected_beside_a_call_that_never_ends(memwhy, job, libtorch):
-    command = [*job, "race", "listener", "1"]
-    assert race(memwhy("exec", *command, "40", env=libtorch)) == (0, 0)
-    assert race(memwhy.run(*command, "170", env=libtorch)) == (0, 0)
-    (unseen,) = memwhy.report()["processes"]["not_fully_seen"]
-    assert "always in a native call" in unseen["reason"]
+@pytest.mark.parametrize("words", [["exec"], ["run"], ["run", "--heap", "steady"]], ids=" ".join)
+def test_nothing_is_finalized_unless_the_user_asks(memwhy, job, words):
+    is_recorded = words[0] == "run"
+    output = ["--output", memwhy.recording] if is_recorded else []
+    done = memwhy(*words, *output, *job, "used_late")
+    assert (done.returncode, done.stdout) == (0, f"{16 * STEPS}\n"), done.stderr
+    if is_recorded:
+        (finding,) = leaks(memwhy.report())
+        assert finding["cause"] == "undisposed"
+        assert "memwhy" not in finding["advice"]
 
 
-def test_nothing_is_collected_if_calls_cannot_be_seen(memwhy, job):
-    off = {"DOTNET_EnableDiagnostics": "0"}
-    done = memwhy("exec", *job, "undisposed", env=off)
-    assert (int(done.stdout), "DOTNET_EnableDiagnostics=0" in done.stderr) == (STEPS, True)
-    assert int(memwhy.run(*job, "undisposed", env=off).stdout) == STEPS
-    (unseen,) = memwhy.report()["processes"]["not_fully_seen"]
-    assert "DOTNET_EnableDiagnostics=0" in unseen["reason"]
+def test_a_thread_that_stays_in_native_code_does_not_hinder_a_diagnosis(memwhy, job, libtorch):
+    assert race(memwhy.run(*job, "race", "listener", "1", "70", env=libtorch)) == (0, 0)
+    assert {finding["cause"] for finding in leaks(memwhy.report())} == {"undisposed"}
+
+
+def test_collections_can_be_forced_while_recording(memwhy, job):
+    done = memwhy.run(*job, "undisposed", flags="--heap lean --force-gc")
+    assert int(done.stdout) < STEPS / 2
+
+
+@pytest.mark.parametrize(
+    ("words", "environment", "reason"),
+    [
+        (["exec"], {"DOTNET_EnableDiagnostics": "0"}, "DOTNET_EnableDiagnostics=0"),
+        (["run"], {}, "needs --heap"),
+    ],
+)
+def test_it_refuses_to_force_collections_where_it_cannot(memwhy, words, environment, reason):
+    done = memwhy(*words, "--force-gc", "echo", "started", env=environment)
+    assert (done.returncode, done.stdout, reason in done.stderr) == (2, "", True)
+
+
+def test_no_profiler_slows_native_calls_by_default(memwhy):
+    for done in memwhy("exec", "env"), memwhy.run("env"):
+        assert ("LD_PRELOAD=" in done.stdout, "CORECLR_" in done.stdout) == (True, False)
 
 
 def test_the_users_own_profilers_stay(memwhy):
     theirs = {"CORECLR_NOTIFICATION_PROFILERS": "/their.so={1}"}
     for enabled, kept in ("1", True), ("0", False):
         environment = {**theirs, "CORECLR_ENABLE_NOTIFICATION_PROFILERS": enabled}
-        listed = memwhy("exec", "printenv", *theirs, env=environment).stdout
+        listed = memwhy("exec", "--force-gc", "printenv", *theirs, env=environment).stdout
         assert ("/their.so" in listed, "libmemwhy_dotnet.so" in listed) == (kept, True)
 
 
@@ -163,11 +202,11 @@ def test_the_tarball_needs_no_python_and_says_if_it_lacks_the_hook(memwhy, job):
     def installed(*words):
         command = [memwhy.folder / "bin/memwhy", *words]
         environment = {**os.environ, "PATH": "/nowhere"}
-        return subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
 
-    assert int(installed("exec", *job, "undisposed").stdout) < STEPS / 2
+    assert int(installed("exec", "--force-gc", *job, "undisposed").stdout) < STEPS / 2
     (memwhy.folder / "lib/memwhy" / HOOK).unlink()
-    assert "without the .NET SDK" in installed("exec", DOTNET, "--list-runtimes").stderr
+    assert "without the .NET SDK" in installed("exec", "--force-gc", *job).stderr
     assert (
         "without the .NET SDK"
         in installed("run", "-o", memwhy.recording, *job, "undisposed").stderr

@@ -1,8 +1,12 @@
-// The agent's entry point for .NET: which of the blocks that survived a collection does a managed
-// object lead to? The heap has just been compacted, so any word in the used part of a region is
-// taken for a live field. The job runs on meanwhile.
+// The agent's entry point for .NET: do live objects lead to these blocks, or only dead ones whose
+// finalizers have not run? It marks objects as the collector would, but only reads, and the job
+// runs on meanwhile. A real collection could free a tensor that the job is still using.
+#include <sys/mman.h>
+
 #include <algorithm>
 
+#include "agent/managed_heap.h"
+#include "agent/managed_roots.h"
 #include "agent/native_memory.h"
 #include "agent/sandbox.h"
 #include "agent/targets.h"
@@ -12,163 +16,180 @@
 namespace memwhy::agent {
 namespace {
 
+using protocol::kDeadObjects;
+using protocol::kLiveObjects;
 using protocol::Link;
 
 constexpr uint64_t kTimeNs = 2'000'000'000;
 constexpr uintptr_t kPage = 4096;
-
-// How the collector's record of a region begins. Dead objects linger beyond `allocated`.
-struct Region {
-  uintptr_t allocated;
-  uintptr_t committed;
-  uintptr_t reserved;
-  uintptr_t used;
-  uintptr_t first;
-
-  [[nodiscard]] bool is_plausible() const {
-    return first != 0 && first % kPage < 64 && first < allocated && allocated <= committed &&
-           committed <= reserved && (committed | reserved) % kPage == 0 && used <= committed &&
-           used + kPage >= first;
-  }
-};
-
-class Scan {
- public:
-  Scan(const protocol::DotnetTables& dotnet, NativeMemory& memory, Targets& targets, Budget& budget)
-      : dotnet_(dotnet),
-        memory_(memory),
-        targets_(targets),
-        budget_(budget),
-        regions_(budget),
-        visited_(budget),
-        blocks_(budget) {}
-
-  // False if the regions that it finds are far from the `heap_bytes` that the collector counts.
-  bool run(uint64_t heap_bytes) {
-    for (const NativeMemory::Range& range : memory_.ranges()) {
-      if (range.region != NativeMemory::Region::kHeap) continue;
-      // The kernel may have merged a part of a reservation with its neighbour.
-      for (const protocol::Reservation& part : dotnet_.reservations) {
-        by_pages(std::max(range.begin, part.begin.load()),
-                 std::min(range.end, part.begin + part.size), &Scan::find_regions);
-      }
-    }
-    uint64_t seen = 0;
-    for (const Region& region : regions_) {
-      seen += region.allocated - region.first;
-      by_pages(region.first, region.allocated, &Scan::scan_fields);
-    }
-    for (uint32_t next = 0; next < blocks_.size() && !is_over(); ++next)
-      attempt([&] { scan_block(blocks_[next]); });
-    return seen > heap_bytes / 2;
-  }
-
- private:
-  bool is_over() { return budget_.is_spent() || targets_.are_found(); }
-
-  [[nodiscard]] bool is_managed(uintptr_t address) const {
-    return std::ranges::any_of(dotnet_.reservations, [address](const auto& reservation) {
-      return reservation.contains(address);
-    });
-  }
-
-  // A collection may take a page away at any time.
-  void by_pages(uintptr_t begin, uintptr_t end, void (Scan::*read)(uintptr_t, uintptr_t)) {
-    for (uintptr_t next = 0; begin < end && !is_over(); begin = next) {
-      next = std::min(end, (begin | (kPage - 1)) + 1);
-      if (memory_.is_heap(begin)) attempt([&] { (this->*read)(begin, next); });
-    }
-  }
-
-  void find_regions(uintptr_t begin, uintptr_t end) {
-    for (uintptr_t at = begin; at < end; at += 8) {
-      if (load(at) == 0 || load(at + 8) % kPage != 0) continue;
-      const Region region{load(at), load(at + 8), load(at + 16), load(at + 24), load(at + 32)};
-      if (region.is_plausible() && is_managed(region.first)) regions_.push(region);
-    }
-  }
-
-  // True if the word may point to a native block.
-  bool follow(uintptr_t word) {
-    if (Targets::Target* target = targets_.wanted_at(word)) targets_.mark_found(*target, 0, 0);
-    if (word % 16 != 0 || !memory_.is_heap(word) || is_managed(word)) return false;
-    if (visited_.insert(word)) blocks_.push(word);
-    return true;
-  }
-
-  void scan_fields(uintptr_t begin, uintptr_t end) {
-    for (uintptr_t at = begin; at < end; at += 8) {
-      if (const uintptr_t word = load(at)) follow(word);
-    }
-  }
-
-  // As in Walk::scan_block, a buffer of numbers is not followed.
-  void scan_block(uintptr_t block) {
-    constexpr int kDataWords = 48;
-    const size_t size = memory_.block_size(block);
-    if (size == 0) return;
-    if (is_storage_class(memory_.class_of(block))) {
-      for (uintptr_t at = block; at < block + kStorageStart; at += 8) {
-        if (Targets::Target* target = targets_.wanted_at(load(at)))
-          targets_.mark_found(*target, 0, 0);
-      }
-      return;
-    }
-    int since_pointer = 0;
-    for (uintptr_t at = block; at < block + size && since_pointer < kDataWords; at += 8) {
-      if (const uintptr_t word = load(at)) since_pointer = follow(word) ? 0 : since_pointer + 1;
-    }
-  }
-
-  const protocol::DotnetTables& dotnet_;
-  NativeMemory& memory_;
-  Targets& targets_;
-  Budget& budget_;
-  Array<Region> regions_;
-  AddressSet visited_;
-  Array<uintptr_t> blocks_;
-};
+// After so many words that are not pointers, the rest of a block is taken for numbers.
+constexpr int kDataWords = 48;
 
 struct Task {
   protocol::Tables& tables;
   const Allocator& allocator;
+  ManagedRoots& roots;
   Budget& budget;
   uint64_t born_before_ns;
-  uint64_t heap_bytes;
+  uintptr_t marker_type;
+};
+
+class Scan {
+ public:
+  Scan(const Task& task, Targets& targets)
+      : task_(task),
+        targets_(targets),
+        memory_(task.budget, task.allocator),
+        heap_(task.tables.dotnet, task.marker_type, memory_, task.budget),
+        visited_(task.budget),
+        objects_(task.budget),
+        blocks_(task.budget) {}
+
+  // False if it cannot be trusted to have reached every live object.
+  bool trace_live_objects() {
+    const bool has_all_roots = task_.roots.find(task_.tables.dotnet, memory_);
+    for (const auto& [begin, end] : task_.roots.ranges())
+      for_each_word(begin, end, [this](uintptr_t at) { follow_object(load(at)); });
+    while (objects_.size() > 0 && !is_over()) {
+      drain();
+      for (const auto& [key, value] : task_.roots.dependents()) {
+        if (visited_.contains(key)) attempt([this, value = value] { follow_object(value); });
+      }
+    }
+    return targets_.are_found() || (has_all_roots && markers_ >= protocol::kMarkers);
+  }
+
+  // Whatever is finalizable and was not reached is dead.
+  void trace_dead_objects() {
+    step_ = kDeadObjects;
+    for (const auto& [begin, end] : heap_.ranges()) {
+      for_each_word(begin, end, [this](uintptr_t at) {
+        if (heap_.is_object(at) && ManagedHeap::is_finalizable(at) && visited_.insert(at))
+          objects_.push(at);
+      });
+      drain();
+    }
+  }
+
+ private:
+  bool is_over() { return task_.budget.is_spent() || targets_.are_found(); }
+
+  // Most of a stack or a reservation was never touched. A page can also go away at any time.
+  template <typename Visit>
+  void for_each_word(uintptr_t begin, uintptr_t end, Visit visit) {
+    constexpr uintptr_t kPagesAtOnce = 512;
+    unsigned char resident[kPagesAtOnce];
+    for (uintptr_t index = 0, page = begin / kPage * kPage; page < end; page += kPage, ++index) {
+      if (is_over()) return;
+      const uintptr_t ahead = std::min(end - page, kPagesAtOnce * kPage);
+      if (index % kPagesAtOnce == 0 && mincore(reinterpret_cast<void*>(page), ahead, resident) != 0)
+        std::ranges::fill(resident, 1);
+      if ((resident[index % kPagesAtOnce] & 1) == 0) continue;
+      attempt([&] {
+        for (uintptr_t at = std::max(page, begin); at < std::min(page + kPage, end); at += 8)
+          visit(at);
+      });
+    }
+  }
+
+  void drain() {
+    while (objects_.size() > 0 && !is_over()) {
+      const uintptr_t object = objects_.pop();
+      attempt([&] { scan_object(object); });
+    }
+    while (blocks_.size() > 0 && !is_over()) {
+      const uintptr_t block = blocks_.pop();
+      attempt([&] { scan_block(block); });
+    }
+  }
+
+  // Each is true if the word may be that kind of pointer.
+  bool follow_object(uintptr_t word) {
+    if (!heap_.contains(word)) return false;
+    if (heap_.is_object(word) && visited_.insert(word)) objects_.push(word);
+    return true;
+  }
+
+  bool follow_block(uintptr_t word) {
+    note_target(word);
+    if (word % 16 != 0 || !memory_.is_heap(word) || heap_.contains(word)) return false;
+    if (visited_.insert(word)) blocks_.push(word);
+    return true;
+  }
+
+  void note_target(uintptr_t word) {
+    if (Targets::Target* target = targets_.wanted_at(word)) targets_.mark_found(*target, step_, 0);
+  }
+
+  void scan_object(uintptr_t object) {
+    if (ManagedHeap::type_of(object) == task_.marker_type) ++markers_;
+    const bool has_references = ManagedHeap::has_references(object);
+    const auto [begin, end] = ManagedHeap::fields_of(object);
+    int since_pointer = 0;
+    for (uintptr_t at = begin; at < end && (has_references || since_pointer < kDataWords);
+         at += 8) {
+      const uintptr_t word = load(at);
+      if (word == 0 || (has_references && follow_object(word))) continue;
+      since_pointer = follow_block(word) ? 0 : since_pointer + 1;
+    }
+  }
+
+  void scan_block(uintptr_t block) {
+    const size_t size = memory_.block_size(block);
+    if (size == 0) return;
+    if (is_storage_class(memory_.class_of(block))) {
+      for (uintptr_t at = block; at < block + kStorageStart; at += 8) note_target(load(at));
+      return;
+    }
+    int since_pointer = 0;
+    for (uintptr_t at = block; at < block + size && since_pointer < kDataWords; at += 8) {
+      if (const uintptr_t word = load(at))
+        since_pointer = follow_block(word) ? 0 : since_pointer + 1;
+    }
+  }
+
+  const Task& task_;
+  Targets& targets_;
+  NativeMemory memory_;
+  ManagedHeap heap_;
+  AddressSet visited_;
+  Array<uintptr_t> objects_;  // Visited, and not yet scanned.
+  Array<uintptr_t> blocks_;
+  uint32_t step_ = kLiveObjects;
+  int markers_ = 0;
 };
 
 void write_answer(const Targets& targets, protocol::SearchResult& result) {
-  result.steps[0] = {protocol::kNoStep, Link::kFinalizer, protocol::kNoLength};
-  result.steps[1] = {protocol::kNoStep, Link::kManaged, protocol::kNoLength};
+  result.steps[kDeadObjects] = {protocol::kNoStep, Link::kFinalizer, protocol::kNoLength};
+  result.steps[kLiveObjects] = {protocol::kNoStep, Link::kManaged, protocol::kNoLength};
   result.step_count = 2;
   for (const Targets::Target& target : targets.all()) {
-    const uint32_t step = target.finalized ? 0 : target.node != kNoNode ? 1 : protocol::kNoStep;
+    const uint32_t step = target.node != kNoNode ? target.node : protocol::kNoStep;
     result.targets[result.target_count++] = {target.stack, step, target.end - target.begin,
                                              target.weight};
   }
 }
 
-void scan(void* argument) {
-  const auto& [tables, allocator, budget, born_before_ns, heap_bytes] =
-      *static_cast<Task*>(argument);
+void run_scan(void* argument) {
+  const Task& task = *static_cast<Task*>(argument);
   set_alarm(2 * kTimeNs);
-  NativeMemory memory(budget, allocator);
-  Targets targets(tables, born_before_ns);
-  if (heap_bytes == 0 || !Scan(tables.dotnet, memory, targets, budget).run(heap_bytes))
-    budget.run_out_of_time();
-  write_answer(targets, tables.search);
-  tables.search.outcome = budget.outcome();
+  Targets targets(task.tables, task.born_before_ns);
+  Scan scan(task, targets);
+  if (!scan.trace_live_objects() || alarm_has_rung()) task.budget.run_out_of_time();
+  scan.trace_dead_objects();
+  write_answer(targets, task.tables.search);
+  task.tables.search.outcome = task.budget.outcome();
 }
 
 }  // namespace
 
 extern "C" __attribute__((visibility("default"))) void memwhy_scan(protocol::Tables& tables,
-                                                                   uint64_t born_before_ns,
-                                                                   uint64_t heap_bytes) {
+                                                                   uintptr_t marker_type) {
   const Allocator allocator = Allocator::find();
   Budget budget({kTimeNs, kTimeNs}, tables.control.search.budget_bytes, tables.search.bytes_held);
-  Task task{tables, allocator, budget, born_before_ns, heap_bytes};
-  run_in_sandbox(scan, &task);
+  ManagedRoots roots(budget);
+  Task task{tables, allocator, roots, budget, now_ns(), marker_type};
+  run_in_sandbox(run_scan, &task);
 }
 
 }  // namespace memwhy::agent

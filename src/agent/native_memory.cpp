@@ -63,12 +63,14 @@ void NativeMemory::read_maps() {
   close(maps);
 }
 
-// Devices and shared mappings are left out, as reading one can have effects.
+// Devices and shared mappings are left out, as reading one can have effects. .NET keeps its types
+// in a shared mapping that no other process has.
 void NativeMemory::add_range(const char* line) {
   char* rest = nullptr;
   const uintptr_t begin = std::strtoul(line, &rest, 16);
   const uintptr_t end = std::strtoul(rest + 1, &rest, 16);
-  if (rest[1] != 'r' || rest[4] != 'p' || std::strstr(rest, " /dev/") != nullptr) return;
+  const bool is_own = rest[4] == 'p' || std::strstr(rest, " /memfd:doublemapper") != nullptr;
+  if (rest[1] != 'r' || !is_own || std::strstr(rest, " /dev/") != nullptr) return;
   const bool is_heap =
       rest[2] == 'w' && std::strchr(rest, '/') == nullptr && std::strstr(rest, "[stack") == nullptr;
   ranges_.push({begin, end, is_heap ? Region::kHeap : Region::kLibrary});

@@ -53,12 +53,6 @@ Targets::Targets(const protocol::Tables& tables, uint64_t born_before_ns) {
 
 void Targets::add(const Block& block) {
   if (count_ == protocol::kMaxSearchTargets) return;
-  // Its address may be another block's by now.
-  if (block.finalized != 0) {
-    targets_[count_++] = {0, block.size, block.weight, 0, block.stack, 0, true};
-    ++found_;
-    return;
-  }
   const uintptr_t end = block.address + std::max<uint64_t>(block.size, 1);
   targets_[count_++] = {block.address, end, block.weight, 0, block.stack, kNoNode};
   lowest_ = std::min(lowest_, block.address);

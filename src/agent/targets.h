@@ -19,7 +19,6 @@ class Targets {
     uint64_t viewed;
     uint32_t stack;
     uint32_t node;  // The first found that points into it.
-    bool finalized;
   };
 
   // The live samples of the stacks in the request, or an even choice of them.

@@ -84,6 +84,8 @@ class Array {
     return true;
   }
 
+  Item pop() { return items_[--size_]; }
+
   Item& operator[](size_t at) const { return items_[at]; }
   [[nodiscard]] uint32_t size() const { return static_cast<uint32_t>(size_); }
   Item* begin() const { return items_; }

@@ -13,12 +13,9 @@ namespace {
   command.fail_to_start(command.replace_this_process(variables));
 }
 
-void warn_if_nothing_is_collected() {
-  if (!has_dotnet_hook()) {
-    say("this memwhy was built without the .NET SDK, so it cannot free undisposed objects");
-  } else if (const auto variable = ban_on_dotnet_profilers()) {
-    say(*variable + "=0 hides native calls from memwhy, so it cannot free undisposed objects");
-  }
+const CLI::Option* add_force_gc(CLI::App& command) {
+  return command.add_flag("--force-gc")
+      ->description("Make .NET collect undisposed tensors. Unsafe: one may still be in use");
 }
 
 void add_output(CLI::App& command, std::optional<std::string>& output, bool& force) {
@@ -46,6 +43,7 @@ void add_run(CLI::App& app, CommandLine& line) {
   add_output(command, options->output, options->force);
   command.add_option("--heap", options->heap, "The allocator (default: system)")
       ->check(CLI::IsMember({"system", "steady", "lean"}));
+  const CLI::Option* force_gc = add_force_gc(command);
   add_bounds(command, options->bounds);
   const CLI::Option* profile = command.add_flag("--profile-lines")
                                    ->description("Print a table for each function with @profile");
@@ -56,7 +54,10 @@ void add_run(CLI::App& app, CommandLine& line) {
       "The job's command follows the options. Examples:\n"
       "  memwhy run train.py --epochs 3\n"
       "  memwhy run --output job.memwhy -- torchrun --nproc-per-node 2 train.py");
-  command.callback([options, profile, &line] {
+  command.callback([options, force_gc, profile, &line] {
+    options->forces_gc = force_gc->count() > 0;
+    if (options->forces_gc && options->heap == "system")
+      throw Failure(kBadInput, "--force-gc needs --heap steady or --heap lean");
     if (options->bounds.limit.value_or(kMiB) < kMiB)
       throw Failure(kBadInput, "--limit is under 1 MiB");
     const Command job = resolve_command(line.job, line.own_name);
@@ -71,12 +72,14 @@ void add_exec(CLI::App& app, CommandLine& line) {
       .add_option("--heap", *policy,
                   "steady (the default) reuses freed pages; lean gives them back")
       ->check(CLI::IsMember({"steady", "lean"}));
+  const CLI::Option* force_gc = add_force_gc(command);
   command.footer(
       "The job's command follows the options. Example:\n  memwhy exec train.py --epochs 3");
-  command.callback([policy, &line] {
+  command.callback([policy, force_gc, &line] {
     const Command job = resolve_command(line.job, line.own_name);
-    if (job.program.ends_with("/dotnet")) warn_if_nothing_is_collected();
-    become(job, variables_for_heap(*policy));
+    Variables variables = variables_for_heap(*policy);
+    if (force_gc->count() > 0) force_dotnet_collections(variables);
+    become(job, variables);
   });
 }
 

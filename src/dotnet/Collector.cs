@@ -5,7 +5,7 @@ using System.Threading;
 
 namespace Memwhy;
 
-// Collects from our thread, without freeing a tensor under the job's feet.
+// Collects from our thread, and tries not to free a tensor under the job's feet.
 //
 // Once a wrapper has given out its raw handle, it may be garbage while the handle is still in use.
 // The job's own collections come when it allocates or asks, but ours could come at any time. So:
@@ -13,13 +13,14 @@ namespace Memwhy;
 //   1. The job's threads are held between native calls. If that fails, nothing is collected.
 //   2. The collection runs, and the finalizers that it causes wait at a gate.
 //   3. The threads go on. The gate opens when they are done with the handles that they had read.
+//
+// Step 3 is a guess, as a handle can be kept for any time. That is why the user must ask for this.
 sealed class Collector
 {
     const double LongestWaitForFinalizer = 0.1;
     const double LongestWaitForAllocation = 10;
     const double LongestWaitForCalls = 60;
     const double IdleTime = 0.1;
-    const GCCollectionMode Aggressive = (GCCollectionMode)3;
     const int Decoys = 1024;
 
     // The gate stops a finalizer only at a native call, and the framework's own free() is not seen
@@ -35,9 +36,6 @@ sealed class Collector
     readonly Func<long> allocatedByUs = (Func<long>)Delegate.CreateDelegate(
         typeof(Func<long>), typeof(GC), "GetAllocatedBytesForCurrentThread");
 
-    // From .NET 7, a collection can give back the pages that dead objects leave.
-    public static bool CanCompact => Enum.IsDefined(typeof(GCCollectionMode), Aggressive);
-
     // A collection would break that promise to the job.
     public static bool IsForbidden => GCSettings.LatencyMode == GCLatencyMode.NoGCRegion;
 
@@ -47,13 +45,9 @@ sealed class Collector
     // The seconds for which some threads were held until the others' calls had ended, in all.
     public double Stalled { get; private set; }
 
-    // The heap's size after the last collection, if that compacted it. Otherwise 0.
-    public long CompactedBytes { get; private set; }
-
     // It returns when the finalizers have run, or false if there was no safe moment to collect.
-    public bool Collect(int generation, double longestStall, bool compact = false, Action? beginning = null)
+    public bool Collect(int generation, double longestStall)
     {
-        CompactedBytes = 0;
         if (!NativeCalls.AreTracked()) return false;
         GC.WaitForPendingFinalizers();
         try
@@ -63,8 +57,7 @@ sealed class Collector
                 bool isPaused = NativeCalls.Pause(longestStall, out double stalled);
                 Stalled += stalled;
                 if (!isPaused || IsForbidden) return false;
-                beginning?.Invoke();
-                CollectBehindGate(generation, compact);
+                CollectBehindGate(generation);
             }
             finally
             {
@@ -81,17 +74,13 @@ sealed class Collector
     }
 
     // An older generation's finalizers would run before the decoys', so the youngest goes first.
-    void CollectBehindGate(int generation, bool compact)
+    void CollectBehindGate(int generation)
     {
         double start = Native.Now;
         NativeCalls.SetGate(isShut: true);
         DropDecoys();
         GC.Collect(0);
-        if (NativeCalls.AwaitGate(LongestWaitForFinalizer))
-        {
-            GC.Collect(generation, compact ? Aggressive : GCCollectionMode.Forced, true, compact);
-            if (compact) CompactedBytes = GC.GetTotalMemory(false);
-        }
+        if (NativeCalls.AwaitGate(LongestWaitForFinalizer)) GC.Collect(generation);
         Paused += Native.Now - start;
     }
 

@@ -2,7 +2,7 @@ using System;
 
 namespace Memwhy;
 
-// On memwhy's heap: collects when live native bytes, or TorchSharp's tensors, have risen. Going by
+// With --force-gc: collects when live native bytes, or TorchSharp's tensors, have risen. Going by
 // RSS would ratchet up, as freed pages stay resident.
 sealed class Pressure
 {
@@ -13,7 +13,7 @@ sealed class Pressure
 
     delegate long LiveBytes();
 
-    readonly Collector collector;
+    readonly Collector collector = new();
     readonly TensorCount count;
     readonly LiveBytes inLargeBlocks;
     readonly Level bytes = new(32 << 20);
@@ -23,16 +23,16 @@ sealed class Pressure
     double nextCollection;
     double nextFullCollection;
 
-    Pressure(Collector collector, TensorCount count, LiveBytes inLargeBlocks)
+    Pressure(TensorCount count, LiveBytes inLargeBlocks)
     {
-        this.collector = collector;
         this.count = count;
         this.inLargeBlocks = inLargeBlocks;
     }
 
-    public static Pressure? IfOnOurHeap(Collector collector, TensorCount count) =>
-        Native.Find<LiveBytes>("memwhy_heap_live") is { } live && NativeCalls.AreTracked()
-            ? new Pressure(collector, count, live)
+    // Only that option loads the profiler.
+    public static Pressure? IfWanted(TensorCount count) =>
+        NativeCalls.AreTracked() && Native.Find<LiveBytes>("memwhy_heap_live") is { } live
+            ? new Pressure(count, live)
             : null;
 
     // True while the job allocates, when it should be called again soon.

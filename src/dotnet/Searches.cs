@@ -1,60 +1,64 @@
 using System;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
 
 namespace Memwhy;
 
-// Under `memwhy run`: reports to the probe, and collects when the supervisor wants to know what
-// holds some blocks. src/probe/dotnet.cpp is the other side.
+// Under `memwhy run`: reports to the probe, and starts a scan when the supervisor wants to know what
+// holds some blocks. It never collects. src/probe/dotnet.cpp is the other side.
 sealed class Searches
 {
-    const long BytesCollectedInAMillisecond = 256 << 10;
+    const int MostTries = 3;
 
-    // As protocol::Collection.
-    enum Outcome : byte { Done, CallsUntracked, CallsUnending }
+    // There is one behind each kind of root, and protocol::kMarkers counts them.
+    sealed class Marker;
 
-    delegate uint PollProbe(long collections, long tensors);
-    delegate void WarnProbe();
-    delegate void TellProbe(Outcome outcome, long collections, long pauseNanoseconds, long heapBytes);
+    delegate bool PollProbe(long collections, long tensors);
+    delegate void Scan(IntPtr markerType);
+    delegate void Answer(bool objectsMayHaveMoved);
 
-    readonly Collector collector;
+    static Marker? inStaticField;
+    [ThreadStatic] static Marker? inThreadStaticField;
+
     readonly PollProbe poll;
-    readonly WarnProbe collecting;
-    readonly TellProbe collected;
+    readonly Scan scan;
+    readonly Answer answer;
 
-    Searches(Collector collector, PollProbe poll, WarnProbe collecting, TellProbe collected)
+    Searches(PollProbe poll, Scan scan, Answer answer)
     {
-        this.collector = collector;
         this.poll = poll;
-        this.collecting = collecting;
-        this.collected = collected;
+        this.scan = scan;
+        this.answer = answer;
+        PlaceMarkers();
     }
 
-    public static Searches? IfProbed(Collector collector) =>
+    public static Searches? IfProbed() =>
         Native.Find<PollProbe>("memwhy_dotnet_poll") is { } poll
-        && Native.Find<WarnProbe>("memwhy_dotnet_collecting") is { } collecting
-        && Native.Find<TellProbe>("memwhy_dotnet_collected") is { } collected
-            ? new Searches(collector, poll, collecting, collected)
+        && Native.Find<Scan>("memwhy_dotnet_scan") is { } scan
+        && Native.Find<Answer>("memwhy_dotnet_answer") is { } answer
+            ? new Searches(poll, scan, answer)
             : null;
 
     public void Poll(long tensors)
     {
-        if (Collector.IsForbidden) return;
-        uint milliseconds = poll(GC.CollectionCount(0), tensors);
-        if (milliseconds == 0) return;
-        double before = collector.Paused + collector.Stalled;
-        Outcome outcome = Collect(milliseconds);
-        long pause = (long)((collector.Paused + collector.Stalled - before) * 1e9);
-        collected(outcome, GC.CollectionCount(0), pause, collector.CompactedBytes);
+        if (!poll(GC.CollectionCount(0), tensors)) return;
+        var onStack = new Marker();
+        bool hasCollected = true;
+        for (int tries = 0; hasCollected && tries < MostTries; tries++)
+        {
+            int collections = GC.CollectionCount(0);
+            scan(typeof(Marker).TypeHandle.Value);
+            hasCollected = GC.CollectionCount(0) != collections;
+        }
+        answer(hasCollected);
+        GC.KeepAlive(onStack);
     }
 
-    Outcome Collect(uint milliseconds)
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void PlaceMarkers()
     {
-        if (!NativeCalls.AreTracked()) return Outcome.CallsUntracked;
-        double longestStall = milliseconds / 2000.0;
-        bool fits = GC.GetTotalMemory(false) < milliseconds * BytesCollectedInAMillisecond;
-        if (!collector.Collect(fits ? GC.MaxGeneration : 1, longestStall, beginning: collecting.Invoke))
-            return Outcome.CallsUnending;
-        // Finalized wrappers, and what only they referred to, last until the next collection.
-        if (fits && Collector.CanCompact) collector.Collect(GC.MaxGeneration, longestStall, compact: true);
-        return Outcome.Done;
+        inStaticField ??= new Marker();
+        inThreadStaticField ??= new Marker();
+        GCHandle.Alloc(new Marker());
     }
 }

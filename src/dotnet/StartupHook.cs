@@ -22,11 +22,9 @@ internal static class StartupHook
     {
         try
         {
-            NativeCalls.AreTracked();  // First, so that none of our own calls counts as the job's.
-            var collector = new Collector();
             var tensors = new TensorCount();
-            Searches? searches = Searches.IfProbed(collector);
-            Pressure? pressure = Pressure.IfOnOurHeap(collector, tensors);
+            Pressure? pressure = Pressure.IfWanted(tensors);
+            Searches? searches = Searches.IfProbed();
             while (searches != null || pressure != null)
             {
                 searches?.Poll(tensors.Read());

@@ -42,7 +42,7 @@ struct Search {
   std::vector<Target> targets;
 
   // The search's own collection freed it.
-  [[nodiscard]] bool finalized(const Target& target) const {
+  [[nodiscard]] bool awaits_finalizer(const Target& target) const {
     return target.step && steps[*target.step].link == Link::kFinalizer;
   }
 };

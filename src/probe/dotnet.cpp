@@ -3,12 +3,12 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "probe/agent_thread.h"
@@ -19,16 +19,14 @@
 namespace memwhy::probe {
 namespace {
 
-using protocol::Collection;
 using protocol::Reservation;
 using protocol::SearchOutcome;
 using protocol::Tables;
 
 constexpr size_t kLeastReservation = 8 << 20;
-
-// These belong to the hook's thread.
-uint64_t g_search_began_ns;
-int64_t g_collections_after_search = -1;
+// The runtime asks for this much, and trims it to an aligned segment of a handle table.
+constexpr size_t kHandleSegment = 64 << 10;
+constexpr size_t kHandleReservation = 2 * kHandleSegment - 4096;
 
 bool is_runtime(const void* caller) {
   dl_find_object module{};
@@ -45,6 +43,15 @@ void make_perf_map_folder() {
     mkdir(folder, 0700);
 }
 
+void note_handle_segment(protocol::DotnetTables& dotnet, uintptr_t reserved) {
+  const uintptr_t segment = (reserved + kHandleSegment - 1) / kHandleSegment * kHandleSegment;
+  for (const uint64_t known : dotnet.handle_segments) {
+    if (known == segment) return;
+  }
+  const uint32_t slot = dotnet.handle_segment_count++;
+  if (slot < protocol::kMaxHandleSegments) dotnet.handle_segments[slot] = segment;
+}
+
 }  // namespace
 
 bool is_dotnet_heap(const void* address, size_t size, int protection, const void* caller) {
@@ -56,6 +63,8 @@ bool is_dotnet_heap(const void* address, size_t size, int protection, const void
       if (reservation.contains(begin) && is_runtime(caller)) return true;
     }
   }
+  if (size == kHandleReservation && protection == PROT_NONE && is_runtime(caller))
+    note_handle_segment(tables->dotnet, begin);
   if (size < kLeastReservation || protection != PROT_NONE || !is_runtime(caller)) return false;
   tables->header.limits |= protocol::kRunsDotnet;
   if (!g_image.has_reservations.exchange(true)) make_perf_map_folder();
@@ -79,58 +88,41 @@ void forget_dotnet_heap(const void* address, size_t size) {
   }
 }
 
-bool is_finalizing_for_us() {
-  char name[16] = {};
-  return g_image.collecting && prctl(PR_GET_NAME, name) == 0 &&
-         std::string_view(name) == ".NET Finalizer";
-}
-
-// The hook calls it several times a second. `tensors` is negative without TorchSharp. If a search
-// is wanted, it returns the milliseconds that a collection may take, and `memwhy_dotnet_collected`
-// must follow.
-MEMWHY_HOOK uint32_t memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
+// The hook calls it several times a second. `tensors` is negative without TorchSharp. It returns 1
+// if a search is wanted, and then the two functions below must follow.
+MEMWHY_HOOK int memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
   const InProbe in_probe;
   Tables* tables = current_tables();
   if (tables == nullptr) return 0;
   tables->header.limits |= protocol::kRunsDotnet | protocol::kHasDotnetHook;
   tables->dotnet.collections = collections;
   tables->dotnet.tensors = tensors + 1;
-  // A collection of the job's own would have freed them by now.
-  if (g_collections_after_search >= 0 && collections > g_collections_after_search) {
-    g_image.samples.release_finalized(*tables);
-    g_collections_after_search = -1;
-  }
   const uint32_t serial = tables->control.search.serial;
-  if (g_image.search_serial.exchange(serial) == serial) return 0;
-  return std::max(1U, tables->control.search.work_ms);
+  return g_image.search_serial.exchange(serial) != serial ? 1 : 0;
 }
 
-MEMWHY_HOOK void memwhy_dotnet_collecting() {
-  g_search_began_ns = now_ns();
-  g_image.collecting = true;
-}
-
-// `heap_bytes` is 0 unless every generation was collected and compacted.
-MEMWHY_HOOK void memwhy_dotnet_collected(Collection outcome, int64_t collections, int64_t pause_ns,
-                                         int64_t heap_bytes) {
+MEMWHY_HOOK void memwhy_dotnet_scan(uintptr_t marker_type) {
   const InProbe in_probe;
   Tables* tables = g_image.tables;
   if (tables == nullptr) return;
-  g_image.collecting = false;
   protocol::SearchResult& result = tables->search;
   result.outcome = SearchOutcome::kFailed;
   result.target_count = result.step_count = 0;
-  result.pause_ns = pause_ns;
-  if (outcome == Collection::kDone) {
-    g_collections_after_search = collections;
-    tables->header.limits &= ~protocol::kDotnetCallsUnending;
-    using Scan = void(Tables&, uint64_t born_before_ns, uint64_t heap_bytes);
-    if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
-      scan(*tables, g_search_began_ns, heap_bytes);
-  } else if (g_search_began_ns == 0) {
-    tables->header.limits |= outcome == Collection::kCallsUntracked
-                                 ? protocol::kDotnetCallsUntracked
-                                 : protocol::kDotnetCallsUnending;
+  using Scan = void(Tables&, uintptr_t marker_type);
+  if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
+    scan(*tables, marker_type);
+}
+
+// If the job collected during the scan, what was found live is so, but more may be.
+MEMWHY_HOOK void memwhy_dotnet_answer(int objects_may_have_moved) {
+  Tables* tables = g_image.tables;
+  if (tables == nullptr) return;
+  protocol::SearchResult& result = tables->search;
+  if (objects_may_have_moved != 0) {
+    result.outcome = std::max(result.outcome, SearchOutcome::kOutOfTime);
+    for (protocol::Target& target : std::span(result.targets, result.target_count)) {
+      if (target.step == protocol::kDeadObjects) target.step = protocol::kNoStep;
+    }
   }
   result.serial.store(g_image.search_serial, std::memory_order_release);
 }

@@ -10,7 +10,4 @@ namespace memwhy::probe {
 bool is_dotnet_heap(const void* address, size_t size, int protection, const void* caller);
 void forget_dotnet_heap(const void* address, size_t size);
 
-// This thread runs finalizers, during a collection that we asked for.
-bool is_finalizing_for_us();
-
 }  // namespace memwhy::probe

@@ -1,7 +1,6 @@
 #include "probe/record.h"
 
 #include "probe/capture.h"
-#include "probe/dotnet.h"
 #include "probe/lifecycle.h"
 #include "probe/safe_point.h"
 #include "probe/state.h"
@@ -63,10 +62,6 @@ Freeing::Freeing(const void* block) {
 Freeing::~Freeing() {
   if (slot_ == 0) return;
   const InProbe in_probe;
-  if (is_finalizing_for_us()) {
-    g_image.samples.keep_as_finalized(*tables_, slot_);
-    return;
-  }
   g_image.samples.release(*tables_, slot_);
   if (g_program.python.layout != nullptr && g_program.python.is_finalizing() != 0) {
     mark_teardown(*tables_);

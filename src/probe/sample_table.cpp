@@ -80,23 +80,6 @@ void SampleTable::release(Tables& tables, Slot slot) {
   free_slot(tables, slot);
 }
 
-void SampleTable::keep_as_finalized(Tables& tables, Slot slot) {
-  const Locked locked(lock_, tables.header);
-  if (!locked) return;
-  Block block = tables.samples[slot].block;
-  block.finalized = 1;
-  tables.samples[slot].write(block);
-}
-
-void SampleTable::release_finalized(Tables& tables) {
-  const Locked locked(lock_, tables.header);
-  if (!locked) return;
-  for (Slot slot = 1; slot < protocol::kMaxSamples; ++slot) {
-    if (probability_[slot] < 0 && tables.samples[slot].block.finalized != 0)
-      free_slot(tables, slot);
-  }
-}
-
 void SampleTable::reattach(Tables& tables, Slot slot) {
   const Locked locked(lock_, tables.header);
   if (!locked) return;

@@ -33,10 +33,6 @@ class SampleTable {
   void release(protocol::Tables& tables, Slot slot);
   void reattach(protocol::Tables& tables, Slot slot);
 
-  // In place of `release`. The recorder goes on seeing the block.
-  void keep_as_finalized(protocol::Tables& tables, Slot slot);
-  void release_finalized(protocol::Tables& tables);
-
   // Removes a range from the mappings that overlap it. Returns the first as it was, if any.
   protocol::Block unmap(protocol::Tables& tables, uintptr_t begin, uintptr_t end);
   [[nodiscard]] bool has_mappings() const { return mapping_count_ != 0; }

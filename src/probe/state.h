@@ -56,7 +56,6 @@ struct alignas(kPageSize) Image {
   std::atomic<uintptr_t> first_python_thread;
   Throttle device_samples;
   std::atomic<bool> has_reservations;
-  std::atomic<bool> collecting;  // .NET is, because we asked.
 };
 
 struct Thread {

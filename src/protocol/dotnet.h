@@ -14,8 +14,11 @@ inline constexpr char kPerfMapFolderVariable[] = "DOTNET_PerfMapJitDumpPath";
 inline constexpr char kPerfMapFolderPrefix[] = "/memwhy-dotnet-";
 inline constexpr char kScanEntry[] = "memwhy_scan";  // In the agent.
 
-// How a request for a collection ended. The hook collects only while no native call is running.
-enum class Collection : uint8_t { kDone, kCallsUntracked, kCallsUnending };
+// The hook keeps so many objects alive, each by another kind of root, for a scan to check itself.
+inline constexpr int kMarkers = 4;
+// The two steps in a scan's answer.
+inline constexpr uint32_t kDeadObjects = 0;
+inline constexpr uint32_t kLiveObjects = 1;
 
 // Address space that the runtime has set aside for its heaps. It is free if `size` is 0.
 struct Reservation {
@@ -25,9 +28,12 @@ struct Reservation {
   [[nodiscard]] bool contains(uint64_t address) const { return address - begin < size; }
 };
 inline constexpr uint32_t kMaxReservations = 64;
+inline constexpr uint32_t kMaxHandleSegments = 1024;  // Of 7,680 handles each.
 
 struct DotnetTables {
   Reservation reservations[kMaxReservations];
+  std::atomic<uint32_t> handle_segment_count;  // More than fit, if some are missing.
+  std::atomic<uint64_t> handle_segments[kMaxHandleSegments];
   std::atomic<uint64_t> collections;
   std::atomic<uint64_t> tensors;  // TorchSharp's count, plus one. 0 without TorchSharp.
 };

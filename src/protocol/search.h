@@ -41,8 +41,8 @@ enum class Link : uint8_t {
   kChain,   // Many references, left out.
   kNative,  // A run of C or C++ objects. type: their classes, separated by spaces.
   // In .NET a path is one of these alone.
-  kFinalizer,  // A collection freed it.
-  kManaged,    // An object that survived a collection leads to it.
+  kFinalizer,  // Only dead objects lead to it, and their finalizers have not run.
+  kManaged,    // A live object leads to it.
 };
 inline constexpr auto kLastLink = Link::kManaged;
 

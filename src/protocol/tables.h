@@ -55,12 +55,10 @@ enum Limit : uint32_t {
   kOnOurHeap = 1 << 5,
   kRunsDotnet = 1 << 6,
   kHasDotnetHook = 1 << 7,
-  kDotnetCallsUntracked = 1 << 8,
-  kDotnetCallsUnending = 1 << 9,
-  kOtherLibc = 1 << 10,  // Not glibc, or too old a one.
-  kSanitized = 1 << 11,
-  kLockAbandoned = 1 << 12,
-  kRecorderGone = 1 << 13,
+  kOtherLibc = 1 << 8,  // Not glibc, or too old a one.
+  kSanitized = 1 << 9,
+  kLockAbandoned = 1 << 10,
+  kRecorderGone = 1 << 11,
 };
 // With any of these, the probe only passes calls on.
 inline constexpr uint32_t kProbeIsOff = kOtherLibc | kSanitized | kLockAbandoned | kRecorderGone;
@@ -72,9 +70,8 @@ struct Block {
   uint64_t born_ns;  // CLOCK_MONOTONIC
   uint32_t stack;
   BlockKind kind;
-  uint8_t backed;     // A shared segment whose pages exist even if this process never touches them.
-  uint8_t device;     // 0 for the host, and N + 1 for cuda:N.
-  uint8_t finalized;  // Gone, but only through a collection that we asked .NET for.
+  uint8_t backed;  // A shared segment whose pages exist even if this process never touches them.
+  uint8_t device;  // 0 for the host, and N + 1 for cuda:N.
 };
 
 // A sequence lock: `version` is odd while the block is being written.

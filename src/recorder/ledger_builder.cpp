@@ -10,7 +10,6 @@ using protocol::BlockKind;
 Ledger sum_blocks(std::span<const LiveBlock> blocks) {
   Ledger sums;
   for (const LiveBlock& live : blocks) {
-    if (live.block.finalized != 0) continue;
     switch (live.block.kind) {
       case BlockKind::kMalloc: sums[Part::kLive] += live.resident; break;
       case BlockKind::kArena:
@@ -20,14 +19,6 @@ Ledger sum_blocks(std::span<const LiveBlock> blocks) {
     }
   }
   return sums;
-}
-
-Bytes finalized_bytes(std::span<const LiveBlock> blocks) {
-  Bytes bytes = 0;
-  for (const LiveBlock& live : blocks) {
-    if (live.block.finalized != 0 && live.block.kind == BlockKind::kMalloc) bytes += live.resident;
-  }
-  return bytes;
 }
 
 Bytes share_of(Bytes bytes, double share) {
@@ -80,10 +71,7 @@ Ledger LedgerBuilder::ledger(const proc::Status& status, std::span<const LiveBlo
   // What is left lies in the allocator's heaps. In a forked child, only new pages count for that:
   // a copied page replaces a shared one, and leaves the resident size as it was.
   const Bytes in_heaps = inherited_ ? status.anonymous - *inherited_ - ledger.total() : rest;
-  // The job did not free what our own collection did, so malloc is not to blame for keeping it.
-  const Bytes collected = std::clamp<Bytes>(in_heaps, 0, finalized_bytes(blocks));
-  take(Part::kLive, collected);
-  take(sees_heap ? Part::kRetained : Part::kUnexplained, in_heaps - collected);
+  take(sees_heap ? Part::kRetained : Part::kUnexplained, in_heaps);
   take(orphaned_ ? Part::kUnexplained : Part::kCopyOnWrite, rest);
   ledger[Part::kUnexplained] += earlier;
 

@@ -75,10 +75,9 @@ std::vector<LiveBlock> LiveBlocks::peek() {
       state = {block.born_ns, block.address, block.size};
     }
     state.is_new |= is_new;
-    if (block.kind == BlockKind::kDeviceTensor ||
-        (block.finalized != 0 && state.resident_share < 0)) {
+    if (block.kind == BlockKind::kDeviceTensor) {
       state.resident_share = 1;
-    } else if (block.finalized == 0) {
+    } else {
       refresh(state, block.kind);
     }
     const double resident = static_cast<double>(block.weight) * std::max(0.0, state.resident_share);

@@ -58,8 +58,7 @@ std::vector<Use> uses_of(std::span<const Mapping> mappings,
 std::vector<Bytes> claims_on(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks) {
   std::vector<Bytes> claims(mappings.size());
   for (const auto& [block, resident, is_new] : blocks) {
-    if (block.kind == BlockKind::kSmallObject || block.kind > BlockKind::kAnonymousMapping ||
-        block.finalized != 0)
+    if (block.kind == BlockKind::kSmallObject || block.kind > BlockKind::kAnonymousMapping)
       continue;
     const uint64_t end = block.address + block.size;
     for (auto mapping = std::ranges::upper_bound(mappings, block.address, {}, &Mapping::end);

@@ -54,18 +54,25 @@ void add_heap(Variables& variables, const std::string& policy) {
   variables[protocol::kHeapVariable] = policy;
 }
 
+bool has_dotnet_hook() {
+  return access((library_folder() / protocol::kDotnetHook).c_str(), R_OK) == 0;
+}
+
 // Any job may start .NET at some point, and no other program reads this.
 void add_dotnet_hook(Variables& variables) {
   const std::string others = inherited(protocol::kDotnetHooksVariable);
   if (!has_dotnet_hook() || others.find(protocol::kDotnetHook) != std::string::npos) return;
   variables[protocol::kDotnetHooksVariable] =
       others + (others.empty() ? "" : ":") + library(protocol::kDotnetHook).string();
+}
 
+void add_dotnet_profiler(Variables& variables) {
   constexpr char kEnabled[] = "CORECLR_ENABLE_NOTIFICATION_PROFILERS";
   constexpr char kProfilers[] = "CORECLR_NOTIFICATION_PROFILERS";
   constexpr char kOurClass[] = "{6d656d77-6879-4e61-7469-766543616c6c}";
   // The user's own profilers stay off if they were off.
   const std::string theirs = inherited(kEnabled) == "1" ? inherited(kProfilers) : "";
+  if (theirs.find(kOurClass) != std::string::npos) return;
   variables[kEnabled] = "1";
   variables[kProfilers] =
       fmt::format("{}={};{}", library(protocol::kDotnetProfiler).string(), kOurClass, theirs);
@@ -87,7 +94,6 @@ std::string heap_path() { return library(protocol::kHeapLibrary); }
 Variables variables_for_heap(const std::string& policy) {
   Variables variables;
   add_heap(variables, policy);
-  add_dotnet_hook(variables);
   admit_sanitizers(variables);
   return variables;
 }
@@ -104,16 +110,21 @@ Variables variables_for_probe(const std::string& heap) {
   return variables;
 }
 
-bool has_dotnet_hook() {
-  return access((library_folder() / protocol::kDotnetHook).c_str(), R_OK) == 0;
-}
-
-std::optional<std::string> ban_on_dotnet_profilers() {
+void force_dotnet_collections(Variables& variables) {
+  if (!has_dotnet_hook())
+    throw Failure(kBadInput,
+                  "--force-gc cannot work, as this memwhy was built without the .NET SDK");
   for (const char* variable : {"DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_Profiler",
                                "COMPlus_EnableDiagnostics"}) {
-    if (inherited(variable) == "0") return variable;
+    if (inherited(variable) != "0") continue;
+    throw Failure(kBadInput, fmt::format("--force-gc cannot work, as {}=0 hides the job's native "
+                                         "calls from memwhy",
+                                         variable));
   }
-  return std::nullopt;
+  add_dotnet_hook(variables);
+  add_dotnet_profiler(variables);
+  say("--force-gc can free a tensor that is still in use, so the job may crash or compute wrong "
+      "numbers");
 }
 
 std::optional<std::string> ask_for_perf_maps(Variables& variables) {

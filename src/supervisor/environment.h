@@ -19,10 +19,8 @@ Variables variables_for_heap(const std::string& policy);
 // `heap` is a policy, or "system".
 Variables variables_for_probe(const std::string& heap);
 
-bool has_dotnet_hook();
-
-// The variable by which the user has turned them off, if any.
-std::optional<std::string> ban_on_dotnet_profilers();
+// For --force-gc, on the heap. It also tells the user of the risk.
+void force_dotnet_collections(Variables& variables);
 
 // Has .NET list the methods that it compiles, unless the user has settings of their own for that.
 // It returns the folder, which exists once a runtime has started.

@@ -49,6 +49,7 @@ class Supervisor {
         variables_(variables_for_probe(options.heap)),
         perf_maps_(ask_for_perf_maps(variables_)),
         path_(output_name(options.output, command)) {
+    if (options.forces_gc) force_dotnet_collections(variables_);
     if (!options.counts_steps) variables_.emplace(protocol::kNoStepsVariable, "1");
     // A shell that became memwhy may have left children, such as a `tee`.
     for (const auto& [pid, identity] : ProcessTree(getpid(), {}).scan()) bystanders_.insert(pid);

@@ -12,6 +12,7 @@ namespace memwhy {
 struct RunOptions {
   std::optional<std::string> output;
   bool force = false;
+  bool forces_gc = false;
   bool counts_steps = true;
   Manners manners;
   std::string heap = "system";

@@ -80,38 +80,28 @@ std::optional<SearchBudget> time_for_search(const Evidence& evidence, ProcessId 
   return SearchBudget{.work = work, .pause = std::max(work, kLongestWaitForCore)};
 }
 
-struct Sought {
+std::optional<Seconds> last_search_for(const Evidence& evidence, const Suspect& suspect) {
+  const auto is_its = [&](const Target& target) {
+    return std::ranges::any_of(suspect.shares, [&](const Suspect::TrackGrowth& share) {
+      return share.track->stack == target.stack;
+    });
+  };
   std::optional<Seconds> last;
-  bool is_garbage = false;  // Another collection would only hide more of how the job really runs.
-};
-
-Sought searches_of(const Evidence& evidence, const Suspect& suspect) {
-  Sought sought;
   for (const Search& search : evidence.searches) {
-    if (search.process != suspect.process) continue;
-    int its = 0;
-    int finalized = 0;
-    for (const Target& target : search.targets) {
-      const auto is_its = [&](const Suspect::TrackGrowth& share) {
-        return share.track->stack == target.stack;
-      };
-      if (std::ranges::none_of(suspect.shares, is_its)) continue;
-      ++its;
-      if (search.finalized(target)) ++finalized;
-    }
-    if (search.targets.empty() || its > 0) sought.last = search.time;
-    sought.is_garbage |= finalized > its / 2;
+    if (search.process == suspect.process &&
+        (search.targets.empty() || std::ranges::any_of(search.targets, is_its)))
+      last = search.time;
   }
-  return sought;
+  return last;
 }
 
 // Empty if none is due. Each search comes when the growth is about twice as old as at the last, so
 // they soon grow rare.
 std::optional<SearchBudget> time_for(const Evidence& evidence, const Suspect& suspect) {
-  const auto [last, is_garbage] = searches_of(evidence, suspect);
+  const auto last = last_search_for(evidence, suspect);
   const bool is_due = !last || evidence.duration() - *last >=
                                    std::max(kEarlyLook, 0.8 * (*last - suspect.growth.begin));
-  return is_due && !is_garbage ? time_for_search(evidence, suspect.process, !last) : std::nullopt;
+  return is_due ? time_for_search(evidence, suspect.process, !last) : std::nullopt;
 }
 
 // "-packages/matplotlib/". A library's own registry is the likeliest to keep what it allocates.

@@ -1,5 +1,6 @@
 // What .NET shows besides growing lines.
 #include <algorithm>
+#include <map>
 
 #include "diagnosis/checks/checks.h"
 #include "diagnosis/frameworks/dotnet/dotnet.h"
@@ -10,13 +11,14 @@ namespace {
 // The job's own collections come often enough to bound it, so it climbs and falls.
 void check_garbage(const History& history, const Search& search, Findings& findings,
                    Dismissal& dismissal) {
-  std::set<StackId> stacks;
-  for (const Target& target : search.targets) {
-    if (search.finalized(target)) stacks.insert(target.stack);
-  }
+  std::map<StackId, Bytes> dead_less_others;
+  for (const Target& target : search.targets)
+    dead_less_others[target.stack] +=
+        search.awaits_finalizer(target) ? target.weight : -target.weight;
   Tracks tracks;
   for (const Track& track : history.tracks()) {
-    if (track.process == search.process && stacks.contains(track.stack)) tracks.push_back(&track);
+    if (track.process == search.process && dead_less_others[track.stack] > 0)
+      tracks.push_back(&track);
   }
   const int pid = history.evidence.processes[search.process].pid;
   const auto is_known = [pid](const Finding& other) {
@@ -31,7 +33,7 @@ void check_garbage(const History& history, const Search& search, Findings& findi
       tracks, {}, [moment](const Track* track) { return track->high_in(moment); });
   locate(finding, history, largest);
   if (largest.device != kHost) finding.devices = {largest.device};
-  if (finding.reasons.detection.at_least("most on the stacks that a collection freed", Unit::kBytes,
+  if (finding.reasons.detection.at_least("most on the stacks of dead objects", Unit::kBytes,
                                          finding.bytes, kMaterial)) {
     findings.push_back(finding);
   } else {

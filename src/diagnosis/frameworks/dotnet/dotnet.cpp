@@ -33,22 +33,14 @@ class Dotnet final : public Runtime {
     if (fault.reach == Reach::kScattered) return std::nullopt;
     return Remark{
         "memwhy could not tell whether .NET objects hold them.",
-        "Declare what this method returns with `using`, or call Dispose() on it. If GC.Collect() "
-        "does not free them, something still refers to them."};
+        "Declare what this method returns with `using`, or call Dispose() on it. If it still "
+        "grows, look for a list or a dispose scope that keeps them."};
   }
 
   [[nodiscard]] std::optional<std::string> blind_spot(const Process& process) const override {
     if (process.runs_dotnet() && (process.limits & protocol::kHasDotnetHook) == 0) {
       return "memwhy's start-up hook did not run in it (memwhy was built without the .NET SDK, or "
              "the program turns hooks off), so undisposed objects cannot be told from others";
-    }
-    if ((process.limits & protocol::kDotnetCallsUntracked) != 0) {
-      return "its .NET runtime did not load memwhy's profiler (DOTNET_EnableDiagnostics=0 forbids "
-             "it), so a collection was not safe, and undisposed objects cannot be told from others";
-    }
-    if ((process.limits & protocol::kDotnetCallsUnending) != 0) {
-      return "one of its threads was always in a native call, so a collection was not safe, and "
-             "undisposed objects cannot be told from others";
     }
     return std::nullopt;
   }

@@ -8,7 +8,7 @@ namespace memwhy {
 namespace {
 
 std::optional<Explanation> awaiting_finalizers(const Fault& fault, Conditions& conditions) {
-  if (!conditions.holds("a collection freed it through finalizers",
+  if (!conditions.holds("only dead .NET objects with finalizers lead to it",
                         fault.is_rooted_in(Link::kFinalizer)))
     return std::nullopt;
   return undisposed(*fault.evidence, fault.suspect.process, fault.holder->paths->search.time);
@@ -22,7 +22,7 @@ std::optional<Explanation> referenced(const Fault& fault, Conditions& conditions
       cause::kHeld,
       Variant("dotnet-objects"),
       "behind .NET objects that are still referenced",
-      "These blocks outlived a full collection, and live .NET objects lead to them.",
+      "Live .NET objects lead to these blocks.",
       has_torchsharp
           ? "Look for a list that keeps tensors, or a dispose scope around the whole loop: put "
             "`using var scope = torch.NewDisposeScope();` inside it, and move out only what "
@@ -37,22 +37,22 @@ const Rule kReferencedRule(220, "dotnet-referenced", referenced);
 
 }  // namespace
 
-Explanation undisposed(const Evidence& evidence, ProcessId process, Seconds collected) {
+Explanation undisposed(const Evidence& evidence, ProcessId process, Seconds searched) {
   const bool has_torchsharp = most_tensors(evidence, evidence.processes[process].pid).has_value();
   return {
       kUndisposed,
       Variant("garbage"),
       "behind .NET objects that were not disposed",
-      fmt::format("Nothing refers to these objects, but they are too small to make the collector "
-                  "run. One collection that memwhy asked for, after {}, freed those that there "
-                  "were; they still count here.",
-                  duration_text(collected)),
-      fmt::format("{} `memwhy exec` keeps it flat with no code change.",
-                  has_torchsharp
-                      ? "Begin the loop's body with `using var scope = torch.NewDisposeScope();`, "
-                        "or declare each tensor with `using`. One MoveToOuterDisposeScope() too "
-                        "many leaves a tensor in no scope, and then it needs a Dispose()."
-                      : "Declare what this method returns with `using`, or call Dispose() on it."),
+      fmt::format(
+          "A search after {} found only dead objects that lead to these blocks. They are too "
+          "small to make the collector run, so their finalizers had not freed the blocks.",
+          duration_text(searched)),
+      has_torchsharp
+          ? "Begin the loop's body with `using var scope = torch.NewDisposeScope();`, or declare "
+            "each tensor with `using`. One MoveToOuterDisposeScope() too many leaves a tensor in "
+            "no "
+            "scope, and then it needs a Dispose()."
+          : "Declare what this method returns with `using`, or call Dispose() on it.",
       false};
 }
 

@@ -20,10 +20,19 @@ Action<int> work = args[0] switch
     "small" => _ => Repeat(64, () => Model.Forward(MiB / 32)),
     "disposed" => _ => Model.Forward(2 * MiB).Dispose(),
     "listed" => _ => kept.Add(Model.Forward(2 * MiB)),
+    "in_static" => _ => Roots.InStatic.Add(Model.Forward(2 * MiB)),
+    "in_thread_static" => _ => (Roots.InThreadStatic ??= []).Add(Model.Forward(2 * MiB)),
+    "in_handles" => _ => GCHandle.Alloc(Model.Forward(2 * MiB)),
+    "in_weak_table" => step => { kept.Add(new()); Roots.Table.Add(kept[step], Model.Forward(2 * MiB)); },
+    "in_task" => _ => Roots.KeepWhileAwaiting(Model.Forward(2 * MiB)),
+    "listed_and_collected" => _ => { kept.Add(Model.Forward(2 * MiB)); GC.Collect(); },
+    "weakly_listed" => _ => kept.Add(new WeakReference(Model.Forward(2 * MiB))),
+    "in_dead_lists" => _ => GC.KeepAlive(new List<object> { Model.Forward(2 * MiB) }),
     "lost" => _ => GC.SuppressFinalize(Model.Forward(2 * MiB)),
     "collected" => step => { Model.Forward(2 * MiB); if (step % 60 == 59) GC.Collect(); },
     "managed" => _ => Repeat(256, () => kept.Add(new string('x', 4096))),
     "in_use" => _ => Model.Forward(8 * MiB).Compute(),
+    "used_late" => _ => Model.UseLate(2 * MiB),
     "tensors" => _ => Model.Embed(torch.DeviceType.CPU),
     "scoped_tensors" => _ => kept.Add(Model.Embed(torch.DeviceType.CPU)),
     "meta_tensors" => _ => Repeat(20, () => Model.Embed(torch.DeviceType.META)),
@@ -43,6 +52,19 @@ static void Repeat(int times, Action action)
     for (int time = 0; time < times; time++) action();
 }
 
+static class Roots
+{
+    public static readonly List<object> InStatic = [];
+    [ThreadStatic] public static List<object> InThreadStatic;
+    public static readonly ConditionalWeakTable<object, object> Table = [];
+
+    public static async void KeepWhileAwaiting(object kept)
+    {
+        await Task.Delay(TimeSpan.FromHours(1));
+        GC.KeepAlive(kept);
+    }
+}
+
 static class Model
 {
     [MethodImpl(MethodImplOptions.NoInlining)]
@@ -50,6 +72,18 @@ static class Model
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static object Embed(torch.DeviceType device) => torch.zeros(2 << 20, device);
+
+    // As torch.stack does with a lazy sequence: it reads every handle long before it uses any.
+    public static void UseLate(int bytes)
+    {
+        long before = Buffer.Count;
+        for (int made = 0; made < 16; made++)
+        {
+            Forward(bytes / 16);
+            Thread.Sleep(1);
+        }
+        if (Buffer.Count != before + 16) Environment.FailFast("freed before its use");
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     public static long Tensors() => torch.Tensor.TotalCount;

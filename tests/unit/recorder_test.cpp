@@ -11,7 +11,7 @@
 #include "recorder/integrations/dotnet_perf_map.h"
 #include "recorder/ledger_builder.h"
 #include "recorder/memory_limit.h"
-#include "recorder/symbols/elf_file.h"
+#include "recorder/symbols/function_name.h"
 
 namespace memwhy {
 namespace {
@@ -95,7 +95,7 @@ TEST(MemoryLimit, IsTheLowestOfAllEnclosingGroups) {
   std::filesystem::remove_all(root);
 }
 
-TEST(ElfFile, ShortensFunctionNames) {
+TEST(FunctionName, LosesItsTypes) {
   EXPECT_EQ(
       shorten_function("at::Tensor at::(anonymous namespace)::empty<int, (bool)1>(long) const"),
       "at::empty");

@@ -1,25 +1,17 @@
 #include "recorder/symbols/elf_file.h"
 
-#include <cxxabi.h>
 #include <dwarf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
+#include <string_view>
 #include <utility>
+
+#include "recorder/symbols/function_name.h"
 
 namespace memwhy {
 namespace {
-
-std::string readable(const char* symbol) {
-  char* demangled = std::string_view(symbol).starts_with("_Z")
-                        ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
-                        : nullptr;
-  std::string name = demangled != nullptr ? shorten_function(demangled) : symbol;
-  std::free(demangled);
-  return name;
-}
 
 // Their line tables take 0.2 s and 100 MiB to read, and no fault is fixed on those lines.
 bool is_language_runtime(std::string_view path) {
@@ -29,34 +21,6 @@ bool is_language_runtime(std::string_view path) {
 }
 
 }  // namespace
-
-std::string shorten_function(std::string_view demangled) {
-  constexpr std::string_view kAnonymous = "(anonymous namespace)::";
-  std::string name;
-  int depth = 0;
-  for (size_t at = 0; at < demangled.size(); ++at) {
-    const char letter = demangled[at];
-    if (depth == 0 && demangled.substr(at).starts_with(kAnonymous)) {
-      at += kAnonymous.size() - 1;
-    } else if (depth == 0 && name.ends_with("operator")) {
-      const size_t end = std::min(demangled.find('(', at + 1), demangled.size());
-      name += demangled.substr(at, std::min(end, demangled.find('<', at + 2)) - at);
-      at = end - 1;
-    } else if (letter == '<' || letter == '(' || letter == '[') {
-      ++depth;
-    } else if (letter == '>' || letter == ')' || letter == ']') {
-      depth = std::max(0, depth - 1);
-    } else if (depth == 0 && demangled.substr(at).starts_with(" const")) {
-      at += 5;
-    } else if (depth == 0 && letter == ' ') {
-      const size_t next = demangled.find_first_not_of(" &", at);
-      if (next != std::string_view::npos && demangled[next] != '[') name.clear();
-    } else if (depth == 0 && letter != '&') {
-      name += letter;
-    }
-  }
-  return name;
-}
 
 ElfFile::ElfFile(Descriptor file, std::string path)
     : file_(std::move(file)), path_(std::move(path)) {
@@ -105,7 +69,8 @@ uint64_t ElfFile::address_of(uint64_t file_offset) const {
 std::string ElfFile::function_at(uint64_t address) const {
   const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::address);
   if (after != symbols_.begin() && address - after[-1].address < after[-1].size) {
-    if (const char* name = elf_strptr(elf_, names_section_, after[-1].name)) return readable(name);
+    if (const char* name = elf_strptr(elf_, names_section_, after[-1].name))
+      return readable_symbol(name);
   }
   return fmt::format("{}+{:#x}", path_.substr(path_.rfind('/') + 1), address);
 }

@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "evidence/evidence.h"
@@ -42,8 +41,5 @@ class ElfFile {
   size_t names_section_ = 0;
   std::vector<Symbol> symbols_;
 };
-
-// Drops a demangled name's return type, template arguments and parameters.
-std::string shorten_function(std::string_view demangled);
 
 }  // namespace memwhy

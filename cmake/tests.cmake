@@ -36,6 +36,8 @@ endfunction()
 
 test_program(contract contract.cpp)
 test_program(heap_hazards heap_hazards.cpp)
+test_program(inlined inlined.cpp)
+add_dependencies(unit_tests inlined)
 test_program(registration_cache registration_cache.cpp)
 test_program(stuck_in_probe stuck_in_probe.cpp)
 test_program(leaks leaks.cpp)

@@ -21,6 +21,8 @@ class Descriptor {
   }
 
   [[nodiscard]] int get() const { return number_; }
+  // For a caller that hands the descriptor to another owner.
+  int release() { return std::exchange(number_, -1); }
   explicit operator bool() const { return number_ >= 0; }
 
  private:

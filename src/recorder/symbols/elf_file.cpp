@@ -1,66 +1,86 @@
 #include "recorder/symbols/elf_file.h"
 
-#include <dwarf.h>
 #include <fmt/format.h>
+#include <gelf.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <string_view>
 #include <utility>
 
 #include "recorder/symbols/function_name.h"
+#include "recorder/symbols/unpacked_size.h"
+#include "recorder/symbols/untrusted_file.h"
 
 namespace memwhy {
 namespace {
 
-// Their line tables take 0.2 s and 100 MiB to read, and no fault is fixed on those lines.
+// Their DWARF takes up to 0.2 s and 100 MiB to read, they are in nearly every stack, and no leak is
+// fixed on their lines. So they get neither lines nor a debug file.
 bool is_language_runtime(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return name.starts_with("python3") || name.starts_with("libpython") ||
-         name.starts_with("libstdc++") || path.find("/lib-dynload/") != std::string_view::npos;
+         name.starts_with("libstdc++") || name.starts_with("libc.so") ||
+         name.starts_with("ld-linux") || path.find("/lib-dynload/") != std::string_view::npos;
+}
+
+// libdwfl would also take a compressed file, which it unpacks whole, or an object file.
+bool is_loadable(const Descriptor& file) {
+  GElf_Ehdr header{};
+  return gelf_getehdr(open_elf(file).get(), &header) != nullptr &&
+         (header.e_type == ET_EXEC || header.e_type == ET_DYN);
 }
 
 }  // namespace
 
-ElfFile::ElfFile(Descriptor file, std::string path)
-    : file_(std::move(file)), path_(std::move(path)) {
-  elf_version(EV_CURRENT);
-  if (file_) elf_ = elf_begin(file_.get(), ELF_C_READ_MMAP, nullptr);
-  if (elf_kind(elf_) != ELF_K_ELF) return;
-  read_symbols();
-  if (!is_language_runtime(path_)) dwarf_ = dwarf_begin_elf(elf_, DWARF_C_READ, nullptr);
-}
-
-ElfFile::~ElfFile() {
-  dwarf_end(dwarf_);
-  elf_end(elf_);
-}
-
-// libdwfl would scan the whole table for every address, and libtorch has half a million symbols.
-void ElfFile::read_symbols() {
-  Elf_Data* table = nullptr;
-  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_, section)) != nullptr;) {
-    GElf_Shdr header{};
-    if (gelf_getshdr(section, &header) == nullptr) continue;
-    if (header.sh_type == SHT_SYMTAB || (header.sh_type == SHT_DYNSYM && table == nullptr)) {
-      table = elf_getdata(section, nullptr);
-      names_section_ = header.sh_link;
-    }
+ElfFile::ElfFile(Descriptor file, std::string path, std::string root)
+    : path_(std::move(path)), finder_(std::move(root)) {
+  const TruncationGuard guard;
+  if (!is_loadable(file)) return;
+  session_.reset(dwfl_begin(&DebugFileFinder::kCallbacks));
+  if (!session_) return;
+  // At base 0, the module's addresses are those in the file's own headers.
+  module_ = dwfl_report_elf(session_.get(), path_.c_str(), path_.c_str(), file.get(), 0, true);
+  dwfl_report_end(session_.get(), nullptr, nullptr);
+  if (module_ == nullptr) return;
+  file.release();  // The session closes it.
+  GElf_Addr bias = 0;
+  const UnpackedSize size = unpacked_size(dwfl_module_getelf(module_, &bias));
+  if (size.symbols > kMostBytesAtOnce) return;
+  if (!is_language_runtime(path_)) {
+    finder_.enable_for(module_);
+    if (size.dwarf <= kMostBytesAtOnce) open_dwarf();
   }
-  GElf_Sym symbol{};
-  for (int at = 0; gelf_getsym(table, at, &symbol) != nullptr; ++at) {
-    if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0) {
-      symbols_.push_back({symbol.st_value, static_cast<uint32_t>(symbol.st_size), symbol.st_name});
-    }
+  index_symbols();
+}
+
+void ElfFile::open_dwarf() {
+  Dwarf_Addr bias = 0;
+  Dwarf* dwarf = dwfl_module_getdwarf(module_, &bias);
+  if (dwarf != nullptr && finder_.attach_shared_file(module_, dwarf)) lines_.emplace(dwarf, bias);
+}
+
+// dwfl_module_addrname scans the whole table for each address, and libtorch has half a million
+// symbols.
+void ElfFile::index_symbols() {
+  const int count = dwfl_module_getsymtab(module_);
+  for (int index = 0; index < count; ++index) {
+    GElf_Sym symbol{};
+    GElf_Addr address = 0;
+    const char* name =
+        dwfl_module_getsym_info(module_, index, &symbol, &address, nullptr, nullptr, nullptr);
+    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0)
+      symbols_.push_back({address, static_cast<uint32_t>(symbol.st_size), index});
   }
   std::ranges::sort(symbols_, {}, &Symbol::address);
 }
 
 uint64_t ElfFile::address_of(uint64_t file_offset) const {
+  GElf_Addr bias = 0;
+  Elf* elf = dwfl_module_getelf(module_, &bias);
   GElf_Phdr segment{};
-  for (int at = 0; gelf_getphdr(elf_, at, &segment) != nullptr; ++at) {
+  for (int at = 0; gelf_getphdr(elf, at, &segment) != nullptr; ++at) {
     if (segment.p_type == PT_LOAD && file_offset - segment.p_offset < segment.p_filesz) {
-      return file_offset - segment.p_offset + segment.p_vaddr;
+      return file_offset - segment.p_offset + segment.p_vaddr + bias;
     }
   }
   return file_offset;
@@ -69,25 +89,18 @@ uint64_t ElfFile::address_of(uint64_t file_offset) const {
 std::string ElfFile::function_at(uint64_t address) const {
   const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::address);
   if (after != symbols_.begin() && address - after[-1].address < after[-1].size) {
-    if (const char* name = elf_strptr(elf_, names_section_, after[-1].name))
-      return readable_symbol(name);
+    GElf_Sym symbol{};
+    const char* name = dwfl_module_getsym(module_, after[-1].index, &symbol, nullptr);
+    if (name != nullptr && *name != '\0') return readable_symbol(name);
   }
   return fmt::format("{}+{:#x}", path_.substr(path_.rfind('/') + 1), address);
 }
 
-Frame ElfFile::describe(uint64_t file_offset) {
+std::vector<Frame> ElfFile::describe(uint64_t file_offset) {
+  const TruncationGuard guard;
   const uint64_t address = address_of(file_offset);
-  Frame frame{.function = function_at(address), .library = path_};
-  Dwarf_Die unit{};
-  if (dwarf_ == nullptr || dwarf_addrdie(dwarf_, address, &unit) == nullptr) return frame;
-  Dwarf_Line* line = dwarf_getsrc_die(&unit, address);
-  if (const char* file = dwarf_linesrc(line, nullptr, nullptr)) {
-    Dwarf_Attribute attribute{};
-    const char* folder = dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute));
-    frame.file = (std::filesystem::path(folder != nullptr ? folder : "") / file).lexically_normal();
-    dwarf_lineno(line, &frame.line);
-  }
-  return frame;
+  const Frame function{.function = function_at(address), .library = path_};
+  return lines_ ? lines_->frames_at(address, function) : std::vector{function};
 }
 
 }  // namespace memwhy

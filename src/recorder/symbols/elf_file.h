@@ -1,45 +1,48 @@
 // Names the code at an offset in an executable or library.
 #pragma once
 
-#include <elfutils/libdw.h>
-#include <gelf.h>
+#include <elfutils/libdwfl.h>
 
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "evidence/evidence.h"
 #include "recorder/descriptor.h"
+#include "recorder/symbols/debug_file.h"
+#include "recorder/symbols/source_lines.h"
 
 namespace memwhy {
 
 class ElfFile {
  public:
-  // It stays usable if the file is deleted. `file` may be closed or not be ELF.
-  ElfFile(Descriptor file, std::string path);
-  ~ElfFile();
-  ElfFile(const ElfFile&) = delete;
-  ElfFile& operator=(const ElfFile&) = delete;
+  // `file` may be closed or not be ELF. `path` is as the job sees it, and `root` leads to the job's
+  // "/". All files are opened now, so it stays usable once they or the job are gone.
+  ElfFile(Descriptor file, std::string path, std::string root);
 
-  Frame describe(uint64_t file_offset);
+  // The function there, and then those inlined at that place, outermost first. Never empty.
+  std::vector<Frame> describe(uint64_t file_offset);
 
  private:
   struct Symbol {
     uint64_t address;
     uint32_t size;
-    uint32_t name;
+    int index;  // In libdwfl's table.
   };
 
-  void read_symbols();
+  void open_dwarf();
+  void index_symbols();
   [[nodiscard]] uint64_t address_of(uint64_t file_offset) const;
   [[nodiscard]] std::string function_at(uint64_t address) const;
 
-  Descriptor file_;
   std::string path_;
-  Elf* elf_ = nullptr;
-  Dwarf* dwarf_ = nullptr;
-  size_t names_section_ = 0;
-  std::vector<Symbol> symbols_;
+  DebugFileFinder finder_;
+  std::unique_ptr<Dwfl, decltype(&dwfl_end)> session_{nullptr, dwfl_end};
+  Dwfl_Module* module_ = nullptr;
+  std::vector<Symbol> symbols_;  // By address.
+  std::optional<SourceLines> lines_;
 };
 
 }  // namespace memwhy

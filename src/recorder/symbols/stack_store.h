@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
@@ -19,20 +19,25 @@ class StackStore {
  public:
   explicit StackStore(Evidence& evidence) : evidence_(evidence) {}
 
-  uint32_t frame(const Frame& frame);
-  uint32_t native_frame(int pid, const proc::Mapping& mapping, uint64_t address);
-  StackId stack(StackId caller, uint32_t frame);
+  uint32_t frame_index(const Frame& frame);
+
+  // Each returns the stack in which `caller` calls the frame.
+  StackId push(StackId caller, uint32_t frame);
+  StackId push(StackId caller, const Frame& frame);
+
+  // One address gives several frames where functions were inlined.
+  StackId push_native(StackId caller, int pid, const proc::Mapping& mapping, uint64_t address);
 
  private:
   struct Library {
-    std::unique_ptr<ElfFile> file;
-    std::unordered_map<uint64_t, uint32_t> frames;
+    std::optional<ElfFile> file;
+    std::unordered_map<uint64_t, std::vector<uint32_t>> frames;  // By offset in the file.
   };
 
   Evidence& evidence_;
   std::map<Frame, uint32_t> frames_;
   std::unordered_map<uint64_t, StackId> stacks_;
-  std::map<std::pair<uint64_t, std::string>, Library> libraries_;
+  std::map<std::pair<uint64_t, std::string>, Library> libraries_;  // By inode and path.
 };
 
 }  // namespace memwhy

@@ -21,7 +21,7 @@ StackId StackTranslator::translate(uint32_t node) {
     node = entry.caller < node ? entry.caller : 0;
   }
   for (; !unknown.empty(); unknown.pop_back()) {
-    stack = stacks_[unknown.back().first] = store_.stack(stack, frame_for(unknown.back().second));
+    stack = stacks_[unknown.back().first] = push(stack, unknown.back().second);
   }
   return stack;
 }
@@ -35,18 +35,18 @@ std::vector<uint32_t> StackTranslator::nodes_of(const std::set<StackId>& stacks)
   return nodes;
 }
 
-uint32_t StackTranslator::frame_for(uint64_t frame) {
+StackId StackTranslator::push(StackId caller, uint64_t frame) {
   if ((frame & protocol::kPythonFrame) != 0) {
     const auto [entry, added] = python_frames_.try_emplace(frame);
     if (added) entry->second = python_frame(frame);
-    return entry->second;
+    return store_.push(caller, entry->second);
   }
   const uint64_t call = frame - 1;  // A return address may be on the next line, or function.
   const proc::Mapping* mapping = code_at(call);
   const std::string_view path = mapping != nullptr ? std::string_view(mapping->path) : "";
-  if (const auto method = dotnet_.frame_at(call, path)) return store_.frame(*method);
-  return mapping != nullptr ? store_.native_frame(pid_, *mapping, call)
-                            : store_.frame({.function = "(unknown code)"});
+  if (const auto method = dotnet_.frame_at(call, path)) return store_.push(caller, *method);
+  return mapping != nullptr ? store_.push_native(caller, pid_, *mapping, call)
+                            : store_.push(caller, Frame{.function = "(unknown code)"});
 }
 
 uint32_t StackTranslator::python_frame(uint64_t frame) {
@@ -56,11 +56,11 @@ uint32_t StackTranslator::python_frame(uint64_t frame) {
     return std::string(tables_.text + offset, strnlen(tables_.text + offset, most));
   };
   const protocol::PythonLine line = tables_.lines[frame % protocol::kMaxPythonLines];
-  return store_.frame({.language = Language::kPython,
-                       .function = text(line.function),
-                       .file = text(line.file),
-                       .line = std::max(0, static_cast<int>(line.line)),
-                       .borrowed = (frame & protocol::kBorrowedFrame) != 0});
+  return store_.frame_index({.language = Language::kPython,
+                             .function = text(line.function),
+                             .file = text(line.file),
+                             .line = std::max(0, static_cast<int>(line.line)),
+                             .borrowed = (frame & protocol::kBorrowedFrame) != 0});
 }
 
 const proc::Mapping* StackTranslator::code_at(uint64_t address) {

@@ -20,8 +20,9 @@ namespace memwhy {
 //   the probe's nodes                   the recording's stacks
 //   1: caller 0, at 0x55a0              1: caller 0, main at job.cpp:30
 //   2: caller 1, at 0x5710              2: caller 1, load at job.cpp:12
+//                                       3: caller 2, std::vector::push_back, inlined there
 //
-// Each node is translated once, after its callers.
+// Each node is translated once, after its callers, to its innermost frame: here node 2 to stack 3.
 class StackTranslator {
  public:
   StackTranslator(StackStore& store, int pid, const protocol::Tables& tables, DotnetRuntime& dotnet)
@@ -37,7 +38,7 @@ class StackTranslator {
   [[nodiscard]] std::vector<uint32_t> nodes_of(const std::set<StackId>& stacks) const;
 
  private:
-  uint32_t frame_for(uint64_t frame);
+  StackId push(StackId caller, uint64_t frame);
   uint32_t python_frame(uint64_t frame);
   const proc::Mapping* code_at(uint64_t address);
 

@@ -10,6 +10,7 @@
 
 #include "recording/database.h"
 #include "recording/format.h"
+#include "recording/sql.h"
 
 namespace memwhy {
 namespace {
@@ -39,16 +40,15 @@ Row& append(Statement& query, std::vector<Row>& rows) {
 
 std::vector<Run> read_attempts(const Database& database) {
   std::vector<Run> runs;
-  for (Statement query = database.prepare("SELECT * FROM attempts ORDER BY id"); query.next();) {
-    Run& run = runs.emplace_back();
-    bool finished = false;
-    Exit exit;
-    query.into(run.attempt, run.command, run.host, run.started_unix, run.memory_limit,
-               run.taken_by_others, run.enforced_limit, finished, exit.code, exit.signal,
-               exit.out_of_memory, exit.stop, run.from_outside);
+  for (Statement query = database.prepare(sql::select<tables::Attempts>() + " ORDER BY id");
+       query.next();) {
+    tables::Attempts::Row row;
+    sql::read<tables::Attempts>(query, row);
+    auto& [run, finished, exit] = row;
     require(are_sizes(run.memory_limit, run.taken_by_others, run.attempt) &&
             run.attempt < 1 << 30 && exit.stop <= Stop::kForRestart);
     if (finished) run.exit = exit;
+    runs.push_back(run);
   }
   require(!runs.empty());
   return runs;
@@ -69,19 +69,16 @@ void choose_attempt(const std::vector<Run>& runs, std::optional<int> wanted, Evi
 }
 
 // In the order of the table's key.
-Statement rows_of(const Database& database, std::string_view table, const Evidence& evidence) {
-  return database.prepare(fmt::format("SELECT * FROM {} WHERE attempt = ?", table))
-      .within(evidence.run.attempt);
+template <typename Table>
+Statement rows_of(const Database& database, const Evidence& evidence) {
+  return database.prepare(sql::select<Table>() + " WHERE attempt = ?").within(evidence.run.attempt);
 }
 
 void read_processes(const Database& database, Evidence& evidence) {
   std::vector<Process>& processes = evidence.processes;
-  for (Statement query = rows_of(database, "processes", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Processes>(database, evidence); query.next();) {
     Process& process = append(query, processes);
-    query.into(process.pid, process.parent, process.rank, process.name, process.forked,
-               process.probed, process.limits, process.python_version, process.sampling_interval,
-               process.samples_taken, process.started, process.teardown, process.ended,
-               process.killed_for_memory);
+    sql::read<tables::Processes>(query, process);
     require((!process.parent || *process.parent < processes.size() - 1) &&
             are_sizes(process.sampling_interval) &&
             are_times(process.started, process.teardown.value_or(0), process.ended.value_or(0)));
@@ -89,14 +86,13 @@ void read_processes(const Database& database, Evidence& evidence) {
 }
 
 void read_stacks(const Database& database, Evidence& evidence) {
-  for (Statement query = rows_of(database, "frames", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Frames>(database, evidence); query.next();) {
     Frame& frame = append(query, evidence.frames);
-    query.into(frame.language, frame.function, frame.file, frame.line, frame.library,
-               frame.borrowed);
+    sql::read<tables::Frames>(query, frame);
   }
-  for (Statement query = rows_of(database, "stacks", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Stacks>(database, evidence); query.next();) {
     Stack& stack = append(query, evidence.stacks);
-    query.into(stack.caller, stack.frame);
+    sql::read<tables::Stacks>(query, stack);
     require(stack.caller < evidence.stacks.size() - 1 && stack.frame < evidence.frames.size());
   }
 }
@@ -110,38 +106,32 @@ Moment& moment_of(Statement& query, std::vector<Moment>& moments) {
 }
 
 void read_moments(const Database& database, Evidence& evidence) {
-  for (Statement query = rows_of(database, "moments", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Moments>(database, evidence); query.next();) {
     const Seconds begin = evidence.duration();
     Moment& moment = evidence.moments.emplace_back();
-    query.into(moment.id, moment.end);
+    sql::read<tables::Moments>(query, moment);
     require(are_times(moment.end) && moment.end >= begin);
   }
-  for (Statement query = rows_of(database, "accounts", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Accounts>(database, evidence); query.next();) {
     Account& account = moment_of(query, evidence.moments).accounts.emplace_back();
-    query.into(account.process, account.threads, account.descriptors, account.collections,
-               account.tensors);
+    sql::read<tables::Accounts>(query, account);
     require(account.process < evidence.processes.size() &&
             are_sizes(account.collections, account.tensors.value_or(0)));
-    for (Ledger* ledger : {&account.ledger, &account.lowest}) {
-      for (Bytes& part : ledger->parts) {
-        query.into(part);
-        require(are_sizes(part));
-      }
-    }
+    for (const Ledger* ledger : {&account.ledger, &account.lowest})
+      require(std::ranges::all_of(ledger->parts, are_sizes<Bytes>));
   }
-  for (Statement query = rows_of(database, "marks", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Marks>(database, evidence); query.next();) {
     MarkReading& mark = moment_of(query, evidence.moments).marks.emplace_back();
-    query.into(mark.process, mark.name, mark.count, mark.seconds);
+    sql::read<tables::Marks>(query, mark);
     require(mark.process < evidence.processes.size() && are_sizes(mark.count) &&
             are_times(mark.seconds));
   }
 }
 
 void read_usage(const Database& database, Evidence& evidence) {
-  for (Statement query = rows_of(database, "usage", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Usages>(database, evidence); query.next();) {
     Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
-    query.into(usage.process, usage.device, usage.stack, usage.kind, usage.low, usage.high,
-               usage.last, usage.reserved, usage.blocks, usage.fresh);
+    sql::read<tables::Usages>(query, usage);
     require(
         usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
         are_sizes(usage.low, usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh));
@@ -149,27 +139,26 @@ void read_usage(const Database& database, Evidence& evidence) {
 }
 
 void read_devices(const Database& database, Evidence& evidence) {
-  for (Statement query = rows_of(database, "device_accounts", evidence); query.next();) {
+  for (Statement query = rows_of<tables::DeviceAccounts>(database, evidence); query.next();) {
     DeviceAccount& account = moment_of(query, evidence.moments).devices.emplace_back();
-    query.into(account.process, account.device, account.live, account.cached, account.other,
-               account.lowest_live, account.capacity, account.free);
+    sql::read<tables::DeviceAccounts>(query, account);
     require(account.process < evidence.processes.size() &&
             are_sizes(account.live, account.cached, account.other, account.lowest_live,
                       account.capacity, account.free));
   }
-  for (Statement query = rows_of(database, "shortages", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Shortages>(database, evidence); query.next();) {
     Shortage shortage;
-    query.into(shortage.process, shortage.device, shortage.time, shortage.stack, shortage.requested,
-               shortage.live, shortage.cached);
+    sql::read<tables::Shortages>(query, shortage);
     require(shortage.process < evidence.processes.size() &&
             shortage.stack < evidence.stacks.size() && are_times(shortage.time) &&
             are_sizes(shortage.requested, shortage.live, shortage.cached));
     evidence.shortages[shortage.process] = shortage;
   }
-  for (Statement query = rows_of(database, "shortage_shares", evidence); query.next();) {
+  for (Statement query = rows_of<tables::ShortageShares>(database, evidence); query.next();) {
     ProcessId process = 0;
     std::pair<StackId, Bytes> share;
-    query.into(process, share.first, share.second);
+    query.into(process);
+    sql::read<tables::ShortageShares>(query, share);
     require(evidence.shortages.contains(process) && share.first < evidence.stacks.size() &&
             are_sizes(share.second));
     evidence.shortages[process].shares.push_back(share);
@@ -184,23 +173,22 @@ Search& search_of(Statement& query, std::vector<Search>& searches) {
 }
 
 void read_searches(const Database& database, Evidence& evidence) {
-  for (Statement query = rows_of(database, "searches", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Searches>(database, evidence); query.next();) {
     Search& search = append(query, evidence.searches);
-    query.into(search.process, search.time, search.pause, search.outcome, search.collector_enabled,
-               search.objects_visited);
+    sql::read<tables::Searches>(query, search);
     require(search.process < evidence.processes.size() && are_times(search.time, search.pause));
   }
-  for (Statement query = rows_of(database, "steps", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Steps>(database, evidence); query.next();) {
     std::vector<Step>& steps = search_of(query, evidence.searches).steps;
     Step& step = append(query, steps);
-    query.into(step.parent, step.link, step.label, step.type, step.length);
+    sql::read<tables::Steps>(query, step);
     require((!step.parent || *step.parent < steps.size() - 1) &&
             are_sizes(step.length.value_or(0)));
   }
-  for (Statement query = rows_of(database, "targets", evidence); query.next();) {
+  for (Statement query = rows_of<tables::Targets>(database, evidence); query.next();) {
     Search& search = search_of(query, evidence.searches);
     Target& target = append(query, search.targets);
-    query.into(target.stack, target.step, target.size, target.weight, target.viewed);
+    sql::read<tables::Targets>(query, target);
     require(target.stack < evidence.stacks.size() &&
             (!target.step || *target.step < search.steps.size()) &&
             are_sizes(target.size, target.weight, target.viewed));

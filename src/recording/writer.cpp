@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <cstring>
 
 #include "recording/format.h"
+#include "recording/sql.h"
 
 namespace memwhy {
 namespace {
@@ -45,9 +45,13 @@ void create_file(const std::string& path, bool overwrite) {
 }
 
 void insert_attempt(const Database& database, const Run& run) {
-  database.prepare("INSERT INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, 0, NULL, NULL, 0, 0, ?)")
-      .run(run.attempt, run.command, run.host, run.started_unix, run.memory_limit,
-           run.taken_by_others, run.enforced_limit, run.from_outside);
+  Statement insert = database.prepare(sql::replace<tables::Attempts>());
+  sql::write<tables::Attempts>(insert, {run});
+}
+
+std::string schema() {
+  const auto create = [](auto... table) { return (sql::create<decltype(table)>() + ...); };
+  return create(tables::Attempts()) + std::apply(create, tables::OfAnAttempt());
 }
 
 template <typename Change>
@@ -69,7 +73,7 @@ void create_recording(const std::string& path, const Run& run, bool overwrite) {
     change_file(path, [&](Database& database) {
       database.execute(
           fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
-                      kApplicationId, kFormatVersion, kSchema));
+                      kApplicationId, kFormatVersion, schema()));
       insert_attempt(database, run);
       database.execute("COMMIT");
     });
@@ -128,36 +132,21 @@ void RecordingWriter::write(const Evidence& evidence) {
     written_.moments[moment.id] = {moment.end, moment.usage.size()};
 }
 
-// `columns` are those after the attempt.
-Statement RecordingWriter::inserter(std::string_view table, size_t columns) const {
-  const std::vector<char> marks(columns + 1, '?');
-  return database_.prepare(fmt::format("REPLACE INTO {} VALUES ({})", table, fmt::join(marks, ",")))
-      .within(attempt_);
-}
-
 void RecordingWriter::write_processes(const Evidence& evidence) {
-  Statement insert = inserter("processes", 15);
+  sql::Inserter<tables::Processes> insert(database_, attempt_);
   for (size_t id = 0; id < evidence.processes.size(); ++id) {
     const Process& process = evidence.processes[id];
-    if (id < written_.processes.size() && process == written_.processes[id]) continue;
-    insert.run(id, process.pid, process.parent, process.rank, process.name, process.forked,
-               process.probed, process.limits, process.python_version, process.sampling_interval,
-               process.samples_taken, process.started, process.teardown, process.ended,
-               process.killed_for_memory);
+    if (id >= written_.processes.size() || process != written_.processes[id]) insert(process, id);
   }
 }
 
 void RecordingWriter::write_stacks(const Evidence& evidence) {
-  Statement insert_frame = inserter("frames", 7);
-  for (size_t id = written_.frames; id < evidence.frames.size(); ++id) {
-    const Frame& frame = evidence.frames[id];
-    insert_frame.run(id, frame.language, frame.function, frame.file, frame.line, frame.library,
-                     frame.borrowed);
-  }
-  Statement insert_stack = inserter("stacks", 3);
-  for (size_t id = written_.stacks; id < evidence.stacks.size(); ++id) {
-    insert_stack.run(id, evidence.stacks[id].caller, evidence.stacks[id].frame);
-  }
+  sql::Inserter<tables::Frames> insert_frame(database_, attempt_);
+  sql::Inserter<tables::Stacks> insert_stack(database_, attempt_);
+  for (size_t id = written_.frames; id < evidence.frames.size(); ++id)
+    insert_frame(evidence.frames[id], id);
+  for (size_t id = written_.stacks; id < evidence.stacks.size(); ++id)
+    insert_stack(evidence.stacks[id], id);
 }
 
 // Thinning removes a moment and moves its neighbour's end, or else drops rows.
@@ -173,70 +162,51 @@ void RecordingWriter::write_moments(const Evidence& evidence) {
     }
   }
   for (const std::string_view table :
-       {"moments", "accounts", "device_accounts", "usage", "marks"}) {
-    Statement remove = database_
-                           .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?",
-                                                table, table == "moments" ? "id" : "moment"))
-                           .within(attempt_);
+       {tables::Moments::kName, tables::Accounts::kName, tables::DeviceAccounts::kName,
+        tables::Usages::kName, tables::Marks::kName}) {
+    Statement remove =
+        database_
+            .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?", table,
+                                 table == tables::Moments::kName ? "id" : "moment"))
+            .within(attempt_);
     for (const auto& [id, end] : stale) remove.run(id);
   }
 
-  Statement insert_moment = inserter("moments", 2);
-  Statement insert_account = inserter("accounts", 6 + 2 * kPartNames.size());
-  Statement insert_device = inserter("device_accounts", 9);
-  Statement insert_usage = inserter("usage", 11);
-  Statement insert_mark = inserter("marks", 5);
+  sql::Inserter<tables::Moments> insert_moment(database_, attempt_);
+  sql::Inserter<tables::Accounts> insert_account(database_, attempt_);
+  sql::Inserter<tables::DeviceAccounts> insert_device(database_, attempt_);
+  sql::Inserter<tables::Usages> insert_usage(database_, attempt_);
+  sql::Inserter<tables::Marks> insert_mark(database_, attempt_);
   for (const Moment* moment : unwritten) {
-    for (const MarkReading& mark : moment->marks)
-      insert_mark.run(moment->id, mark.process, mark.name, mark.count, mark.seconds);
-    insert_moment.run(moment->id, moment->end);
-    for (const Account& account : moment->accounts) {
-      insert_account.with(moment->id, account.process, account.threads, account.descriptors,
-                          account.collections, account.tensors);
-      for (const Bytes part : account.ledger.parts) insert_account.with(part);
-      for (const Bytes part : account.lowest.parts) insert_account.with(part);
-      insert_account.run();
-    }
-    for (const DeviceAccount& account : moment->devices) {
-      insert_device.run(moment->id, account.process, account.device, account.live, account.cached,
-                        account.other, account.lowest_live, account.capacity, account.free);
-    }
-    for (const Usage& usage : moment->usage) {
-      insert_usage.run(moment->id, usage.process, usage.device, usage.stack, usage.kind, usage.low,
-                       usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh);
-    }
+    insert_moment(*moment);
+    for (const Account& account : moment->accounts) insert_account(account, moment->id);
+    for (const DeviceAccount& account : moment->devices) insert_device(account, moment->id);
+    for (const Usage& usage : moment->usage) insert_usage(usage, moment->id);
+    for (const MarkReading& mark : moment->marks) insert_mark(mark, moment->id);
   }
 }
 
 void RecordingWriter::write_shortages(const Evidence& evidence) {
   if (evidence.shortages.empty()) return;
-  database_.prepare("DELETE FROM shortage_shares WHERE attempt = ?").run(attempt_);
-  Statement insert_shortage = inserter("shortages", 7);
-  Statement insert_share = inserter("shortage_shares", 3);
+  database_.prepare(fmt::format("DELETE FROM {} WHERE attempt = ?", tables::ShortageShares::kName))
+      .run(attempt_);
+  sql::Inserter<tables::Shortages> insert_shortage(database_, attempt_);
+  sql::Inserter<tables::ShortageShares> insert_share(database_, attempt_);
   for (const auto& [process, shortage] : evidence.shortages) {
-    insert_shortage.run(process, shortage.device, shortage.time, shortage.stack, shortage.requested,
-                        shortage.live, shortage.cached);
-    for (const auto& [stack, bytes] : shortage.shares) insert_share.run(process, stack, bytes);
+    insert_shortage(shortage);
+    for (const auto& share : shortage.shares) insert_share(share, process);
   }
 }
 
 void RecordingWriter::write_searches(const Evidence& evidence) {
-  Statement insert_search = inserter("searches", 7);
-  Statement insert_step = inserter("steps", 7);
-  Statement insert_target = inserter("targets", 7);
+  sql::Inserter<tables::Searches> insert_search(database_, attempt_);
+  sql::Inserter<tables::Steps> insert_step(database_, attempt_);
+  sql::Inserter<tables::Targets> insert_target(database_, attempt_);
   for (size_t id = written_.searches; id < evidence.searches.size(); ++id) {
     const Search& search = evidence.searches[id];
-    insert_search.run(id, search.process, search.time, search.pause, search.outcome,
-                      search.collector_enabled, search.objects_visited);
-    for (size_t at = 0; at < search.steps.size(); ++at) {
-      const Step& step = search.steps[at];
-      insert_step.run(id, at, step.parent, step.link, step.label, step.type, step.length);
-    }
-    for (size_t at = 0; at < search.targets.size(); ++at) {
-      const Target& target = search.targets[at];
-      insert_target.run(id, at, target.stack, target.step, target.size, target.weight,
-                        target.viewed);
-    }
+    insert_search(search, id);
+    for (size_t at = 0; at < search.steps.size(); ++at) insert_step(search.steps[at], id, at);
+    for (size_t at = 0; at < search.targets.size(); ++at) insert_target(search.targets[at], id, at);
   }
 }
 

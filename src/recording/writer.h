@@ -39,7 +39,6 @@ class RecordingWriter {
     std::map<int64_t, std::pair<Seconds, size_t>> moments;  // The end, and the rows of usage.
   };
 
-  [[nodiscard]] Statement inserter(std::string_view table, size_t columns) const;
   void write_processes(const Evidence& evidence);
   void write_stacks(const Evidence& evidence);
   void write_moments(const Evidence& evidence);

@@ -35,8 +35,14 @@ require_header(nlohmann/json.hpp nlohmann-json3-dev)
 include(cmake/page.cmake)
 
 layer_sources(core_sources evidence recorder recording diagnosis report supervisor)
-# Not an archive: the linker would drop the cause rules, which nothing names.
 add_library(memwhy_core OBJECT ${core_sources})
+# Only GCC has the flag with which fmt is compiled once.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set_source_files_properties(src/evidence/fmt_library.cpp PROPERTIES
+    COMPILE_OPTIONS -fkeep-inline-functions)
+else()
+  target_compile_definitions(memwhy_core PUBLIC FMT_HEADER_ONLY)
+endif()
 target_include_directories(memwhy_core SYSTEM PRIVATE ${CMAKE_BINARY_DIR}/generated)
 target_link_libraries(memwhy_core PUBLIC ${archives})
 

@@ -1,12 +1,5 @@
 // The compiled part of fmt. Distributions ship no archive of it, and as headers alone it would be
-// compiled again in every file, which triples the time of a build.
-#include <fmt/format-inl.h>
-
-namespace fmt::detail {
-
-template auto dragonbox::to_decimal(float) noexcept -> dragonbox::decimal_fp<float>;
-template auto dragonbox::to_decimal(double) noexcept -> dragonbox::decimal_fp<double>;
-template auto thousands_sep_impl(locale_ref) -> thousands_sep_result<char>;
-template auto decimal_point_impl(locale_ref) -> char;
-
-}  // namespace fmt::detail
+// compiled again in every file, which triples the time of a build. So only this file is compiled
+// that way, and with a flag that keeps its functions for the others.
+#define FMT_HEADER_ONLY 1
+#include <fmt/format.h>

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, LEAK, PYTHON, ROOT, in_namespace, wait_until
+from harness import COMMAND, INSTALLED, LEAK, PYTHON, ROOT, in_namespace, wait_until
 
 RECORDING = ROOT / "tests/recordings/format-1.memwhy"
 
@@ -30,6 +30,13 @@ def assert_refused(done, text, status=2):
         (["report", "x", "--jsno"], "did you mean --json?", 2),
         (["reprot", "x"], "did you mean report?", 2),
         (["train.py"], "did you mean memwhy run train.py?", 2),
+        (["train.py", "--help"], "did you mean memwhy run train.py?", 2),
+        (["--verison"], "memwhy has no option --verison; did you mean --version?", 2),
+        (["run", "--limt=8G", "--", "true"], "no option --limt; did you mean --limit?", 2),
+        (["report", "--jsno"], "did you mean --json?", 2),
+        (["run", "--force", "--output=", "true", "true"], "--output= has no value", 2),
+        (["run", "--limit", "1G", "--limit", "2G", "true"], "--limit: At Most 1", 2),
+        (["run", "--", "--version"], "--version: command not found", 127),
         (["check", "x", "--max-growth", "10M"], "is not a rate", 2),
         (["check", "missing.memwhy"], "cannot read missing.memwhy", 2),
         (["diff", str(RECORDING), "missing.memwhy"], "cannot read missing.memwhy", 2),
@@ -57,6 +64,33 @@ def assert_refused(done, text, status=2):
 def test_bad_input_gets_one_message_and_leaves_nothing(memwhy, arguments, text, status):
     assert_refused(memwhy(*arguments), text, status)
     assert not list(memwhy.folder.iterdir())
+
+
+JOB_WORDS = ["--limit", "8", "GiB", "--", "-q", "--help", "", "[a,b]", "++", "report", "--x=", "--"]
+
+
+@pytest.mark.parametrize("ours", ["run -q", "run -q --", "exec", "exec --heap lean --"])
+@pytest.mark.parametrize("job", [[PYTHON, "job.py"], ["-m", "job"]])
+def test_the_jobs_words_reach_it_untouched(memwhy, ours, job):
+    memwhy.script("import sys; print(sys.argv[1:])")
+    done = memwhy(*ours.split(), *job, *JOB_WORDS, env=INSTALLED)
+    assert done.stdout == f"{JOB_WORDS}\n"
+
+
+def test_a_job_may_have_the_name_of_one_of_our_commands(memwhy):
+    assert memwhy("run", "-q", "diff", "--version").stdout.startswith("diff")
+
+
+@pytest.mark.parametrize("words", ["8 MiB true", "8 m -q true", "8 MiB -- true", "8M true"])
+def test_a_limit_may_be_two_words(memwhy, words):
+    assert memwhy("run", "-o", memwhy.recording, "--limit", *words.split()).returncode == 0
+    assert memwhy.query("SELECT enforced_limit FROM attempts") == [8 << 20]
+
+
+def test_the_bounds_of_a_check_may_be_two_words(memwhy):
+    bounds = ["--max-peak", "1", "TiB", RECORDING, "--max-growth", "1"]
+    assert memwhy("check", *bounds, "TiB/s").returncode == 0
+    assert memwhy("check", *bounds, "KiB/h").returncode == 1
 
 
 def test_every_command_has_an_example(memwhy):

@@ -11,6 +11,7 @@ namespace memwhy {
 struct CommandLine {
   std::string own_name;
   std::vector<std::string> words;
+  std::vector<std::string> unread;  // CLI11 takes them from the back, so they are in reverse.
   std::vector<std::string> job;
   int status = 0;
 };
@@ -21,9 +22,14 @@ void add_job_commands(CLI::App& app, CommandLine& line);
 // Those that read recordings.
 void add_view_commands(CLI::App& app, CommandLine& line);
 
-// Prepares the words for CLI11, and moves the job's to `job`, as its options may look like ours.
-// A mistyped word throws Failure, with a suggestion.
-void tidy(CommandLine& line, const CLI::App& app);
+// The words after the command's options, or after `--`, go to `line.job` untouched.
+void accept_job(CLI::App& command, CommandLine& line);
+
+// Lets a size or a rate be two words, as in `--limit 8 GiB`.
+void accept_separate_units(CLI::App& command, CommandLine& line);
+
+// Throws Failure, with a suggestion, if the parse has met an unknown command or option.
+void refuse_unknown_words(const CLI::App& app, const CommandLine& line);
 
 // An option whose text one of our own parsers reads.
 template <typename Value, typename Parse>

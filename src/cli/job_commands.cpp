@@ -40,6 +40,7 @@ void add_bounds(CLI::App& command, Bounds& bounds) {
 void add_run(CLI::App& app, CommandLine& line) {
   const auto options = std::make_shared<RunOptions>();
   CLI::App& command = *app.add_subcommand("run", "Run a job unchanged, and diagnose its memory");
+  accept_job(command, line);
   add_output(command, options->output, options->force);
   command.add_option("--heap", options->heap, "The allocator (default: system)")
       ->check(CLI::IsMember({"system", "steady", "lean"}));
@@ -68,6 +69,7 @@ void add_run(CLI::App& app, CommandLine& line) {
 void add_exec(CLI::App& app, CommandLine& line) {
   const auto policy = std::make_shared<std::string>("steady");
   CLI::App& command = *app.add_subcommand("exec", "Run a job on memwhy's heap, and record nothing");
+  accept_job(command, line);
   command
       .add_option("--heap", *policy,
                   "steady (the default) reuses freed pages; lean gives them back")

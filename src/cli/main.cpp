@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "cli/commands.h"
 #include "supervisor/failure.h"
 
@@ -17,13 +15,15 @@ int dispatch(CommandLine line) {
     std::fputs(app.help().c_str(), stderr);
     return kBadInput;
   }
-  tidy(line, app);
+  for (CLI::App* command : app.get_subcommands({})) accept_separate_units(*command, line);
+  // It runs before the command does.
+  app.parse_complete_callback([&] { refuse_unknown_words(app, line); });
+  line.unread.assign(line.words.rbegin(), line.words.rend());
   try {
-    std::ranges::reverse(line.words);
-    app.parse(line.words);
-  } catch (const CLI::Success& request) {
-    return app.exit(request);
+    app.parse(line.unread);
   } catch (const CLI::ParseError& error) {
+    refuse_unknown_words(app, line);  // A typing mistake is the likelier cause.
+    if (error.get_exit_code() == 0) return app.exit(error);  // --help or --version
     throw Failure(kBadInput, fmt::format("{} (see memwhy --help)", error.what()));
   }
   return line.status;

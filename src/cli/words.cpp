@@ -1,6 +1,6 @@
+// Takes the words that CLI11 cannot place by itself: the job's, and a size's unit.
 #include <algorithm>
-#include <numeric>
-#include <utility>
+#include <span>
 
 #include "cli/commands.h"
 #include "supervisor/failure.h"
@@ -9,80 +9,47 @@
 namespace memwhy {
 namespace {
 
-using Words = std::vector<std::string>;
-
-size_t edit_distance(std::string_view one, std::string_view other) {
-  std::vector<size_t> row(other.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : one) {
-    size_t diagonal = row[0]++;
-    for (size_t at = 1; at < row.size(); ++at) {
-      const size_t replaced = diagonal + (letter == other[at - 1] ? 0 : 1);
-      diagonal = std::exchange(row[at], std::min({replaced, row[at] + 1, row[at - 1] + 1}));
-    }
+// With `--output=$UNSET train.py`, CLI11 takes the job's first word for the value.
+void refuse_empty_values(const CommandLine& line) {
+  for (const std::string& word : std::span(line.words).first(line.words.size() - line.job.size())) {
+    if (word.starts_with("--") && word.find('=') == word.size() - 1)
+      throw Failure(kBadInput, word + " has no value");
   }
-  return row.back();
 }
 
-[[noreturn]] void refuse(const std::string& word, const Words& known, const std::string& command) {
-  const auto distance = [&](const std::string& name) {
-    return word.size() > 3 && name.starts_with(word) ? 1 : edit_distance(word, name);
-  };
-  const auto nearest = std::ranges::min_element(known, {}, distance);
-  const std::string hint = nearest != known.end() && distance(*nearest) <= 2
-                               ? fmt::format("did you mean {}?", *nearest)
-                               : fmt::format("see {} --help", command);
-  throw Failure(kBadInput, fmt::format("{} has no {} {}; {}", command,
-                                       word.starts_with('-') ? "option" : "command", word, hint));
-}
-
-const CLI::Option& option_of(const CLI::App& command, const std::string& name) {
-  if (const CLI::Option* option = command.get_option_no_throw(name)) return *option;
-  Words known;
-  for (const CLI::Option* option : command.get_options()) {
-    for (const std::string& each : option->get_lnames()) known.push_back("--" + each);
+std::string with_unit(std::string value, std::vector<std::string>& unread) {
+  const bool is_number = value.find_first_not_of("0123456789. ") == std::string::npos;
+  if (is_number && !unread.empty() &&
+      is_size_unit(unread.back().substr(0, unread.back().find('/')))) {
+    value += unread.back();
+    unread.pop_back();
   }
-  refuse(name, known, command.get_parent() != nullptr ? "memwhy " + command.get_name() : "memwhy");
-}
-
-const CLI::App& subcommand_of(const CLI::App& app, const std::string& name) {
-  Words known;
-  for (const CLI::App* command : app.get_subcommands({})) {
-    if (command->get_name() == name) return *command;
-    known.push_back(command->get_name());
-  }
-  if (name.ends_with(".py")) throw Failure(kBadInput, "did you mean memwhy run " + name + "?");
-  refuse(name, known, "memwhy");
+  return value;
 }
 
 }  // namespace
 
-void tidy(CommandLine& line, const CLI::App& app) {
-  Words& words = line.words;
-  if (words.front().starts_with('-')) {
-    option_of(app, words.front());
-    return;
+void accept_job(CLI::App& command, CommandLine& line) {
+  command.prefix_command()->parse_complete_callback([&command, &line] {
+    line.job = command.remaining();
+    // At a `--`, CLI11 2.1 would hand the rest to memwhy's own options. Later ones keep the `--`.
+    if (!line.job.empty() && line.job.front() == "--") line.job.erase(line.job.begin());
+    line.job.insert(line.job.end(), line.unread.rbegin(), line.unread.rend());
+    line.unread.clear();
+    refuse_empty_values(line);
+  });
+}
+
+void accept_separate_units(CLI::App& command, CommandLine& line) {
+  for (CLI::Option* option : command.get_options()) {
+    if (option->get_type_name() != "SIZE" && option->get_type_name() != "RATE") continue;
+    option->trigger_on_parse()->transform([option, &command, &line](const std::string& value) {
+      // CLI11 does not count the uses of an option that is read at once.
+      if (std::ranges::count(command.parse_order(), option) > 1)
+        throw CLI::ArgumentMismatch::AtMost(option->get_name(), 1, 2);
+      return with_unit(value, line.unread);
+    });
   }
-  const CLI::App& command = subcommand_of(app, words.front());
-  const bool takes_job = command.get_name() == "run" || command.get_name() == "exec";
-  auto word = words.begin() + 1;
-  while (word != words.end() && *word != "--") {
-    const bool is_option = word->size() > 1 && word->starts_with('-') && *word != "-m";
-    if (!is_option && takes_job) break;
-    const std::string typed = *word++;
-    if (!is_option) continue;
-    const std::string name = typed.substr(0, typed.starts_with("--") ? typed.find('=') : 2);
-    const CLI::Option& option = option_of(command, name);
-    if (name != typed || option.get_items_expected_min() == 0 || word == words.end()) continue;
-    const bool has_unit = option.get_type_name() == "SIZE" || option.get_type_name() == "RATE";
-    if (++word != words.end() && has_unit && is_size_unit(word->substr(0, word->find('/')))) {
-      word[-1] += *word;  // --limit 8 GiB
-      word = words.erase(word);
-    }
-  }
-  if (!takes_job) return;
-  line.job.assign(word != words.end() && *word == "--" ? word + 1 : word, words.end());
-  words.erase(word, words.end());
 }
 
 }  // namespace memwhy

@@ -34,7 +34,7 @@ require_header(nlohmann/json.hpp nlohmann-json3-dev)
 
 include(cmake/page.cmake)
 
-layer_sources(core_sources evidence recorder recording diagnosis report supervisor)
+layer_sources(core_sources trace evidence recorder recording diagnosis report supervisor)
 add_library(memwhy_core OBJECT ${core_sources})
 # Only GCC has the flag with which fmt is compiled once.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

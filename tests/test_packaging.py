@@ -27,13 +27,14 @@ MAY_INCLUDE = {
     "heap": ["common", "protocol", "interpose"],
     "probe": ["protocol", "cpython", "interpose"],
     "agent": ["protocol", "cpython"],
-    "evidence": ["protocol"],
-    "recorder": ["common", "protocol", "evidence"],
-    "recording": ["evidence"],
+    "trace": [],
+    "evidence": ["trace", "protocol"],
+    "recorder": ["trace", "common", "protocol", "evidence"],
+    "recording": ["trace", "evidence"],
     "diagnosis": ["evidence"],
     "report": ["evidence", "diagnosis"],
-    "supervisor": ["protocol", "evidence", "recorder", "recording", "diagnosis", "report"],
-    "cli": ["recording", "diagnosis", "report", "supervisor"],
+    "supervisor": ["trace", "protocol", "evidence", "recorder", "recording", "diagnosis", "report"],
+    "cli": ["trace", "recording", "diagnosis", "report", "supervisor"],
 }
 
 

@@ -1,10 +1,23 @@
+#include <fmt/ranges.h>
+
+#include <cstdlib>
+
 #include "cli/commands.h"
 #include "supervisor/failure.h"
+#include "trace/log.h"
 
 namespace memwhy {
 namespace {
 
+void start_log(const CommandLine& line) {
+  const char* path = std::getenv(trace::kLogVariable);
+  if (const auto reason = trace::start_log(path))
+    say(fmt::format("cannot log to {}={}: {}", trace::kLogVariable, path, *reason));
+  trace::log("memwhy " MEMWHY_VERSION ": {}", fmt::join(line.words, " "));
+}
+
 int dispatch(CommandLine line) {
+  start_log(line);
   CLI::App app("Tells why a job's memory grows.", "memwhy");
   app.set_version_flag("--version", "memwhy " MEMWHY_VERSION);
   app.require_subcommand(0, 1);

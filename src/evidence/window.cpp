@@ -1,4 +1,5 @@
 #include "evidence/window.h"
+#include "trace/assertion.h"
 
 #include <algorithm>
 #include <map>
@@ -16,6 +17,7 @@ std::vector<Row> only(std::vector<Row> rows, const std::vector<bool>& members) {
 }  // namespace
 
 Evidence window_of(const Evidence& whole, ProcessId root, Seconds since) {
+  MEMWHY_ASSERT(root < whole.processes.size());
   Evidence window{.run = whole.run,
                   .processes = whole.processes,
                   .frames = whole.frames,

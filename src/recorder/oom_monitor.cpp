@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "recorder/proc.h"
+#include "trace/log.h"
 
 namespace memwhy {
 namespace {
@@ -34,6 +35,7 @@ void OomMonitor::mark_victims(std::vector<Ended> ended, Seconds now, Evidence& e
     Process& process = evidence.processes[id];
     if (unmatched_ == 0 || process.teardown || size < kSmallestVictim) continue;
     process.killed_for_memory = true;
+    trace::log("taking process {} for the one that the kernel killed", id);
     --unmatched_;
   }
   if (now > killed_ + kLongestTimeToDie) unmatched_ = 0;

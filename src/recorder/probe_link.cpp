@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "evidence/invariants.h"
 #include "recorder/untrusted.h"
+#include "trace/log.h"
 
 namespace memwhy {
 
@@ -48,6 +50,7 @@ void ProbeLink::add_events(Evidence& evidence, const RunClock& clock, Seconds no
   if (const auto shortage = pytorch_.take_shortage(clock)) evidence.shortages[id_] = *shortage;
   if (auto search = search_.take_result()) {
     search->time = now;
+    assert_fits(evidence, *search);
     evidence.searches.push_back(std::move(*search));
   }
 }
@@ -58,7 +61,9 @@ Bytes ProbeLink::segment_bytes() const { return bounded(tables_->header.segment_
 
 void ProbeLink::sample_finely() {
   constexpr int32_t kFineSamples = 4000;
-  if (!std::exchange(sampled_finely_, true)) tables_->control.fine_samples = kFineSamples;
+  if (std::exchange(sampled_finely_, true)) return;
+  tables_->control.fine_samples = kFineSamples;
+  trace::log("asked process {} to sample finely, as its retention climbs", id_);
 }
 
 }  // namespace memwhy

@@ -9,6 +9,7 @@
 #include "recorder/integrations/launchers.h"
 #include "recorder/integrations/ray.h"
 #include "recorder/untrusted.h"
+#include "trace/log.h"
 
 namespace memwhy {
 namespace {
@@ -29,6 +30,8 @@ void ProcessTable::add_probe(Listener::Arrival arrival) {
   const protocol::Header& header = arrival.tables->header;
   const auto identity = tree_.member(arrival.pid);
   const bool is_alive = identity && !identity->is_dead;
+  trace::log("probe of pid {} connected{}{}", arrival.pid, header.is_off() ? ", and is off" : "",
+             is_alive ? "" : "; that is no running process of the job");
   if (const auto old = watched_.find(arrival.pid); is_alive && old != watched_.end()) end(old);
   if (header.is_off()) {
     if (is_alive || arrival.is_ours) note_unprobed(arrival.pid, header);
@@ -83,6 +86,8 @@ void ProcessTable::begin(int pid, PendingProcess pending) {
     process.limits |=
         evidence_.processes[*process.parent].limits & (protocol::kOtherLibc | protocol::kSanitized);
   }
+  trace::log("found process {}: pid {} ({}), {}", id, pid, identity.name,
+             tables ? "with a probe" : "from /proc alone");
   std::unique_ptr<ProbeLink> link;
   if (tables && blocks) {
     link = std::make_unique<ProbeLink>(id, pid, std::move(*tables), std::move(*blocks), stacks_);
@@ -96,6 +101,7 @@ void ProcessTable::begin(int pid, PendingProcess pending) {
 WatchedProcesses::iterator ProcessTable::end(WatchedProcesses::iterator watched) {
   Process& process = evidence_.processes[watched->second.id()];
   process.ended = clock_.now();
+  trace::log("process {} ended: pid {} ({})", watched->second.id(), process.pid, process.name);
   if (ProbeLink* link = watched->second.link()) {
     link->read_header(process, clock_);
     link->add_usage({}, final_usage_);
@@ -124,6 +130,7 @@ void ProcessTable::remove_ended(const Identities& members, Seconds now) {
     const ProbeLink* link = watched->second.link();
     const bool is_off = lives && link != nullptr && link->is_off();
     if (is_off) {
+      trace::log("probe of pid {} switched itself off", watched->first);
       pending_.emplace(watched->first, PendingProcess{.identity = member->second,
                                                       .started = now,
                                                       .limits = protocol::kLockAbandoned});

@@ -4,8 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include "evidence/invariants.h"
 #include "evidence/thinning.h"
 #include "recorder/forked_pages.h"
+#include "trace/assertion.h"
 
 namespace memwhy {
 namespace {
@@ -43,6 +45,7 @@ Seconds Recorder::take_reading() {
 
   std::ranges::sort(moment.accounts, {}, &Account::process);
   std::ranges::sort(moment.usage, {}, &Usage::key);
+  assert_fits(evidence_, moment);
   evidence_.moments.push_back(std::move(moment));
   thin(evidence_.moments);
   return schedule_.next(now, work_done() - work_before - excluded);
@@ -82,6 +85,7 @@ std::optional<ProcessId> Recorder::id_of(int pid) const {
 }
 
 ProbeLink* Recorder::link_to(ProcessId process) const {
+  MEMWHY_ASSERT(process < evidence_.processes.size());
   const int pid = evidence_.processes[process].pid;
   return id_of(pid) == process ? processes_.watched().at(pid).link() : nullptr;
 }

@@ -7,8 +7,21 @@
 #include <vector>
 
 #include "recorder/untrusted.h"
+#include "trace/log.h"
 
 namespace memwhy {
+namespace {
+
+const char* name_of(SearchOutcome outcome) {
+  switch (outcome) {
+    case SearchOutcome::kComplete: return "complete";
+    case SearchOutcome::kOutOfTime: return "out of time";
+    case SearchOutcome::kOutOfMemory: return "out of memory";
+    default: return "failed";
+  }
+}
+
+}  // namespace
 
 void SearchChannel::request(const SearchOrder& order) {
   const auto& [stacks, pools, package, budget] = order;
@@ -27,6 +40,8 @@ void SearchChannel::request(const SearchOrder& order) {
   request.pool_count = write(pools, request.pools);
   awaited_serial_ = ++requests_;
   request.serial.store(requests_, std::memory_order_release);
+  trace::log("requested a search of process {} for {} stacks, within {:.2f} s and {} MiB", process_,
+             stacks.size(), budget.pause, budget.memory / kMiB);
 }
 
 Bytes SearchChannel::bytes_held() const { return bounded(tables_.search.bytes_held); }
@@ -55,6 +70,10 @@ std::optional<Search> SearchChannel::take_result() {
                               index_below(target.step, search.steps.size()), bounded(target.size),
                               bounded(target.weight), bounded(target.viewed)});
   }
+  const auto is_reached = [](const Target& target) { return target.step.has_value(); };
+  trace::log("search of process {} ended: {}, {} of {} blocks reached, {} objects in {:.3f} s",
+             process_, name_of(search.outcome), std::ranges::count_if(search.targets, is_reached),
+             search.targets.size(), search.objects_visited, search.pause);
   return search;
 }
 

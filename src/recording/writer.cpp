@@ -10,6 +10,7 @@
 
 #include "recording/format.h"
 #include "recording/sql.h"
+#include "trace/assertion.h"
 
 namespace memwhy {
 namespace {
@@ -112,6 +113,11 @@ void RecordingWriter::be_patient() { database_.set_patience(Database::kPatienceM
 
 void RecordingWriter::write(const Evidence& evidence) {
   attempt_ = evidence.run.attempt;
+  MEMWHY_ASSERT(attempt_ >= 0);  // The reader would refuse the file.
+  // Only their new entries are written, so these lists must never shrink.
+  MEMWHY_ASSERT(evidence.frames.size() >= written_.frames);
+  MEMWHY_ASSERT(evidence.stacks.size() >= written_.stacks);
+  MEMWHY_ASSERT(evidence.searches.size() >= written_.searches);
   try {
     database_.execute("BEGIN IMMEDIATE");
     database_.prepare("UPDATE attempts SET memory_limit = ?, taken_by_others = ? WHERE id = ?")

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "report/text.h"
+#include "trace/log.h"
 
 namespace memwhy {
 
@@ -24,6 +25,7 @@ struct Failure : std::runtime_error {
 // It does not throw if standard error is closed.
 inline void say(std::string_view message) {
   std::fputs(fmt::format("memwhy: {}\n", printable(message)).c_str(), stderr);
+  trace::log("said: {}", message);
 }
 
 inline void print(const std::string& text) {

@@ -6,6 +6,7 @@
 #include "evidence/window.h"
 #include "report/json.h"
 #include "report/terminal.h"
+#include "trace/log.h"
 
 namespace memwhy {
 namespace {
@@ -22,6 +23,7 @@ void write_answer(const Descriptor& file, const Evidence& evidence) {
 
 void Questions::answer(const Listener::Question& question, Recorder& recorder) {
   if (!recorder.is_member(question.pid)) return;
+  trace::log("pid {} asked the question '{}'", question.pid, question.word);
   recorder.take_reading();
   const Evidence& whole = recorder.evidence();
   const std::optional<ProcessId> asker = recorder.id_of(question.pid);

@@ -12,6 +12,7 @@
 #include "supervisor/questions.h"
 #include "supervisor/steering.h"
 #include "supervisor/warnings.h"
+#include "trace/log.h"
 
 namespace memwhy {
 namespace {
@@ -58,7 +59,8 @@ bool try_writing(RecordingWriter& writer, const Evidence& evidence) {
   try {
     writer.write(evidence);
     return true;
-  } catch (const DatabaseError&) {
+  } catch (const DatabaseError& error) {
+    trace::log("put off writing the recording: {}", error.what());
     return false;
   }
 }

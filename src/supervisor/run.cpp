@@ -14,6 +14,7 @@
 #include "supervisor/failure.h"
 #include "supervisor/output_name.h"
 #include "supervisor/recorder_process.h"
+#include "trace/log.h"
 
 namespace memwhy {
 namespace {
@@ -39,6 +40,12 @@ std::optional<Listener> open_listener() {
     say_unrecorded(error);
     return std::nullopt;
   }
+}
+
+void log_exit(const Exit& exit) {
+  trace::log("the job {} {}{}", exit.signal ? "was ended by signal" : "exited with",
+             exit.signal.value_or(exit.code.value_or(0)),
+             exit.out_of_memory ? ", out of memory" : "");
 }
 
 class Supervisor {
@@ -135,6 +142,7 @@ class Supervisor {
       if (recorder && number == 0) unlink(path_.c_str());
       throw;
     }
+    trace::log("started the job as pid {}, attempt {}", job_.pid(), number + 1);
     if (number == options_.bounds.restarts) close_inherited_descriptors();
     std::set<int> strangers = bystanders_;
     if (recorder) strangers.insert(recorder->pid());
@@ -145,7 +153,9 @@ class Supervisor {
         recorder ? recorder->finish() : RecorderProcess::Outcome{};
     const bool was_killed = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
     exit.out_of_memory |= outcome.saw_kill || (was_killed && group.kills() > kills_before);
+    log_exit(exit);
     is_whole_ = outcome.is_whole;
+    if (recorder && !is_whole_) trace::log("the recorder, pid {}, died or hung", recorder->pid());
     if (recorder && !is_whole_) try_to([&] { record_lost_recorder(path_, number); });
     if (is_recorded_) try_to([&] { record_exit(path_, number, exit); });
     return exit;

@@ -50,7 +50,7 @@ void add_run(CLI::App& app, CommandLine& line) {
                                    ->description("Print a table for each function with @profile");
   command.add_flag("--no-steps{false}", options->counts_steps,
                    "Do not hook PyTorch and Keras to count steps and evaluations");
-  command.add_flag("-q,--quiet", options->manners.is_quiet, "Print no warnings and no report");
+  command.add_flag("-q,--quiet", options->recording.is_quiet, "Print no warnings and no report");
   command.footer(
       "The job's command follows the options. Examples:\n"
       "  memwhy run train.py --epochs 3\n"
@@ -92,10 +92,10 @@ void add_watch(CLI::App& app) {
   command.add_option("PID", options->pid, "Its first process")
       ->required()
       ->check(CLI::Range(1, 1 << 22).description(""));
-  add_quantity(command, "--duration", "TIME", options->manners.longest, parse_duration,
+  add_quantity(command, "--duration", "TIME", options->recording.duration, parse_duration,
                "How long to watch (default: until it ends, or Ctrl-C)");
   add_output(command, options->output, options->force);
-  command.add_flag("-q,--quiet", options->manners.is_quiet, "Print no warnings and no report");
+  command.add_flag("-q,--quiet", options->recording.is_quiet, "Print no warnings and no report");
   command.footer("Example:\n  memwhy watch 4242 --duration 5min");
   command.callback([options] { watch(*options); });
 }

@@ -11,6 +11,7 @@
 #include "recording/format.h"
 #include "recording/sql.h"
 #include "trace/assertion.h"
+#include "trace/log.h"
 
 namespace memwhy {
 namespace {
@@ -136,6 +137,14 @@ void RecordingWriter::write(const Evidence& evidence) {
               evidence.searches.size()};
   for (const Moment& moment : evidence.moments)
     written_.moments[moment.id] = {moment.end, moment.usage.size()};
+}
+
+void RecordingWriter::try_write(const Evidence& evidence) {
+  try {
+    write(evidence);
+  } catch (const DatabaseError& error) {
+    trace::log("put off writing the recording: {}", error.what());
+  }
 }
 
 void RecordingWriter::write_processes(const Evidence& evidence) {

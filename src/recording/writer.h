@@ -30,6 +30,9 @@ class RecordingWriter {
   // the file or the disk is full, the file is as it was, and the next call catches up.
   void write(const Evidence& evidence);
 
+  // The same, but a DatabaseError is only logged.
+  void try_write(const Evidence& evidence);
+
  private:
   struct Written {
     std::vector<Process> processes;

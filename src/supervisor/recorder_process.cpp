@@ -32,7 +32,7 @@ void detach(int connection, int listener) {
 }  // namespace
 
 RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::string& recording,
-                                 std::set<int> bystanders, Manners manners) {
+                                 std::set<int> bystanders, RecordingOptions options) {
   const int supervisor = getpid();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
@@ -45,7 +45,7 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
   try {
     bystanders.insert(getpid());
     Recorder recorder(run, ProcessTree(supervisor, std::move(bystanders)));
-    record(&listener, recorder, recording, theirs.get(), manners);
+    record(&listener, recorder, recording, theirs.get(), options);
     const Outcome outcome{
         true, std::ranges::any_of(recorder.evidence().processes, &Process::killed_for_memory)};
     _exit(write(theirs.get(), &outcome, sizeof outcome) == sizeof outcome ? 0 : 1);

@@ -7,14 +7,14 @@
 
 namespace memwhy {
 
-struct Manners {
+struct RecordingOptions {
   bool is_quiet = false;
-  std::optional<Seconds> longest;
+  std::optional<Seconds> duration;  // Without one, it lasts as long as the job.
 };
 
 // Returns when the descriptor `until` becomes readable, or a job that we did not start has ended.
 // Such a job has no `listener`.
 void record(Listener* listener, Recorder& recorder, const std::string& path, int until,
-            Manners manners);
+            RecordingOptions options);
 
 }  // namespace memwhy

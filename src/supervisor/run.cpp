@@ -77,7 +77,7 @@ class Supervisor {
       }
     }
     if (std::error_code ignored; perf_maps_) std::filesystem::remove_all(*perf_maps_, ignored);
-    if (is_recorded_ && !options_.manners.is_quiet) try_to([&] { report(exit); });
+    if (is_recorded_ && !options_.recording.is_quiet) try_to([&] { report(exit); });
     job_.finish();
     return exit;
   }
@@ -130,7 +130,7 @@ class Supervisor {
     if (listener || number > 0) begin_recording(run);
     std::optional<RecorderProcess> recorder;
     if (listener && is_recorded_)
-      recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.manners);
+      recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.recording);
     listener.reset();
 
     const MemoryGroup group;

@@ -14,7 +14,7 @@ struct RunOptions {
   bool force = false;
   bool forces_gc = false;
   bool counts_steps = true;
-  Manners manners;
+  RecordingOptions recording;
   std::string heap = "system";
   Bounds bounds;
 };

@@ -75,13 +75,14 @@ void watch(const WatchOptions& options) {
   } else {
     path = create_default_recording(path, run, options.force);
   }
-  const Manners& manners = options.manners;
-  if (!manners.is_quiet) {
-    say(fmt::format("watching {} {}; Ctrl-C ends that, and not the job", options.pid,
-                    manners.longest ? "for " + duration_text(*manners.longest) : "until it ends"));
+  const RecordingOptions& recording = options.recording;
+  if (!recording.is_quiet) {
+    say(fmt::format(
+        "watching {} {}; Ctrl-C ends that, and not the job", options.pid,
+        recording.duration ? "for " + duration_text(*recording.duration) : "until it ends"));
   }
   Recorder recorder(run, std::move(tree));
-  record(nullptr, recorder, path, interruptions.get(), manners);
+  record(nullptr, recorder, path, interruptions.get(), recording);
 
   // Only a parent learns the exit status.
   Evidence evidence = recorder.evidence();
@@ -90,7 +91,7 @@ void watch(const WatchOptions& options) {
                              std::ranges::any_of(evidence.processes, &Process::killed_for_memory)};
     record_exit(path, 0, *evidence.run.exit);
   }
-  if (manners.is_quiet) return;
+  if (recording.is_quiet) return;
   print(fmt::format("{}Recorded in {}\n",
                     terminal_report(evidence, diagnose(evidence), style_for(STDOUT_FILENO)),
                     printable(path)));

@@ -11,7 +11,7 @@ struct WatchOptions {
   int pid = 0;
   std::optional<std::string> output;
   bool force = false;
-  Manners manners;
+  RecordingOptions recording;
 };
 
 // `memwhy watch`: records a running process and its descendants from /proc, and reports. Throws

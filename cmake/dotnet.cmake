@@ -17,7 +17,7 @@ list(SORT compilers COMPARE NATURAL ORDER DESCENDING)
 list(GET compilers 0 compiler)
 string(REPLACE Roslyn/bincore/csc.dll ref/netstandard.dll standard_library ${compiler})
 set(hook ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/Memwhy.StartupHook.dll)
-file(GLOB hook_sources CONFIGURE_DEPENDS src/dotnet/*.cs)
+file(GLOB hook_sources CONFIGURE_DEPENDS src/injected/dotnet/*.cs)
 add_custom_command(OUTPUT ${hook} DEPENDS ${hook_sources} VERBATIM
   COMMAND ${CMAKE_COMMAND} -E env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
     ${dotnet_program} ${compiler} -nologo -noconfig -nostdlib -deterministic -optimize -warnaserror

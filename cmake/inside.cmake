@@ -12,7 +12,7 @@ function(job_library name)
 endfunction()
 
 # Empty stand-ins, so that a library names libc but none of its versions. Older glibcs keep dlsym
-# in libdl. src/interpose/host.h gives the reason.
+# in libdl. src/injected/interpose/host.h gives the reason.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 foreach(soname c.so.6 dl.so.2)
   add_library(${soname} SHARED ${CMAKE_BINARY_DIR}/empty.cpp)
@@ -22,7 +22,7 @@ foreach(soname c.so.6 dl.so.2)
 endforeach()
 
 function(load_anywhere name)
-  target_compile_options(${name} PRIVATE -U_FORTIFY_SOURCE -includeinterpose/host.h
+  target_compile_options(${name} PRIVATE -U_FORTIFY_SOURCE -includeinjected/interpose/host.h
     -ftls-model=initial-exec)  # Any other model of thread-local storage may call malloc.
   target_link_options(${name} PRIVATE LINKER:--no-as-needed)
   target_link_libraries(${name} PRIVATE c.so.6 dl.so.2)
@@ -34,25 +34,25 @@ function(load_on_glibc name)
   target_link_libraries(${name} PRIVATE c)
 endfunction()
 
-layer_sources(probe_sources cpython probe)
+layer_sources(probe_sources injected/cpython injected/probe)
 list(FILTER probe_sources EXCLUDE REGEX new_through_malloc)
 job_library(memwhy_probe ${probe_sources})
 load_anywhere(memwhy_probe)
 target_compile_options(memwhy_probe PRIVATE -fno-builtin-malloc)
 
-job_library(memwhy_new src/probe/new_through_malloc.cpp)
+job_library(memwhy_new src/injected/probe/hooks/new_through_malloc.cpp)
 load_anywhere(memwhy_new)
 
-layer_sources(agent_sources agent)
+layer_sources(agent_sources injected/agent)
 job_library(memwhy_agent ${agent_sources})
 load_on_glibc(memwhy_agent)
 
-layer_sources(dotnet_sources dotnet)
+layer_sources(dotnet_sources injected/dotnet)
 job_library(memwhy_dotnet ${dotnet_sources})
 load_on_glibc(memwhy_dotnet)
 target_compile_options(memwhy_dotnet PRIVATE -ftls-model=initial-exec)
 
-layer_sources(heap_sources heap)
+layer_sources(heap_sources injected/heap)
 job_library(memwhy_heap ${heap_sources})
 load_anywhere(memwhy_heap)
 target_compile_options(memwhy_heap PRIVATE -fno-builtin-malloc)

@@ -34,11 +34,11 @@ require_header(nlohmann/json.hpp nlohmann-json3-dev)
 
 include(cmake/page.cmake)
 
-layer_sources(core_sources trace evidence recorder recording diagnosis report supervisor)
+layer_sources(core_sources trace model collect analyze output supervise)
 add_library(memwhy_core OBJECT ${core_sources})
 # Only GCC has the flag with which fmt is compiled once.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  set_source_files_properties(src/evidence/fmt_library.cpp PROPERTIES
+  set_source_files_properties(src/model/fmt_library.cpp PROPERTIES
     COMPILE_OPTIONS -fkeep-inline-functions)
 else()
   target_compile_definitions(memwhy_core PUBLIC FMT_HEADER_ONLY)

@@ -1,6 +1,6 @@
 # Joins the report page's files and its plotting library into one C++ string.
 
-set(page ${PROJECT_SOURCE_DIR}/src/report/page)
+set(page ${PROJECT_SOURCE_DIR}/src/output/page)
 find_file(dygraphs_script dygraph.min.js PATHS /usr/share/javascript/dygraphs NO_DEFAULT_PATH)
 if(NOT dygraphs_script)
   missing(dygraph.min.js libjs-dygraphs)

@@ -2,16 +2,16 @@ find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 
 # The parts of the probe that work without being preloaded.
-add_library(probe_parts OBJECT
-  src/cpython/line_table.cpp src/probe/epilogue.cpp src/probe/native_stack.cpp
-  src/probe/safe_memory.cpp src/probe/sample_table.cpp src/probe/sampler.cpp
-  src/probe/unwind_rule.cpp)
+set(probe_parts cpython/line_table probe/sample_table probe/sampler probe/stacks/epilogue
+  probe/stacks/native_stack probe/stacks/safe_memory probe/stacks/unwind_rule)
+list(TRANSFORM probe_parts REPLACE "(.+)" "src/injected/\\1.cpp")
+add_library(probe_parts OBJECT ${probe_parts})
 
-layer_sources(heap_core heap/core)
-layer_sources(heap_maintenance heap/maintenance)
+layer_sources(heap_core injected/heap/core)
+layer_sources(heap_maintenance injected/heap/maintenance)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
-add_executable(unit_tests ${unit_sources} ${heap_core} ${heap_maintenance})
+add_executable(unit_tests ${unit_sources} src/cli/quantities.cpp ${heap_core} ${heap_maintenance})
 target_link_libraries(unit_tests PRIVATE memwhy_core probe_parts GTest::gmock GTest::gtest_main)
 set_source_files_properties(${unit_sources} PROPERTIES COMPILE_OPTIONS -O0)  # Quicker to build.
 

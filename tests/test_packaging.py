@@ -12,7 +12,7 @@ GLIBC_FLOOR = (2, 35)
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
     __asan_default_options memwhy_mark
-    memwhy_dotnet_poll memwhy_dotnet_collecting memwhy_dotnet_collected
+    memwhy_dotnet_poll memwhy_dotnet_scan memwhy_dotnet_answer
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
     _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"""
 HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc
@@ -20,21 +20,20 @@ HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_a
     __asan_default_options memwhy_heap_next memwhy_heap_publish memwhy_heap_live"""
 MAY_INCLUDE = {
     "common": [],
-    "protocol": [],
-    "cpython": [],
-    "interpose": [],
-    "dotnet": ["interpose"],
-    "heap": ["common", "protocol", "interpose"],
-    "probe": ["protocol", "cpython", "interpose"],
-    "agent": ["protocol", "cpython"],
+    "injected/cpython": [],
+    "injected/interpose": [],
+    "injected/dotnet": ["injected/interpose"],
+    "injected/heap": ["common", "injected/interpose"],
+    "injected/probe": ["common", "injected/cpython", "injected/interpose"],
+    "injected/agent": ["common", "injected/cpython"],
     "trace": [],
-    "evidence": ["trace", "protocol"],
-    "recorder": ["trace", "common", "protocol", "evidence"],
-    "recording": ["trace", "evidence"],
-    "diagnosis": ["evidence"],
-    "report": ["evidence", "diagnosis"],
-    "supervisor": ["trace", "protocol", "evidence", "recorder", "recording", "diagnosis", "report"],
-    "cli": ["trace", "recording", "diagnosis", "report", "supervisor"],
+    "model": ["common", "trace"],
+    "model/recording": ["trace", "model"],
+    "collect": ["common", "trace", "model"],
+    "analyze": ["model"],
+    "output": ["model", "analyze"],
+    "supervise": ["common", "trace", "model", "model/recording", "collect", "analyze", "output"],
+    "cli": ["trace", "model", "model/recording", "analyze", "output", "supervise"],
 }
 
 
@@ -70,10 +69,14 @@ def test_nothing_needs_more_than_the_stated_glibc():
     assert max((2, int(minor)) for minor in re.findall(r"GLIBC_2\.(\d+)", versions)) <= GLIBC_FLOOR
 
 
+def layer_of(path):
+    return max((layer for layer in MAY_INCLUDE if path.startswith(f"{layer}/")), key=len)
+
+
 def test_a_layer_includes_only_those_below_it():
     for path in (ROOT / "src").rglob("*.*"):
-        layer = path.relative_to(ROOT / "src").parts[0]
-        included = set(re.findall(r'#include "(\w+)/', path.read_text()))
+        layer = layer_of(str(path.relative_to(ROOT / "src")))
+        included = set(map(layer_of, re.findall(r'#include "(\w+/.*)"', path.read_text())))
         assert included <= {layer, *MAY_INCLUDE[layer]}, path
 
 

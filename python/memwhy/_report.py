@@ -1,4 +1,4 @@
-"""Asks the recorder, from inside the job. src/supervisor/questions.h has the protocol."""
+"""Asks the recorder, from inside the job. src/supervise/recording/api_server.h has the protocol."""
 
 import json
 import os

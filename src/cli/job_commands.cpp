@@ -1,10 +1,11 @@
 #include <memory>
 
 #include "cli/commands.h"
-#include "supervisor/failure.h"
-#include "supervisor/quantities.h"
-#include "supervisor/run.h"
-#include "supervisor/watch.h"
+#include "cli/quantities.h"
+#include "supervise/failure.h"
+#include "supervise/job/dotnet.h"
+#include "supervise/run.h"
+#include "supervise/watch.h"
 
 namespace memwhy {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "cli/commands.h"
-#include "supervisor/failure.h"
+#include "supervise/failure.h"
 #include "trace/log.h"
 
 namespace memwhy {

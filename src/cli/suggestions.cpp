@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "cli/commands.h"
-#include "supervisor/failure.h"
+#include "supervise/failure.h"
 
 namespace memwhy {
 namespace {

@@ -6,19 +6,19 @@
 #include <memory>
 #include <set>
 
+#include "analyze/cluster.h"
+#include "analyze/diagnose.h"
 #include "cli/commands.h"
-#include "diagnosis/cluster.h"
-#include "diagnosis/diagnose.h"
-#include "recording/reader.h"
-#include "report/check.h"
-#include "report/diff.h"
-#include "report/explain.h"
-#include "report/html.h"
-#include "report/json.h"
-#include "report/lines.h"
-#include "report/terminal.h"
-#include "supervisor/failure.h"
-#include "supervisor/quantities.h"
+#include "cli/quantities.h"
+#include "model/recording/reader.h"
+#include "output/check.h"
+#include "output/diff.h"
+#include "output/explain.h"
+#include "output/html.h"
+#include "output/json.h"
+#include "output/lines.h"
+#include "output/terminal.h"
+#include "supervise/failure.h"
 
 namespace memwhy {
 namespace {

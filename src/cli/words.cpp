@@ -3,8 +3,8 @@
 #include <span>
 
 #include "cli/commands.h"
-#include "supervisor/failure.h"
-#include "supervisor/quantities.h"
+#include "cli/quantities.h"
+#include "supervise/failure.h"
 
 namespace memwhy {
 namespace {

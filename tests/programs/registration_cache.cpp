@@ -24,7 +24,7 @@
 #include <utility>
 #include <vector>
 
-#include "protocol/heap.h"
+#include "common/protocol/heap.h"
 
 namespace {
 

@@ -11,7 +11,7 @@
 #include <string>
 #include <thread>
 
-#include "protocol/tables.h"
+#include "common/protocol/tables.h"
 
 namespace {
 

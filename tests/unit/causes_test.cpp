@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "diagnosis/causes/rule.h"
-#include "diagnosis/diagnose.h"
-#include "report/explain.h"
+#include "analyze/causes/rule.h"
+#include "analyze/diagnose.h"
+#include "output/explain.h"
 #include "simulated_run.h"
 
 namespace memwhy {

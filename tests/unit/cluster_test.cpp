@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "diagnosis/cluster.h"
-#include "report/processes.h"
+#include "analyze/cluster.h"
+#include "output/processes.h"
 #include "simulated_run.h"
 
 namespace memwhy {

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "diagnosis/diagnose.h"
-#include "probe/throttle.h"
-#include "recorder/device_books.h"
+#include "analyze/diagnose.h"
+#include "collect/device_accounting.h"
+#include "injected/probe/throttle.h"
 #include "simulated_run.h"
 
 namespace memwhy {

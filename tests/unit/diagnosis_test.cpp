@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "diagnosis/diagnose.h"
-#include "diagnosis/identity.h"
-#include "report/explain.h"
+#include "analyze/diagnose.h"
+#include "analyze/identity.h"
+#include "output/explain.h"
 #include "simulated_run.h"
 
 namespace memwhy {

@@ -1,4 +1,4 @@
-#include "recorder/symbols/elf_file.h"
+#include "collect/symbols/elf_file.h"
 
 #include <gmock/gmock.h>
 #include <unistd.h>
@@ -11,7 +11,7 @@
 #include <sstream>
 #include <string>
 
-#include "recorder/symbols/untrusted_file.h"
+#include "collect/symbols/untrusted_file.h"
 
 namespace memwhy {
 namespace {

@@ -4,9 +4,9 @@
 #include <fstream>
 #include <string>
 
-#include "heap/core/units.h"
-#include "heap/maintenance/demand_forecast.h"
-#include "heap/maintenance/pressure.h"
+#include "injected/heap/core/units.h"
+#include "injected/heap/maintenance/demand_forecast.h"
+#include "injected/heap/maintenance/pressure.h"
 
 namespace memwhy::heap {
 namespace {

@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "heap/core/heap.h"
+#include "injected/heap/core/heap.h"
 
 namespace memwhy::heap {
 namespace {

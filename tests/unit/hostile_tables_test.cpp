@@ -7,12 +7,12 @@
 #include <cstring>
 #include <random>
 
-#include "diagnosis/diagnose.h"
-#include "recorder/probe_link.h"
-#include "recording/reader.h"
-#include "recording/writer.h"
-#include "report/json.h"
-#include "report/terminal.h"
+#include "analyze/diagnose.h"
+#include "collect/probe_link.h"
+#include "model/recording/reader.h"
+#include "model/recording/writer.h"
+#include "output/json.h"
+#include "output/terminal.h"
 
 namespace memwhy {
 namespace {

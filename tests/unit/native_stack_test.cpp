@@ -7,9 +7,9 @@
 #include <cstdlib>
 #include <vector>
 
-#include "probe/epilogue.h"
-#include "probe/native_stack.h"
-#include "probe/safe_memory.h"
+#include "injected/probe/stacks/epilogue.h"
+#include "injected/probe/stacks/native_stack.h"
+#include "injected/probe/stacks/safe_memory.h"
 
 namespace memwhy::probe {
 namespace {

@@ -8,10 +8,10 @@
 #include <fstream>
 #include <memory>
 
-#include "recorder/integrations/dotnet_perf_map.h"
-#include "recorder/ledger_builder.h"
-#include "recorder/memory_limit.h"
-#include "recorder/symbols/function_name.h"
+#include "collect/integrations/dotnet_perf_map.h"
+#include "collect/ledger_builder.h"
+#include "collect/memory_limit.h"
+#include "collect/symbols/function_name.h"
 
 namespace memwhy {
 namespace {

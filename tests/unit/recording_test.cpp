@@ -4,15 +4,15 @@
 #include <fstream>
 #include <random>
 
-#include "diagnosis/diagnose.h"
-#include "recorder/proc.h"
-#include "recording/database.h"
-#include "recording/format.h"
-#include "recording/reader.h"
-#include "recording/writer.h"
-#include "report/html.h"
-#include "report/json.h"
-#include "report/terminal.h"
+#include "analyze/diagnose.h"
+#include "collect/proc.h"
+#include "model/recording/database.h"
+#include "model/recording/format.h"
+#include "model/recording/reader.h"
+#include "model/recording/writer.h"
+#include "output/html.h"
+#include "output/json.h"
+#include "output/terminal.h"
 #include "simulated_run.h"
 
 namespace memwhy {

@@ -1,4 +1,4 @@
-#include "probe/sampler.h"
+#include "injected/probe/sampler.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <memory>
 #include <random>
 
-#include "probe/sample_table.h"
+#include "injected/probe/sample_table.h"
 
 namespace memwhy::probe {
 namespace {

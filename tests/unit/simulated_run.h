@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "evidence/evidence.h"
-#include "evidence/thinning.h"
+#include "model/evidence.h"
+#include "model/thinning.h"
 
 namespace memwhy {
 

@@ -2,9 +2,9 @@
 
 #include <csignal>
 
-#include "supervisor/failure.h"
-#include "supervisor/quantities.h"
-#include "supervisor/warnings.h"
+#include "analyze/warnings.h"
+#include "cli/quantities.h"
+#include "supervise/failure.h"
 
 namespace memwhy {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <filesystem>
 
-#include "evidence/invariants.h"
-#include "recorder/proc.h"
-#include "recording/writer.h"
-#include "supervisor/recorder_process.h"
+#include "collect/proc.h"
+#include "model/invariants.h"
+#include "model/recording/writer.h"
+#include "supervise/recording/recorder_process.h"
 #include "trace/assertion.h"
 #include "trace/log.h"
 

@@ -1,0 +1,111 @@
+#include "analyze/breakdown.h"
+
+#include <algorithm>
+
+#include "model/thinning.h"
+
+namespace memwhy {
+namespace {
+
+Bytes in_use(const Moment& moment) {
+  const Ledger ledger = ledger_of(moment);
+  return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
+         ledger[Part::kShared] + ledger[Part::kManagedHeap];
+}
+
+// An arena's objects are counted instead, files are not the job's memory, and a device's is not
+// the host's.
+bool counts(const Track& track) {
+  return track.kind != BlockKind::kArena && track.kind != BlockKind::kFileMapping &&
+         track.device == kHost;
+}
+
+// Over the tracks, each of which changes only now and then.
+Bytes highest_sum(const Tracks& tracks, const std::vector<Moment>& moments) {
+  std::vector<Bytes> steps(moments.size() + 1);
+  for (const Track* track : tracks) {
+    Bytes before = 0;
+    for (const auto& [at, usage] : track->changes) {
+      const Bytes top = is_merged(moments, at) ? usage->high : usage->last;
+      steps[at] += top - before;
+      steps[at + 1] += usage->last - top;
+      before = usage->last;
+    }
+  }
+  Bytes level = 0;
+  Bytes highest = 0;
+  for (const Bytes step : steps) highest = std::max(highest, level += step);
+  return highest;
+}
+
+// The last moment before each process shut down, or none for one that ended long before the run.
+std::map<ProcessId, size_t> last_moments(const History& history) {
+  constexpr double kTeardownShare = 0.03;
+  std::map<ProcessId, size_t> last;
+  for (const ProcessId process : history.measured()) {
+    const Series used = history.series_of(
+        process, [](const Account& account) { return account.ledger[Part::kLive]; });
+    const auto kept = before_teardown(used, history.criteria_for(process), kTeardownShare);
+    if (!kept.empty() && !history.is_passing(process))
+      last[process] = history.moment_at(kept.back().end);
+  }
+  return last;
+}
+
+}  // namespace
+
+Peak::Peak(const History& history)
+    : moment_(std::ranges::max_element(history.evidence.moments, {}, in_use) -
+              history.evidence.moments.begin()),
+      is_merged_(is_merged(history.evidence.moments, moment_)) {}
+
+// A single reading's range includes the reading before it. A merged moment's peak is inside it.
+Bytes Peak::of(const Track& track) const {
+  if (!counts(track)) return 0;
+  return is_merged_ ? track.high_in(moment_) : track.after(moment_).last;
+}
+
+StackSizes sizes_at_peak(const Evidence& evidence) {
+  if (evidence.moments.empty()) return {};
+  const History history(evidence);
+  const Peak peak(history);
+  StackSizes sizes;
+  for (const Track& track : history.tracks()) sizes[track.stack] += peak.of(track);
+  return sizes;
+}
+
+StackSizes growth_by_stack(const Diagnosis& diagnosis) {
+  StackSizes sizes;
+  for (const auto* entries : {&diagnosis.findings, &diagnosis.notes}) {
+    for (const Finding& entry : *entries) {
+      for (const auto& [stack, bytes] : entry.shares) sizes[stack] += bytes;
+    }
+  }
+  return sizes;
+}
+
+std::map<int, LineSizes> sizes_by_line(const Evidence& evidence, const Diagnosis& diagnosis,
+                                       const std::string& file) {
+  std::vector<int> line_of(evidence.stacks.size());
+  for (StackId id = 1; id < line_of.size(); ++id) {
+    const Frame& frame = evidence.frames[evidence.stacks[id].frame];
+    line_of[id] = frame.file == file ? frame.line : line_of[evidence.stacks[id].caller];
+  }
+  const History history(evidence);
+  const std::map<ProcessId, size_t> last = last_moments(history);
+  std::map<int, LineSizes> sizes;
+  std::map<int, Tracks> by_line;
+  for (const Track& track : history.tracks()) {
+    if (!counts(track)) continue;
+    by_line[line_of[track.stack]].push_back(&track);
+    if (const auto end = last.find(track.process); end != last.end())
+      sizes[line_of[track.stack]].live += track.after(end->second).last;
+  }
+  for (const auto& [line, tracks] : by_line)
+    sizes[line].peak = highest_sum(tracks, evidence.moments);
+  for (const auto& [stack, bytes] : growth_by_stack(diagnosis))
+    sizes[line_of[stack]].growing += bytes;
+  return sizes;
+}
+
+}  // namespace memwhy

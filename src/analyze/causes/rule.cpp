@@ -1,0 +1,83 @@
+#include "analyze/causes/rule.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analyze/frameworks/framework.h"
+
+namespace memwhy {
+namespace {
+
+// A local static, as rules in other files may be constructed before this file's globals.
+std::vector<const Rule*>& registry() {
+  static std::vector<const Rule*> rules;
+  return rules;
+}
+
+void add_in_order(const Rule* rule) {
+  const auto place = [](const Rule* one) { return std::pair(one->priority, one->name); };
+  registry().insert(std::ranges::upper_bound(registry(), place(rule), {}, place), rule);
+}
+
+Remark after_search(Reach reach) {
+  switch (reach) {
+    case Reach::kCutShort:
+      return {"The search for their holder ran out of its time or memory.",
+              "Let the job run for ten minutes, as a long run earns longer searches. Or load "
+              "less data, so that there are fewer objects."};
+    case Reach::kScattered:
+    case Reach::kUnreached:
+      return {"No one object holds a large part of them.",
+              "Follow where this line's results go; the JSON report has the full stack."};
+    default: return {"No search for their holder ran in time.", "Let the job run for longer."};
+  }
+}
+
+Explanation unknown(const Fault& fault) {
+  const auto [evidence, advice] =
+      runtime_of(fault.process()).on_unknown_holder(fault).value_or(after_search(fault.reach));
+  return {cause::kUnknown, Variant("live-blocks"), "in live blocks",
+          "Blocks from this line are born all through the run, and stay. " + evidence, advice};
+}
+
+}  // namespace
+
+Rule::Rule(int priority, std::string_view name, Test test)
+    : priority(priority), name(name), test_(test) {
+  add_in_order(this);
+}
+
+Rule::Rule(int priority, std::string_view name, Library library)
+    : priority(priority), name(name), library(std::move(library)) {
+  add_in_order(this);
+}
+
+const std::vector<const Rule*>& Rule::all() { return registry(); }
+
+std::optional<Explanation> Rule::apply(const Fault& fault, Conditions& conditions) const {
+  return library ? library->explain(fault, conditions) : test_(fault, conditions);
+}
+
+Explanation explain_fault(const Fault& fault, std::vector<RuleResult>& results) {
+  // The rules after the winner are tried too, so that `--explain` can show a close call.
+  std::optional<Explanation> first;
+  for (const Rule* rule : Rule::all()) {
+    RuleResult& result = results.emplace_back(RuleResult{rule->name});
+    std::optional<Explanation> found = rule->apply(fault, result.conditions);
+    result.applies = found.has_value();
+    if (!first) first = std::move(found);
+  }
+  return first ? *first : unknown(fault);
+}
+
+bool has_holder(const Fault& fault, Conditions& conditions) {
+  return conditions.holds("a holder was found", fault.holder.has_value());
+}
+
+bool is_mostly_through(const Fault& fault, Conditions& conditions, std::string_view what,
+                       const std::function<bool(const Step&)>& matches) {
+  return has_holder(fault, conditions) &&
+         conditions.at_least(what, Unit::kShare, fault.holder->share_through(matches), kMost);
+}
+
+}  // namespace memwhy

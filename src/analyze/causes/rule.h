@@ -1,0 +1,62 @@
+// A rule recognises one reason why a line's memory grows. To add one, define a Rule in any file of
+// the diagnosis; docs/adding-a-cause.md works through an example. Rules go by what memory and
+// objects show, never by the names that the job chose.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "analyze/cause.h"
+#include "analyze/leaks.h"
+#include "analyze/libraries.h"
+#include "analyze/reasons.h"
+
+namespace memwhy {
+
+// The first rule that applies gives the cause. Rules are tried by priority, lowest first, and then
+// by name, so the order never depends on linking. The more specific come first:
+//
+//     100  it stopped, or it must stop         500  what the holder's items are
+//     200  it is garbage, or behind .NET       600  a library's pool
+//     300  what the blocks are a part of       700  what kind of container holds it
+//     400  a library's cache                   800  anything that is held, or is not
+//
+// The test `Rules.AreTriedInThisOrder` has the whole list, and `report --explain` prints it.
+class Rule {
+ public:
+  using Test = std::optional<Explanation> (*)(const Fault&, Conditions&);
+
+  // Each adds the rule to `all()`, so it must be a constant at namespace scope.
+  Rule(int priority, std::string_view name, Test test);
+  Rule(int priority, std::string_view name, Library library);
+  Rule(const Rule&) = delete;
+  Rule& operator=(const Rule&) = delete;
+
+  // In the order in which they are tried.
+  static const std::vector<const Rule*>& all();
+
+  [[nodiscard]] std::optional<Explanation> apply(const Fault& fault, Conditions& conditions) const;
+
+  const int priority;
+  const std::string_view name;
+  const std::optional<Library> library;
+
+ private:
+  Test test_ = nullptr;
+};
+
+// `unknown` if no rule applies. It adds what each rule said to `results`.
+Explanation explain_fault(const Fault& fault, std::vector<RuleResult>& results);
+
+// The share of a fault's bytes that must show a sign for a rule to go by it.
+inline constexpr double kMost = 0.5;
+
+bool has_holder(const Fault& fault, Conditions& conditions);
+
+// Whether it has a holder, and most of its bytes are reached through such an object.
+bool is_mostly_through(const Fault& fault, Conditions& conditions, std::string_view what,
+                       const std::function<bool(const Step&)>& matches);
+
+}  // namespace memwhy

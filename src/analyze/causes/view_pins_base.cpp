@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+
+#include "analyze/causes/rule.h"
+#include "analyze/frameworks/framework.h"
+
+namespace memwhy {
+namespace {
+
+constexpr Cause kViewPinsBase("view-pins-base", Cause::Use::kWaste);
+
+std::string advice_for(const Fault& fault) {
+  for (const Framework* framework : frameworks()) {
+    if (const auto advice = framework->how_to_copy_views(fault)) return *advice;
+  }
+  return "Keep a copy of each slice.";
+}
+
+std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+  if (!has_holder(fault, conditions) ||
+      !conditions.holds("its blocks are from malloc or on a GPU",
+                        fault.suspect.largest().kind == BlockKind::kMalloc || fault.is_on_device()))
+    return std::nullopt;
+  Bytes all = 0;
+  Bytes pinned = 0;
+  const Target* example = nullptr;
+  for (const Target* target : fault.holder->targets) {
+    all += target->weight;
+    if (target->viewed == 0 || target->viewed > target->size / 3) continue;
+    pinned += target->weight;
+    example = target;
+  }
+  if (!conditions.holds("a view shows a third of its buffer or less", example != nullptr) ||
+      !conditions.at_least("bytes behind such views", Unit::kBytes, pinned,
+                           kMost * static_cast<double>(all)))
+    return std::nullopt;
+  return Explanation{
+      kViewPinsBase, Variant("views"), "in buffers that small views keep",
+      fmt::format("Each item is a view of {}, and keeps the whole {} buffer that it was cut from.",
+                  size_text(example->viewed), size_text(example->size)),
+      advice_for(fault)};
+}
+
+const Rule kRule(350, "view-pins-base", explain);
+
+}  // namespace
+}  // namespace memwhy

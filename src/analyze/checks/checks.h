@@ -1,0 +1,34 @@
+// Each check looks at the whole run for one kind of thing, and adds what it finds. If it finds
+// nothing, it says why in `dismissed`.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analyze/finding.h"
+#include "analyze/history.h"
+
+namespace memwhy {
+
+void check_growing_lines(const History& history, Findings& findings, Dismissals& dismissed);
+void check_retention(const History& history, Findings& findings, Dismissals& dismissed);
+void check_copy_on_write(const History& history, Findings& findings, Dismissals& dismissed);
+void check_handles(const History& history, Findings& findings, Dismissals& dismissed);
+void check_file_pages(const History& history, Findings& findings, Dismissals& dismissed);
+void check_peak(const History& history, Findings& findings, Dismissals& dismissed);
+
+// Reports the growth in the ledger that the findings so far do not cover.
+void check_remainder(const History& history, Findings& findings, Dismissals& dismissed);
+
+// Growth that outlasts its process, so not a short-lived worker's.
+std::optional<Growth> find_lasting_growth(const History& history, ProcessId process,
+                                          const Series& series, const GrowthCriteria& criteria,
+                                          Conditions& conditions);
+
+// Sets the site and the stack, and adds the pid.
+void locate(Finding& finding, const History& history, const Track& track);
+
+// "train.py:15", or the function's name where there is no file.
+std::string place_text(const Frame& frame);
+
+}  // namespace memwhy

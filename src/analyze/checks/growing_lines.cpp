@@ -1,0 +1,173 @@
+// Lines whose live memory keeps growing, with their holders and causes.
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <utility>
+
+#include "analyze/causes/rule.h"
+#include "analyze/checks/checks.h"
+#include "analyze/identity.h"
+#include "analyze/leaks.h"
+#include "analyze/libraries.h"
+#include "analyze/pace.h"
+
+namespace memwhy {
+namespace {
+
+// "list, 60 items after 6 s, one more every 0.2 s"
+std::string detail_of(const Holder& holder) {
+  if (holder.root().link == Link::kGarbage) return "a cycle";
+  std::string detail = short_type(holder.object());
+  if (const auto length = holder.object().length) {
+    detail += fmt::format(", {} {} after {}", count_text(*length), *length == 1 ? "item" : "items",
+                          duration_text(holder.paths->search.time));
+  }
+  if (const double rate = holder.paths->growth_of(holder.step).value_or(0); rate > 0) {
+    detail += rate > 10 ? fmt::format(", {} more a second", count_text(std::llround(rate)))
+                        : ", one more every " + duration_text(1 / rate);
+  }
+  return detail;
+}
+
+bool is_unbounded(const Fault& fault, Conditions& conditions) {
+  const Bytes limit = fault.evidence->run.memory_limit;
+  const std::optional<Bytes>& bound = fault.suspect.fills_up_to;
+  return conditions.holds("its process is not short-lived", !fault.passes) &&
+         conditions.holds("it is still growing", !fault.suspect.has_stopped()) &&
+         conditions.holds("nothing is known to stop it below the limit",
+                          !bound || (limit != 0 && *bound >= limit));
+}
+
+std::vector<std::pair<StackId, Bytes>> shares_of(const Fault& fault) {
+  double all = 0;
+  for (const Suspect::TrackGrowth& share : fault.suspect.shares)
+    all += static_cast<double>(share.grew);
+  std::vector<std::pair<StackId, Bytes>> shares;
+  shares.reserve(fault.suspect.shares.size());
+  for (const auto& [track, grew] : fault.suspect.shares)
+    shares.emplace_back(track->stack, std::llround(static_cast<double>(grew) / all *
+                                                   static_cast<double>(fault.bytes)));
+  return shares;
+}
+
+// `shares` are the fault's, in bytes of the finding.
+std::vector<Member> members_of(const Fault& fault,
+                               const std::vector<std::pair<StackId, Bytes>>& shares) {
+  std::map<std::pair<ProcessId, DeviceId>, Bytes> sums;
+  for (size_t at = 0; at < shares.size(); ++at) {
+    const Track& track = *fault.suspect.shares[at].track;
+    sums[{track.process, track.device}] += shares[at].second;
+  }
+  std::vector<Member> members;
+  members.reserve(sums.size());
+  for (const auto& [key, bytes] : sums)
+    members.push_back(
+        {fault.evidence->run.host, fault.evidence->processes[key.first], key.second, bytes});
+  return members;
+}
+
+Finding finding_for(const Fault& fault, const History& history) {
+  const auto shares = shares_of(fault);
+  Reasons reasons{.detection = fault.suspect.conditions, .holder = fault.holder_conditions};
+  Finding finding{explain_fault(fault, reasons.rules), fault.bytes, fault.per_second,
+                  fault.suspect.growth.steps};
+  finding.reasons = std::move(reasons);
+  if (fault.suspect.has_stopped()) {
+    finding.per_second = 0;
+    finding.steps.reset();
+  }
+  if (finding.steps)
+    finding.steps->size = static_cast<Bytes>(fault.per_second * finding.steps->period);
+  finding.is_unbounded = is_unbounded(fault, finding.reasons.severity);
+  finding.began = fault.suspect.growth.begin;
+  if (finding.per_second > 0) {
+    finding.pace = find_pace(history, fault);
+    finding.shares = shares;
+  }
+  locate(finding, history, fault.suspect.largest());
+  finding.members = members_of(fault, shares);
+  for (const Member& member : finding.members) {
+    if (member.device != kHost) finding.devices.insert(member.device);
+  }
+  for (const ProcessId process : fault.processes)
+    finding.pids.insert(history.evidence.processes[process].pid);
+  if (fault.holder && finding.explanation.blames_holder) {
+    finding.holder = fault.holder->text;
+    finding.holder_detail = detail_of(*fault.holder);
+  }
+  if (fault.suspect.is_pool)
+    finding.explanation.evidence += " The line is only the one that enlarged the library's pool.";
+  if (fault.passes)
+    finding.explanation.evidence += " It is given back when this short-lived process ends.";
+  return finding;
+}
+
+// Null unless a known library explains it.
+const Library* library_of(const Finding& finding) {
+  for (const Library* library : known_libraries()) {
+    if (library->explanation.variant == finding.explanation.variant) return library;
+  }
+  return nullptr;
+}
+
+// A cache has no holder by which its lines could have been merged, or one for each of its parts.
+bool are_parts_of_one_cache(const Finding& one, const Finding& other) {
+  if (one.explanation.cause != cause::kCache || one.per_second <= 0 || one.pids != other.pids)
+    return false;
+  Identity ours = identity_of(one);
+  Identity theirs = identity_of(other);
+  if (!one.holder && !other.holder) {
+    // Any line may fill it.
+    ours.site.reset();
+    theirs.site.reset();
+  } else if (library_of(one) != nullptr) {
+    ours.holder.reset();
+  } else {
+    return false;
+  }
+  return theirs.cause == cause::kCache && is_same(ours, theirs, Across::kCacheParts);
+}
+
+// One long trace, such as Keras' first, looks like steady growth while it lasts.
+Bytes least_problem(const Finding& finding, Bytes material) {
+  constexpr Seconds kLongestWarmUp = 15;
+  if (static_cast<double>(finding.bytes) > finding.per_second * kLongestWarmUp) return material;
+  const Library* library = library_of(finding);
+  return library != nullptr ? std::max(material, library->warm_up) : material;
+}
+
+}  // namespace
+
+void check_growing_lines(const History& history, Findings& findings, Dismissals& dismissed) {
+  const Faults faults(history, dismissed);
+  Findings lines;
+  Bytes unbounded = 0;
+  Bytes largest = 0;
+  for (const Fault& fault : faults.all()) {
+    if (!lines.emplace_back(finding_for(fault, history)).is_unbounded) continue;
+    unbounded += fault.bytes;
+    largest = std::max(largest, fault.bytes);
+  }
+  // Many small leaks can kill a job as well as one large one.
+  const Bytes material =
+      largest < kMaterial && unbounded >= 2 * kMaterial ? largest / 2 : kMaterial;
+  for (Finding& finding : lines) {
+    const auto same = std::ranges::find_if(
+        findings, [&](const Finding& other) { return are_parts_of_one_cache(other, finding); });
+    if (same == findings.end() || !finding.is_unbounded) {
+      finding.is_problem = finding.is_unbounded &&
+                           finding.reasons.severity.at_least("size", Unit::kBytes, finding.bytes,
+                                                             least_problem(finding, material));
+      findings.push_back(std::move(finding));
+    } else {
+      if (finding.bytes > same->bytes) std::swap(*same, finding);  // The larger gives the line.
+      same->absorb(finding);
+      same->is_problem =
+          same->reasons.severity.at_least("size with another part of the cache", Unit::kBytes,
+                                          same->bytes, least_problem(finding, material));
+    }
+  }
+}
+
+}  // namespace memwhy

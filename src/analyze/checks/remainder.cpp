@@ -1,0 +1,105 @@
+// Growth that shows in the ledger and on no line. Without this, a blind spot would read as health.
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "analyze/checks/checks.h"
+
+namespace memwhy {
+namespace {
+
+struct Remainder {
+  Part part;
+  std::string_view subject;
+  Explanation explanation;
+};
+
+const std::array<Remainder, 3>& remainders() {
+  static const std::array<Remainder, 3> all{{
+      {Part::kUnexplained,
+       "memory that the probe did not see",
+       {cause::kUnknown, Variant("unseen"), "in memory that the probe did not see",
+        "Anonymous memory keeps growing outside malloc and libc's mmap.",
+        "If the program is static or setuid, or was started with a cleared environment, run a "
+        "dynamically linked one and keep LD_PRELOAD. Otherwise look for a library that makes its "
+        "own system calls."}},
+      {Part::kShared,
+       "shared memory",
+       {cause::kSharedMemory, Variant(), "in shared memory", "Mapped shared memory keeps growing.",
+        "Close and unlink each segment after use."}},
+      {Part::kPythonArenas,
+       "Python's arenas",
+       {cause::kUnknown, Variant("arenas"), "in Python's arenas",
+        "The arenas for small objects keep growing, and no line's live objects account for it. A "
+        "few survivors can keep a whole arena.",
+        "Run again with PYTHONMALLOC=malloc, which shows every object's line and any retention."}},
+  }};
+  return all;
+}
+
+Explanation seen_from_outside() {
+  return {cause::kUnknown, Variant("from-outside"), "in the job's own memory",
+          "Private memory keeps growing. From outside, a leak looks the same as freed memory that "
+          "malloc keeps.",
+          "Start the job with `memwhy run`, which tells which it is, and names the line and the "
+          "holder."};
+}
+
+// A large library can go on importing long after the first pause.
+Bytes imported_arenas(const History& history, ProcessId process, const Growth& growth) {
+  Bytes bytes = 0;
+  for (const Track& track : history.tracks()) {
+    const bool is_arena =
+        track.kind == BlockKind::kArena || track.kind == BlockKind::kUnsampledArena;
+    if (track.process != process || !is_arena || !history.sites.is_import(track.stack)) continue;
+    bytes += track.after(history.moment_at(growth.end)).last -
+             track.after(history.moment_at(growth.begin)).last;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void check_remainder(const History& history, Findings& findings, Dismissals& dismissed) {
+  for (const auto& [part, subject, explanation] : remainders()) {
+    const bool is_unprobed = part == Part::kUnexplained && history.evidence.run.from_outside;
+    Finding finding{.explanation = is_unprobed ? seen_from_outside() : explanation};
+    Dismissal dismissal{subject};
+    for (const ProcessId process : history.measured()) {
+      const int pid = history.evidence.processes[process].pid;
+      GrowthCriteria criteria = history.criteria_for(process);
+      criteria.smallest = kMaterial;
+      const Series series = history.series_after_imports(
+          process, [part = part](const Account& account) { return account.ledger[part]; });
+      Conditions conditions;
+      const auto growth = find_lasting_growth(history, process, series, criteria, conditions);
+      Bytes explained = 0;
+      for (const Finding& other : findings) {
+        if (other.per_second > 0 && other.pids.contains(pid) &&
+            other.explanation.cause != cause::kRetention && other.devices.empty())
+          explained += other.bytes;
+      }
+      if (growth && part == Part::kPythonArenas)
+        explained += imported_arenas(history, process, *growth);
+      if (!growth || !conditions.at_most("what other findings account for", Unit::kBytes, explained,
+                                         growth->bytes / 3)) {
+        dismissal.consider(pid, conditions);
+        continue;
+      }
+      finding.reasons.detection = conditions;
+      finding.bytes += growth->bytes;
+      finding.per_second += growth->per_second;
+      finding.steps = growth->steps;
+      finding.pids.insert(pid);
+      finding.is_problem = true;
+    }
+    if (finding.is_problem) {
+      findings.push_back(finding);
+    } else {
+      dismissed.push_back(dismissal);
+    }
+  }
+}
+
+}  // namespace memwhy

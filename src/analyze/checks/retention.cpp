@@ -1,0 +1,154 @@
+// Memory that the job has freed and the allocator keeps resident.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analyze/checks/checks.h"
+
+namespace memwhy {
+namespace {
+
+constexpr Bytes kMaterialRetention = 64 * kMiB;
+constexpr Bytes kLargestPin = 64 * kKiB;
+constexpr double kTeardownShare = 0.03;
+
+Bytes in_use(const Account& account) {
+  return account.ledger[Part::kLive] + account.ledger[Part::kPythonArenas];
+}
+
+Bytes live_blocks(const Account& account) { return account.ledger[Part::kLive]; }
+
+Bytes whole_heap(const Account& account) {
+  return live_blocks(account) + account.ledger[Part::kRetained];
+}
+
+// Retention that lasted from one reading to the next, before the process began to shut down.
+Series lasting_retention(const History& history, ProcessId process) {
+  const Series used = history.series_of(process, in_use);
+  Series retained = history.series_of(
+      process, [](const Account& account) { return account.ledger[Part::kRetained]; });
+  retained.resize(before_teardown(used, history.criteria_for(process), kTeardownShare).size());
+  for (size_t at = retained.size(); at-- > 0;) {
+    retained[at].high = at == 0 ? 0 : std::min(retained[at].high, retained[at - 1].high);
+  }
+  return retained;
+}
+
+// Retention swings against live memory, so its trend shows best as the heap's less live memory's.
+double climb_of(const History& history, ProcessId process) {
+  GrowthCriteria criteria = history.criteria_for(process);
+  const auto live = find_growth(history.series_after_imports(process, live_blocks), criteria);
+  criteria.smallest = kMaterial;
+  const auto heap = find_growth(history.series_after_imports(process, whole_heap), criteria);
+  if (!heap || history.is_passing(process)) return 0;
+  const double climb = heap->per_second - (live ? live->per_second : 0);
+  return climb > heap->per_second / 4 ? climb : 0;
+}
+
+// When the heap began to outgrow what was live at the `top` of retention.
+size_t start_of_build_up(const History& history, ProcessId process, const Window& top) {
+  const Series heap = history.series_of(process, whole_heap);
+  const Bytes at_top = std::ranges::lower_bound(heap, top.end, {}, &Window::end)->high;
+  const auto first = std::ranges::find_if(
+      heap, [&](const Window& window) { return window.high >= at_top - top.high / 10 * 9; });
+  return history.moment_at(first->end);
+}
+
+// The line that left most small blocks behind, at several times, while retention built up.
+const Track* find_pin(const History& history, ProcessId process, const Window& top) {
+  const size_t moment = history.moment_at(top.end);
+  const size_t since = std::max(moment / 2, start_of_build_up(history, process, top));
+  struct SmallBlocks {
+    int additions = 0;
+    Bytes bytes = 0;
+    const Track* largest = nullptr;
+  };
+  std::map<uint32_t, SmallBlocks> by_site;
+  for (const Track& track : history.tracks()) {
+    if (track.process != process || track.kind != BlockKind::kMalloc ||
+        history.sites.is_import(track.stack))
+      continue;
+    const Usage kept = track.after(moment);
+    if (kept.blocks == 0 || kept.reserved / kept.blocks > 2 * kLargestPin) continue;
+    SmallBlocks& blocks = by_site[history.sites.site(track.stack)];
+    Bytes floor = kept.last;
+    for (auto change = track.changes.rbegin(); change != track.changes.rend(); ++change) {
+      if (change->moment > moment || change->usage->low >= floor) continue;
+      floor = change->usage->low;
+      if (change->moment > since && change->moment + 2 < moment) ++blocks.additions;
+    }
+    blocks.bytes += kept.last;
+    if (blocks.largest == nullptr || kept.last > blocks.largest->after(moment).last)
+      blocks.largest = &track;
+  }
+  const SmallBlocks* best = nullptr;
+  for (const auto& [site, blocks] : by_site) {
+    if (blocks.additions >= 3 && (best == nullptr || blocks.bytes > best->bytes)) best = &blocks;
+  }
+  return best != nullptr ? best->largest : nullptr;
+}
+
+std::string advice_for(const Process& process, const Run& run) {
+  const std::string setting =
+      (process.limits & protocol::kOtherAllocator) == 0
+          ? ""
+          : " make the allocator give pages back sooner, which costs some speed: "
+            "MALLOC_CONF=dirty_decay_ms:0 for jemalloc, TCMALLOC_AGGRESSIVE_DECOMMIT=true for "
+            "tcmalloc.";
+  if ((process.limits & protocol::kOnOurHeap) == 0) {
+    return fmt::format("Run it on memwhy's heap, with no code change: `memwhy exec -- {}`.{}",
+                       run.command, setting.empty() ? "" : " Or" + setting);
+  }
+  if (!setting.empty()) return "It lies among small blocks, so" + setting;
+  return "It lies among small blocks. memwhy's heap gives back only whole pages there, and only "
+         "now and then. Do the work that makes them in a child process, or keep fewer of them.";
+}
+
+}  // namespace
+
+void check_retention(const History& history, Findings& findings, Dismissals& dismissed) {
+  std::map<Seconds, Bytes> tree;
+  std::map<ProcessId, Window> highest;
+  for (const ProcessId process : history.measured()) {
+    for (const Window& window : lasting_retention(history, process)) {
+      tree[window.end] += window.high;
+      if (window.high > highest[process].high) highest[process] = window;
+    }
+  }
+  Finding finding;
+  for (const auto& [time, bytes] : tree) finding.bytes = std::max(finding.bytes, bytes);
+  if (!finding.reasons.detection.at_least("most that lasted from one reading to the next",
+                                          Unit::kBytes, finding.bytes, 2 * kMaterial)) {
+    dismissed.push_back({"freed memory that malloc keeps", finding.reasons.detection});
+    return;
+  }
+
+  const auto& [worst, worst_window] =
+      *std::ranges::max_element(highest, {}, [](const auto& entry) { return entry.second.high; });
+  for (const auto& [process, window] : highest) {
+    if (window.high < worst_window.high / 10) continue;
+    finding.pids.insert(history.evidence.processes[process].pid);
+    finding.per_second += climb_of(history, process);
+  }
+  Conditions& severity = finding.reasons.severity;
+  finding.is_problem = severity.at_least("size", Unit::kBytes, finding.bytes, kMaterialRetention) &&
+                       (severity.above("its climb", Unit::kBytesPerSecond, finding.per_second, 0) ||
+                        severity.at_least("or its size, against a tenth of the peak", Unit::kBytes,
+                                          finding.bytes, history.highest_ledger().total() / 10));
+
+  std::string evidence = "The job freed this memory, but malloc kept its pages.";
+  std::string advice = advice_for(history.evidence.processes[worst], history.evidence.run);
+  if (const Track* pin = find_pin(history, worst, worst_window)) {
+    locate(finding, history, *pin);
+    evidence +=
+        " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";
+    advice += " Or write the small results into one buffer, allocated beforehand.";
+  }
+  finding.explanation = {cause::kRetention, Variant("malloc"), "freed but kept by malloc", evidence,
+                         advice};
+  findings.push_back(finding);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "analyze/finding.h"
+#include "model/evidence.h"
+
+namespace memwhy {
+
+// Pure: the same evidence always gives the same diagnosis.
+Diagnosis diagnose(const Evidence& evidence);
+
+}  // namespace memwhy

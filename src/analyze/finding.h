@@ -1,0 +1,116 @@
+// What the diagnosis concludes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analyze/cause.h"
+#include "analyze/growth.h"
+#include "analyze/reasons.h"
+#include "model/evidence.h"
+
+namespace memwhy {
+
+// Growth below this is a note.
+inline constexpr Bytes kMaterial = 16 * kMiB;
+
+struct Pace {
+  std::string name;  // "step", or a phase's.
+  Bytes bytes = 0;
+};
+
+// One of the processes that have a finding.
+struct Member {
+  std::string host;
+  Process process;
+  DeviceId device = kHost;
+  Bytes bytes = 0;  // Its share, where that is known.
+};
+
+struct Finding {
+  Explanation explanation;
+  Bytes bytes = 0;
+  double per_second = 0;
+  std::optional<Steps> steps;
+  std::set<int> pids;
+  std::optional<Frame> site;
+  std::vector<Frame> stack;  // Innermost first.
+  std::optional<std::string> holder;
+  std::string holder_detail;  // "list, 60 items, one more every 0.2 s"
+  bool is_problem = false;    // Otherwise it is a note.
+  bool is_unbounded = false;  // A line that keeps growing, however small it is yet.
+  Seconds began = 0;
+  std::optional<Pace> pace;
+  std::vector<std::pair<StackId, Bytes>> shares;  // Of a growing line's bytes.
+  std::vector<Member> members;
+  std::set<DeviceId> devices;      // Empty for the host's memory.
+  std::optional<int64_t> tensors;  // The most that were live, if a framework counts them.
+  Reasons reasons;
+
+  // Adds another part of the same fault. The explanation and the place stay this one's.
+  void absorb(const Finding& other);
+};
+
+using Findings = std::vector<Finding>;
+
+enum class Verdict : uint8_t { kGrowing, kRetained, kSteady, kTooShort };
+
+// A process of which the diagnosis knows less than usual.
+struct BlindSpot {
+  int pid = 0;
+  std::string name;
+  std::string reason;
+};
+
+// One process on one GPU.
+struct DeviceUse {
+  Member member;
+  DeviceAccount highest;
+  std::optional<Seconds> time_to_full;
+};
+
+// One of several recordings that are reported together.
+struct Node {
+  std::string recording;
+  Run run;
+  Verdict verdict = Verdict::kTooShort;
+  Bytes peak = 0;
+  double per_second = 0;
+  std::set<int> ranks;
+};
+
+struct Diagnosis {
+  Verdict verdict = Verdict::kTooShort;
+  Ledger ledger;  // At the highest reading.
+  std::vector<Finding> findings;
+  std::vector<Finding> notes;
+  double per_second = 0;  // Of all findings in the host's memory.
+  double device_per_second = 0;
+  std::optional<Seconds> time_to_limit;
+  int processes = 0;
+  std::vector<BlindSpot> blind_spots;
+  std::vector<DeviceUse> devices;
+  std::map<int, Bytes> rank_peaks;
+  std::vector<Node> nodes;  // Empty for one recording.
+
+  // Of several recordings, these two are of the first node that has the verdict.
+  Conditions verdict_conditions;
+  Dismissals dismissed;
+
+  [[nodiscard]] double total_rate() const { return per_second + device_per_second; }
+
+  // Null unless some device is filling up.
+  [[nodiscard]] const DeviceUse* first_to_fill() const {
+    const DeviceUse* first = nullptr;
+    for (const DeviceUse& use : devices) {
+      if (use.time_to_full && (first == nullptr || use.time_to_full < first->time_to_full))
+        first = &use;
+    }
+    return first;
+  }
+};
+
+}  // namespace memwhy

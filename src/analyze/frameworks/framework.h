@@ -1,0 +1,105 @@
+// What the diagnosis and the reports may ask about a framework or a runtime. Each has one file or
+// folder here, with its answers and its rules. One that has only rules needs no Framework.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "analyze/finding.h"
+#include "analyze/history.h"
+#include "analyze/leaks.h"
+
+namespace memwhy {
+
+// The sentences of an explanation that depend on the runtime.
+struct Remark {
+  std::string evidence;
+  std::string advice;
+};
+
+// Something that a process has a number of, and that is a leak if the number keeps rising.
+struct Handles {
+  std::string_view noun;  // "threads"
+  Cause cause;
+  std::string_view advice;
+  Bytes (*count)(const Account&);
+  std::optional<Part> cost;  // The part of the ledger that they take, if they have one.
+  // Their memory is on some line too, so they are not reported if a line of the process grows.
+  bool yields_to_lines = false;
+};
+
+// Every question has the answer of a framework that has nothing to do with the matter.
+class Framework {
+ public:
+  virtual ~Framework() = default;
+
+  // Whether it wrote this source file, which is then not the user's.
+  [[nodiscard]] virtual bool generated(std::string_view /*file*/) const { return false; }
+
+  // An array or a tensor. The reader thinks of it as one value, and has no use for a path into it.
+  [[nodiscard]] virtual bool is_value(const Step& /*object*/) const { return false; }
+  // A value that keeps callbacks in a dict further on.
+  [[nodiscard]] virtual bool has_hooks(const Step& /*object*/) const { return false; }
+  [[nodiscard]] virtual bool is_queue(const Step& /*object*/) const { return false; }
+  // Whether it is known to gather memory, even if no two searches have shown that.
+  [[nodiscard]] virtual bool accumulates(const Holder& /*holder*/) const { return false; }
+  // Advice for a fault in which its views keep larger buffers.
+  [[nodiscard]] virtual std::optional<std::string> how_to_copy_views(const Fault& /*fault*/) const {
+    return std::nullopt;
+  }
+
+  [[nodiscard]] virtual bool is_loader_worker(const Process& /*process*/) const { return false; }
+  // Whether it gave the process a name that says more than its rank.
+  [[nodiscard]] virtual bool named(const Process& /*process*/) const { return false; }
+  // Why less is known of the process than usual.
+  [[nodiscard]] virtual std::optional<std::string> blind_spot(const Process& /*process*/) const {
+    return std::nullopt;
+  }
+
+  [[nodiscard]] virtual std::optional<Handles> handles() const { return std::nullopt; }
+  // Adds what its own counters show. The growing lines are in `findings` already.
+  virtual void check(const History& /*history*/, Findings& /*findings*/,
+                     Dismissals& /*dismissed*/) const {}
+  // Adds what it knows to a finding or note that is otherwise complete.
+  virtual void annotate(const Evidence& /*evidence*/, Finding& /*finding*/) const {}
+};
+
+// A framework that runs code. Each frame and each process belongs to exactly one.
+class Runtime : public Framework {
+ public:
+  [[nodiscard]] virtual std::string_view name() const = 0;
+  [[nodiscard]] virtual bool runs_in(const Process& process) const = 0;
+
+  // Outside the standard library, installed packages, the system and generated files.
+  [[nodiscard]] virtual bool is_users_code(const Frame& frame) const = 0;
+  [[nodiscard]] virtual bool is_import(const Frame& /*frame*/) const { return false; }
+  // If its frames have no lines, only the callers can say which use of a function is meant.
+  [[nodiscard]] virtual bool needs_callers() const { return false; }
+
+  // For growth that no rule explains. Empty if the outcome of the search says it best.
+  [[nodiscard]] virtual std::optional<Remark> on_unknown_holder(const Fault& /*fault*/) const {
+    return std::nullopt;
+  }
+  // For forked workers that copy pages, if the runtime is a reason why they do.
+  [[nodiscard]] virtual std::optional<Remark> on_copy_on_write() const { return std::nullopt; }
+};
+
+// The runtimes are among them. Where several answer a question, the first counts.
+std::span<const Framework* const> frameworks();
+
+// A process can host several. The first is the one whose objects are searched.
+std::span<const Runtime* const> runtimes();
+const Runtime& runtime_of(const Process& process);
+const Runtime& runtime_of(const Frame& frame);
+
+// any_framework(&Framework::is_value, step)
+template <typename Question, typename Subject>
+bool any_framework(Question question, const Subject& subject) {
+  return std::ranges::any_of(frameworks(),
+                             [&](const Framework* one) { return (one->*question)(subject); });
+}
+
+}  // namespace memwhy

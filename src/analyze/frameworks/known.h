@@ -1,0 +1,34 @@
+// The frameworks, for framework.cpp to list. Everything else asks through framework.h.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include "analyze/frameworks/framework.h"
+
+namespace memwhy {
+
+const Runtime& dotnet_runtime();
+const Runtime& native_runtime();
+const Runtime& python_runtime();
+const Framework& numpy_framework();
+const Framework& pandas_framework();
+const Framework& pytorch_framework();
+const Framework& ray_framework();
+const Framework& tensorflow_framework();
+
+// What several of them need.
+
+bool has_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
+// In a package, in Python's standard library or in memwhy.
+bool is_installed(std::string_view path);
+
+// Whether most of a held fault's bytes are reached through objects of this type.
+bool is_mostly_in(const Fault& fault, std::string_view type);
+
+// Advice for views: ("array", ".copy()").
+std::string copy_into_one(std::string_view noun, std::string_view copy_method);
+
+}  // namespace memwhy

@@ -1,0 +1,54 @@
+// Callbacks that are registered again and again, with Python or with native code.
+#include "analyze/causes/rule.h"
+#include "analyze/frameworks/framework.h"
+#include "analyze/frameworks/python/python.h"
+
+namespace memwhy {
+namespace {
+
+constexpr Variant kCallbacks("callbacks");
+
+bool is_callable(const Step& step) {
+  return step.type == "method" || step.type == "function" || is_a(step, "functools.partial");
+}
+
+std::optional<Explanation> in_a_container(const Fault& fault, Conditions& conditions) {
+  if (!has_holder(fault, conditions)) return std::nullopt;
+  const Holder& holder = *fault.holder;
+  const bool has_hooks = any_framework(&Framework::has_hooks, holder.object());
+  if (!conditions.holds("the holder is a container, or has hooks",
+                        has_hooks || holder.object().length))
+    return std::nullopt;
+  const auto is_callable_item = [&](const Step& step) {
+    if (!is_callable(step) || !step.parent) return false;
+    if (has_hooks) return step.link == Link::kKey;
+    // A registry may wrap each in a record of its own.
+    return step.parent == holder.step ||
+           holder.paths->search.steps[*step.parent].parent == holder.step;
+  };
+  if (!conditions.at_least("share behind its callable items", Unit::kShare,
+                           holder.share_through(is_callable_item), kMost))
+    return std::nullopt;
+  return Explanation{
+      cause::kHeld, kCallbacks, "kept by callbacks",
+      "Callbacks keep being registered, and each keeps its object or the variables that it closes "
+      "over.",
+      "Register once, or unregister each when done: handle.remove() for a PyTorch hook."};
+}
+
+std::optional<Explanation> in_native_code(const Fault& fault, Conditions& conditions) {
+  if (!is_many_objects_of_native_code(fault, conditions) ||
+      !conditions.holds("they are callable", is_callable(fault.holder->root())))
+    return std::nullopt;
+  return Explanation{cause::kHeld, kCallbacks, "kept by callbacks",
+                     "Native code keeps more and more callbacks, and each keeps its object or "
+                     "the variables that it closes over.",
+                     "Register once, or unregister each when done: atexit.unregister() for "
+                     "atexit.register()."};
+}
+
+const Rule kContainerRule(510, "callbacks", in_a_container);
+const Rule kNativeRule(520, "native-callbacks", in_native_code);
+
+}  // namespace
+}  // namespace memwhy

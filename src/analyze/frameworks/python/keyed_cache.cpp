@@ -1,0 +1,39 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "analyze/causes/rule.h"
+
+namespace memwhy {
+namespace {
+
+bool is_memoiser(const Step& step) { return is_a(step, "functools._lru_cache_wrapper"); }
+
+std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+  if (!has_holder(fault, conditions)) return std::nullopt;
+  const Holder& holder = *fault.holder;
+  const std::vector<std::string> keys = holder.keys();
+  const std::string examples =
+      keys.empty() ? "" : fmt::format(", such as {}", fmt::join(keys, ", "));
+  const std::optional<uint32_t> owner = holder.object().parent;
+  const bool is_memoised =
+      is_memoiser(holder.object()) || (owner && is_memoiser(holder.paths->search.steps[*owner]));
+  if (conditions.holds("the holder is an lru_cache", is_memoised)) {
+    return Explanation{
+        cause::kCache, Variant("memoised"), "in a memoised function's results",
+        fmt::format("It keeps the arguments and the result of every distinct call{}.", examples),
+        "Give lru_cache a small maxsize, or drop the cache if calls seldom repeat."};
+  }
+  if (!conditions.holds("the holder is a dict", is_a(holder.object(), "dict")) ||
+      !conditions.holds("it gains keys, or was seen only once",
+                        holder.paths->growth_of(holder.step).value_or(1) > 0))
+    return std::nullopt;
+  return Explanation{cause::kCache, Variant("new-keys"), "kept under ever new keys",
+                     fmt::format("New keys keep arriving{}, and their entries stay.", examples),
+                     "Evict old entries, as lru_cache(maxsize=...) does, or make the keys repeat, "
+                     "by padding shapes to a few sizes for example."};
+}
+
+const Rule kRule(710, "keyed-cache", explain);
+
+}  // namespace
+}  // namespace memwhy

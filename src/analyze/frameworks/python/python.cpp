@@ -1,0 +1,72 @@
+// CPython and its standard library.
+#include "analyze/frameworks/python/python.h"
+
+#include <fmt/format.h>
+
+#include "analyze/frameworks/known.h"
+
+namespace memwhy {
+namespace {
+
+class Python final : public Runtime {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "Python"; }
+  [[nodiscard]] bool runs_in(const Process& process) const override {
+    return process.python_version != 0;
+  }
+
+  [[nodiscard]] bool is_users_code(const Frame& frame) const override {
+    const std::string_view file = frame.file;
+    if (file.starts_with("<ipython-input") || file == "<stdin>") return true;
+    const bool is_generated =
+        file.empty() || file.starts_with('<') || any_framework(&Framework::generated, file);
+    const bool is_launcher = has_any(file, {"/bin/"}) && !file.ends_with(".py");
+    return !is_generated && !is_launcher && !is_installed(file);
+  }
+
+  [[nodiscard]] bool is_import(const Frame& frame) const override {
+    return frame.file.starts_with("<frozen importlib");
+  }
+
+  [[nodiscard]] bool is_queue(const Step& object) const override {
+    return mentions(object, "Queue") || is_a(object, "collections.deque");
+  }
+
+  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Fault& fault) const override {
+    if (fault.is_on_device() || !is_mostly_in(fault, "memoryview")) return std::nullopt;
+    return "Append each slice to one bytearray, or keep bytes(view) in place of the view.";
+  }
+
+  [[nodiscard]] std::optional<std::string> blind_spot(const Process& process) const override {
+    if ((process.limits & protocol::kUnknownInterpreter) == 0) return std::nullopt;
+    return fmt::format(
+        "memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks "
+        "are native only",
+        process.python_version >> 24, process.python_version >> 16 & 0xff);
+  }
+
+  [[nodiscard]] std::optional<Remark> on_copy_on_write() const override {
+    return Remark{
+        "In Python, merely reading an object writes its reference count.",
+        "Keep the dataset in NumPy arrays, tensors or Arrow tables rather than in lists, dicts "
+        "and strings, or use fewer workers."};
+  }
+};
+
+}  // namespace
+
+const Runtime& python_runtime() {
+  static const Python instance;
+  return instance;
+}
+
+bool is_many_objects_of_native_code(const Fault& fault, Conditions& conditions) {
+  constexpr size_t kManyObjects = 16;
+  return conditions.holds(
+             "only native code refers to its holder",
+             fault.is_rooted_in(Link::kOutside) && fault.holder->root().label.empty()) &&
+         conditions.at_least("such objects", Unit::kCount, fault.holder->count_roots(),
+                             kManyObjects);
+}
+
+}  // namespace memwhy

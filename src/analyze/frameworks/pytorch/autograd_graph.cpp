@@ -1,0 +1,50 @@
+#include "analyze/causes/rule.h"
+
+namespace memwhy {
+namespace {
+
+// A node of the graph. AutogradMeta alone is not one: any tensor with a gradient has it.
+bool is_graph_node(const Step& step) {
+  if (step.link != Link::kNative)
+    return is_a(step, "torch._C._FunctionBase") || mentions(step, "BackwardCFunction");
+  return mentions(step, "torch::autograd::generated::") ||
+         mentions(step, "torch::autograd::PyNode") || mentions(step, "torch::autograd::CppNode") ||
+         mentions(step, "torch::autograd::CopySlices");
+}
+
+// One tensor's AutogradMeta leads straight to another tensor's only through .grad.
+bool is_gradient(const Step& step) {
+  return mentions(step, "AutogradMeta c10::TensorImpl torch::autograd::AutogradMeta");
+}
+
+std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+  if (!is_mostly_through(fault, conditions, "share behind autograd nodes", is_graph_node))
+    return std::nullopt;
+  if (conditions.at_least("share behind a .grad", Unit::kShare,
+                          fault.holder->share_through(is_gradient), kMost)) {
+    return Explanation{
+        cause::kAutogradGraph, Variant("graphs-of-gradients"), "in the graphs of gradients",
+        "A .grad has a graph of its own, as after backward(create_graph=True), and "
+        "that keeps the activations of its step.",
+        "Use torch.autograd.grad() for higher derivatives. Or set each .grad to None "
+        "after use, as zero_grad(set_to_none=True) does."};
+  }
+  if (conditions.holds("the holder is one tensor",
+                       mentions(fault.holder->object(), "torch.Tensor"))) {
+    return Explanation{cause::kAutogradGraph, Variant("one-graph"), "in an autograd graph",
+                       "This one tensor is computed from its previous value, so its graph reaches "
+                       "back through every step.",
+                       "For a running total, add .item() or .detach() of each term. For a "
+                       "recurrent state, .detach() it between steps."};
+  }
+  return Explanation{
+      cause::kAutogradGraph, Variant("many-graphs"), "in autograd graphs",
+      "Each kept tensor has a graph, and that keeps the activations that it was computed from.",
+      "Keep .detach() or .item() of each. Run inference under torch.no_grad(): model.eval() does "
+      "not turn autograd off."};
+}
+
+const Rule kRule(310, "autograd-graph", explain);
+
+}  // namespace
+}  // namespace memwhy

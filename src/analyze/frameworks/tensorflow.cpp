@@ -1,0 +1,125 @@
+// TensorFlow, and Keras on it.
+#include "analyze/causes/rule.h"
+#include "analyze/frameworks/known.h"
+
+namespace memwhy {
+namespace {
+
+bool is_gradient_tape(const Step& step) {
+  return is_a(step, "tensorflow.python.eager.backprop.GradientTape");
+}
+
+bool is_data_pipeline(const Step& step) { return mentions(step, "tensorflow::data::"); }
+
+bool is_runtime(const Step& step) {
+  return mentions(step, "tensorflow::ThreadPoolDevice") ||
+         mentions(step, "tensorflow::EagerContext");
+}
+
+class TensorFlow final : public Framework {
+ public:
+  [[nodiscard]] bool generated(std::string_view file) const override {
+    return has_any(file, {"/__autograph_generated_file"});
+  }
+
+  [[nodiscard]] bool is_value(const Step& object) const override {
+    return is_gradient_tape(object);
+  }
+
+  [[nodiscard]] bool accumulates(const Holder& holder) const override {
+    return is_gradient_tape(holder.object()) || holder.share_through(is_data_pipeline) > 0;
+  }
+};
+
+std::optional<Explanation> on_a_tape(const Fault& fault, Conditions& conditions) {
+  if (!is_mostly_through(fault, conditions, "share behind a GradientTape", is_gradient_tape))
+    return std::nullopt;
+  return Explanation{cause::kAutogradGraph, Variant("gradient-tape"), "on a GradientTape",
+                     "A tape keeps the tensors of the operations that it has recorded.",
+                     "Open a new tape inside each step, and do not keep it afterwards."};
+}
+
+// Every tensor points at its device, and that at every resource. So a path from one object into
+// the runtime names no holder.
+bool leads_into(const Fault& fault, Conditions& conditions, std::string_view what,
+                bool (*matches)(const Step&)) {
+  return is_mostly_through(fault, conditions, what, matches) &&
+         conditions.holds("the holder is not a container", !fault.holder->object().length);
+}
+
+std::optional<Explanation> in_a_pipeline(const Fault& fault, Conditions& conditions) {
+  if (!leads_into(fault, conditions, "share behind tf.data", is_data_pipeline)) return std::nullopt;
+  return Explanation{
+      cause::kCache,
+      Variant("tensorflow-data"),
+      "in a tf.data pipeline",
+      "It keeps elements that have passed: cache() all of them, and shuffle() as many "
+      "as its buffer takes.",
+      "Give cache() a file name, or put it before the steps that enlarge the data. "
+      "Give shuffle() a smaller buffer.",
+      false};
+}
+
+std::optional<Explanation> in_the_runtime(const Fault& fault, Conditions& conditions) {
+  if (!leads_into(fault, conditions, "share behind TensorFlow's runtime", is_runtime))
+    return std::nullopt;
+  return Explanation{
+      cause::kUnknown,
+      Variant("tensorflow-runtime"),
+      "in TensorFlow's runtime",
+      "TensorFlow keeps these blocks, and memwhy cannot tell for which of your objects.",
+      "Look for variables, tables or datasets that the loop makes anew, and make each once.",
+      false};
+}
+
+const Rule kTapeRule(300, "gradient-tape", on_a_tape);
+const Rule kPipelineRule(700, "tensorflow-data", in_a_pipeline);
+const Rule kRuntimeRule(720, "tensorflow-runtime", in_the_runtime);
+
+// A small share is enough, as much of a traced graph is Python objects, made under no native frame.
+const Rule kTracesRule(
+    400, "tensorflow-traces",
+    Library{.functions = {"TF_FinishOperation", "TF_GraphToFunction", "TFE_ContextAddFunction",
+                          "KernelAndDeviceFunc::Init", "::InstantiateMultiDevice"},
+            .is_pool = false,
+            .least_share = 0.15,
+            .explanation =
+                {cause::kCache, Variant("tensorflow-traces"), "in traced TensorFlow graphs",
+                 "A tf.function is traced again and again, and every graph is kept.",
+                 "Pass tensors instead of Python numbers, and define the function once, outside "
+                 "the loop. "
+                 "For changing shapes, give it an input_signature or reduce_retracing=True."},
+            .warm_up = 32 * kMiB});
+
+const Rule kKernelsRule(
+    410, "tensorflow-kernels",
+    Library{
+        .functions = {"GetOrCreateKernelAndDevice", "KernelAndDeviceOp::Init"},
+        .is_pool = false,
+        .least_share = kMost,
+        .explanation = {
+            cause::kCache, Variant("tensorflow-kernels"), "in TensorFlow's kernel cache",
+            "Eager execution keeps a kernel for each distinct operation and set of attributes.",
+            "No setting bounds it. Make the attributes repeat, or move the loop's body into one "
+            "tf.function."}});
+
+const Rule kPoolRule(
+    610, "tensorflow-pool",
+    Library{
+        .functions = {"::BFCAllocator::Extend"},
+        .is_pool = true,
+        .least_share = kMost,
+        .explanation = {cause::kUnknown, Variant("tensorflow-pool"), "in TensorFlow's pool",
+                        "TensorFlow takes large tensors from a pool that does not shrink. memwhy "
+                        "sees its size, "
+                        "but not which of its bytes are in use.",
+                        "Run again with TF_ONEDNN_USE_SYSTEM_ALLOCATOR=1 to see each tensor."}});
+
+}  // namespace
+
+const Framework& tensorflow_framework() {
+  static const TensorFlow instance;
+  return instance;
+}
+
+}  // namespace memwhy

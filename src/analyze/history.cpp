@@ -1,0 +1,209 @@
+#include "analyze/history.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "model/thinning.h"
+
+namespace memwhy {
+
+namespace {
+
+Bytes without_files(const Moment& moment) {
+  const Ledger ledger = ledger_of(moment);
+  return ledger.total() - ledger[Part::kFiles];
+}
+
+// The destructors of a large library bring in 50 MiB of its code, after the job has freed its data.
+// So a reading in which every process is shutting down counts only if it has more than that to
+// show.
+std::vector<Ledger> ledgers_without_exit(const Evidence& evidence) {
+  std::vector<Ledger> ledgers;
+  Bytes most = 0;
+  for (const Moment& moment : evidence.moments) {
+    const bool is_exit = std::ranges::all_of(moment.accounts, [&](const Account& account) {
+      return moment.end > evidence.processes[account.process].teardown.value_or(moment.end);
+    });
+    if (!is_exit || without_files(moment) > most + most / 50) ledgers.push_back(ledger_of(moment));
+    most = std::max(most, without_files(moment));
+  }
+  return ledgers;
+}
+
+// The top is often a plateau that lasts into teardown, when all that was live has just been freed.
+// Of readings that differ by no more than their noise, the one with most in use says most.
+Ledger find_highest(const std::vector<Ledger>& ledgers) {
+  if (ledgers.empty()) return {};
+  Ledger highest = std::ranges::max(ledgers, {}, &Ledger::total);
+  const Bytes total = highest.total();
+  for (const Ledger& ledger : ledgers) {
+    if (ledger.total() >= total - total / 50 &&
+        ledger[Part::kRetained] < highest[Part::kRetained] - total / 50)
+      highest = ledger;
+  }
+  return highest;
+}
+
+// A job can hang at its limit for a while before it ends, thrashing or saving its work. That must
+// not pass for growth that has levelled off.
+std::optional<Seconds> find_stall(const Evidence& evidence) {
+  constexpr Seconds kLongestStall = 180;
+  Bytes highest = 0;
+  for (const Moment& moment : evidence.moments) highest = std::max(highest, without_files(moment));
+  const Run& run = evidence.run;
+  const bool ran_out =
+      run.exit ? run.exit->out_of_memory : run.room() > 0 && highest > run.room() / 20 * 19;
+  const auto top = std::ranges::find_if(evidence.moments, [&](const Moment& moment) {
+    return without_files(moment) >= highest - highest / 100;
+  });
+  if (!ran_out || evidence.moments.end() - top < 3 ||
+      evidence.duration() - top->end > kLongestStall)
+    return std::nullopt;
+  return top[1].end;
+}
+
+}  // namespace
+
+Usage Track::after(size_t moment) const {
+  const auto next = std::ranges::upper_bound(changes, moment, {}, &Change::moment);
+  return next == changes.begin() ? Usage{} : *next[-1].usage;
+}
+
+Bytes Track::high_in(size_t moment) const {
+  const auto change = std::ranges::lower_bound(changes, moment, {}, &Change::moment);
+  return change != changes.end() && change->moment == moment ? change->usage->high
+                                                             : after(moment).last;
+}
+
+History::History(const Evidence& evidence)
+    : evidence(evidence),
+      sites(evidence),
+      readings_(evidence.processes.size()),
+      importing_(evidence.processes.size()),
+      time_importing_(evidence.processes.size()),
+      highest_(find_highest(ledgers_without_exit(evidence))),
+      stall_(find_stall(evidence)) {
+  std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
+  for (size_t at = 0; at < evidence.moments.size(); ++at) {
+    const Moment& moment = evidence.moments[at];
+    for (const Account& account : moment.accounts)
+      readings_[account.process].push_back({at, &account});
+    for (const Usage& usage : moment.usage) {
+      const auto [entry, added] =
+          track_of[usage.process].try_emplace(usage.source(), tracks_.size());
+      if (added) tracks_.push_back({usage.process, usage.stack, usage.kind, usage.device});
+      tracks_[entry->second].changes.push_back({at, &usage});
+      if (usage.fresh > 0 && sites.is_import(usage.stack)) importing_[usage.process].insert(at);
+    }
+  }
+  for (ProcessId process = 0; process < readings_.size(); ++process) {
+    if (!readings_[process].empty()) measured_.push_back(process);
+    for (const size_t moment : importing_[process]) time_importing_[process] += length_of(moment);
+  }
+}
+
+Series History::series_of(const Tracks& tracks) const {
+  const std::vector<Reading>& readings = readings_[tracks.front()->process];
+  if (readings.empty()) return {};
+  const size_t first = readings.front().moment;
+  // First as differences from the level with which each moment began.
+  Series series(readings.back().moment - first + 1);
+  std::vector<Bytes> net_change(series.size());
+  for (const Track* track : tracks) {
+    Bytes before = 0;
+    for (const auto& [moment, usage] : track->changes) {
+      const size_t at = std::max(moment, first) - first;
+      if (at >= series.size()) break;
+      series[at].low += usage->low - before;
+      series[at].high += usage->high - before;
+      series[at].fresh += usage->fresh;
+      net_change[at] += usage->last - before;
+      before = usage->last;
+    }
+  }
+  Bytes level = 0;
+  for (size_t at = 0; at < series.size(); ++at) {
+    series[at] = {evidence.moments[first + at].end, level + series[at].low, level + series[at].high,
+                  series[at].fresh};
+    level += net_change[at];
+  }
+  return series;
+}
+
+Series History::series_of(ProcessId process,
+                          const std::function<Bytes(const Account&)>& value) const {
+  Series series;
+  for (const auto& [moment, account] : readings_[process]) {
+    Account at_lowest = *account;
+    at_lowest.ledger = account->lowest;
+    series.push_back({evidence.moments[moment].end, value(at_lowest), value(*account)});
+  }
+  return series;
+}
+
+Series History::series_after_imports(ProcessId process,
+                                     const std::function<Bytes(const Account&)>& value) const {
+  Series series = series_of(process, value);
+  const Seconds imported = imports_end(process);
+  std::erase_if(series, [&](const Window& window) { return window.end < imported; });
+  return series;
+}
+
+GrowthCriteria History::criteria_for(ProcessId process) const {
+  const Process& facts = evidence.processes[process];
+  // Python's shutdown begins with a collection, which no sample shows. A large heap or a busy
+  // machine slows that as much as the part that is seen.
+  constexpr Seconds kLongestUnseenTeardown = 2;
+  const Seconds seen = facts.ended && facts.teardown ? *facts.ended - *facts.teardown : 0;
+  return {.born = facts.started,
+          .importing = std::min(time_importing_[process], kLongestImport),
+          .ended = facts.ended.has_value(),
+          .teardown = stall_ ? std::min(*stall_, facts.teardown.value_or(*stall_)) : facts.teardown,
+          .unseen_teardown = std::clamp(seen, 0.0, kLongestUnseenTeardown),
+          .urgent = highest_.total() / 4};
+}
+
+bool History::is_passing(ProcessId process) const {
+  const Process& facts = evidence.processes[process];
+  const Seconds duration = stall_.value_or(evidence.duration());
+  const bool was_killed_for_it = evidence.run.exit && evidence.run.exit->out_of_memory;
+  return facts.ended && !facts.killed_for_memory && *facts.ended - facts.started < duration / 3 &&
+         (!was_killed_for_it || *facts.ended <= duration * 0.9);
+}
+
+size_t History::moment_at(Seconds time) const {
+  const auto moment = std::ranges::lower_bound(evidence.moments, time, {}, &Moment::end);
+  return std::min<size_t>(moment - evidence.moments.begin(), evidence.moments.size() - 1);
+}
+
+Seconds History::length_of(size_t moment) const {
+  return evidence.moments[moment].end - (moment == 0 ? 0 : evidence.moments[moment - 1].end);
+}
+
+Seconds History::imports_end(ProcessId process) const {
+  // The end of the first stretch of imports. A lazy one much later is not part of starting up.
+  constexpr Seconds kLongestPause = 1;
+  Seconds end = evidence.processes[process].started;
+  for (const size_t moment : importing_[process]) {
+    if (evidence.moments[moment].end - length_of(moment) > end + kLongestPause) break;
+    end = evidence.moments[moment].end;
+  }
+  return end;
+}
+
+Seconds History::activity() const {
+  // The process that worked longest counts, as others may be importing while it works.
+  Seconds longest = 0;
+  for (const ProcessId process : measured_) {
+    Seconds active = 0;
+    for (const auto& [moment, account] : readings_[process]) {
+      const Seconds end = evidence.moments[moment].end;
+      const bool closing = end > evidence.processes[process].teardown.value_or(end);
+      if (!closing && !importing_[process].contains(moment)) active += length_of(moment);
+    }
+    longest = std::max(longest, active);
+  }
+  return longest;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,86 @@
+// The evidence, arranged for questions about one process or one stack over time.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "analyze/growth.h"
+#include "analyze/sites.h"
+#include "model/evidence.h"
+
+namespace memwhy {
+
+inline constexpr Seconds kLongestImport = 120;
+
+// The blocks of one kind that one stack made in one process.
+struct Track {
+  struct Change {
+    size_t moment;  // An index into Evidence::moments.
+    const Usage* usage;
+  };
+
+  ProcessId process;
+  StackId stack;
+  BlockKind kind;
+  DeviceId device;
+  std::vector<Change> changes;
+
+  // As of the end of a moment. All zeros before the first change.
+  [[nodiscard]] Usage after(size_t moment) const;
+  [[nodiscard]] Bytes high_in(size_t moment) const;
+};
+using Tracks = std::vector<const Track*>;
+
+class History {
+ public:
+  explicit History(const Evidence& evidence);
+
+  const Evidence& evidence;
+  const Sites sites;
+
+  [[nodiscard]] std::span<const Track> tracks() const { return tracks_; }
+
+  // Processes that have at least one reading.
+  [[nodiscard]] std::span<const ProcessId> measured() const { return measured_; }
+
+  // Over the life of the process that the tracks belong to.
+  [[nodiscard]] Series series_of(const Tracks& tracks) const;
+  [[nodiscard]] Series series_of(ProcessId process,
+                                 const std::function<Bytes(const Account&)>& value) const;
+  [[nodiscard]] Series series_after_imports(
+      ProcessId process, const std::function<Bytes(const Account&)>& value) const;
+
+  [[nodiscard]] GrowthCriteria criteria_for(ProcessId process) const;
+
+  // Short-lived processes, such as the loader workers of one epoch, take their growth with them.
+  [[nodiscard]] bool is_passing(ProcessId process) const;
+
+  [[nodiscard]] size_t moment_at(Seconds time) const;
+  [[nodiscard]] const Ledger& highest_ledger() const { return highest_; }
+
+  [[nodiscard]] Seconds imports_end(ProcessId process) const;
+
+  // The length of the run, less the time that went on imports.
+  [[nodiscard]] Seconds activity() const;
+
+ private:
+  struct Reading {
+    size_t moment;
+    const Account* account;
+  };
+
+  [[nodiscard]] Seconds length_of(size_t moment) const;
+
+  std::vector<Track> tracks_;
+  std::vector<std::vector<Reading>> readings_;  // By process.
+  std::vector<std::set<size_t>> importing_;     // By process, the moments in which it did.
+  std::vector<Seconds> time_importing_;
+  std::vector<ProcessId> measured_;
+  Ledger highest_;
+  std::optional<Seconds> stall_;
+};
+
+}  // namespace memwhy

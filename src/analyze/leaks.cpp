@@ -1,0 +1,309 @@
+#include "analyze/leaks.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <utility>
+
+#include "analyze/frameworks/framework.h"
+
+namespace memwhy {
+namespace {
+
+constexpr double kLeastShare =
+    0.25;  // Of a line's sampled bytes, for an object to be their holder.
+constexpr double kUnreachedShare = 0.8;  // A stale pointer can reach a leaked block or two.
+constexpr int kAmpleTargets = 16;
+constexpr size_t kFewTargets = 3;
+
+Bytes weight_of(const std::vector<const Target*>& targets) {
+  Bytes sum = 0;
+  for (const Target* target : targets) sum += target->weight;
+  return sum;
+}
+
+double share(Bytes part, Bytes whole) {
+  return static_cast<double>(part) / static_cast<double>(std::max<Bytes>(whole, 1));
+}
+
+// A stale word in some library's object can point into a large block by chance.
+bool is_doubtful(const Holder& holder) {
+  return holder.targets.size() < kFewTargets &&
+         std::ranges::all_of(holder.targets, [&](const Target* target) {
+           const Step& last = holder.paths->search.steps[target->step.value_or(0)];
+           return last.link == Link::kNative && target->viewed == 0;
+         });
+}
+
+// Weights, a dataset and the current batch lie in a pool too, and do not enlarge it.
+bool can_enlarge_pool(const Holder& holder) {
+  if (holder.targets.size() < kFewTargets) return false;
+  if (holder.object().length) return holder.paths->growth_of(holder.step).value_or(1) > 0;
+  return holder.paths->gain_of(holder.step) > weight_of(holder.targets) / 4 ||
+         any_framework(&Framework::accumulates, holder);
+}
+
+// Most of a pool's slices have no pointer to their start, so only the reached ones have a say. Nor
+// have those of a holder that stays as it is.
+Bytes voters_in_pool(const std::vector<Holder>& holders) {
+  Bytes voters = 0;
+  for (const Holder& holder : holders) {
+    if (can_enlarge_pool(holder) || !holder.paths->gain_of(holder.step))
+      voters += weight_of(holder.targets);
+  }
+  return voters;
+}
+
+// One line that feeds a list for each layer or metric is one fault, though no list has much of it.
+std::vector<Holder> with_siblings_joined(const std::map<std::string, Holder>& by_text) {
+  constexpr size_t kFewestSiblings = 3;
+  std::map<std::string, std::vector<Bytes>> weights;
+  for (const auto& [text, holder] : by_text) {
+    for (const std::string& pattern : holder.paths->patterns_of(holder.step))
+      weights[pattern].push_back(weight_of(holder.targets));
+  }
+  std::erase_if(weights, [](const auto& entry) {
+    const std::vector<Bytes>& each = entry.second;
+    return each.size() < kFewestSiblings ||
+           2 * std::ranges::max(each) > std::reduce(each.begin(), each.end());
+  });
+
+  std::map<std::string, Holder> joined;
+  for (const auto& [text, holder] : by_text) {
+    std::string name = text;
+    for (const std::string& pattern : holder.paths->patterns_of(holder.step)) {
+      if (weights.contains(pattern)) name = pattern;
+    }
+    Holder& all = joined.try_emplace(name, Holder{holder.paths, holder.step, name}).first->second;
+    std::ranges::copy(holder.targets, std::back_inserter(all.targets));
+  }
+  std::vector<Holder> holders;
+  holders.reserve(joined.size());
+  for (auto& [name, holder] : joined) holders.push_back(std::move(holder));
+  return holders;
+}
+
+// What one search says of one suspect's blocks.
+struct Vote {
+  const Paths* paths = nullptr;
+  std::vector<Holder> holders;  // Largest first, and doubtful ones last.
+  Bytes reached = 0;
+  Bytes unreached = 0;
+  // An early search may have sought only a minor stack of the line, and not the one that grows.
+  bool is_representative = false;
+
+  [[nodiscard]] bool is_complete() const {
+    return is_representative && paths->search.outcome == SearchOutcome::kComplete;
+  }
+  // What a search did not reach counts only if it looked everywhere.
+  [[nodiscard]] Bytes decided() const { return reached + (is_complete() ? unreached : 0); }
+};
+
+Vote vote_on(const Suspect& suspect, const Paths& paths) {
+  std::map<StackId, Bytes> unsought;
+  Bytes grew = 0;
+  for (const Suspect::TrackGrowth& part : suspect.shares) {
+    unsought[part.track->stack] += part.grew;
+    grew += part.grew;
+  }
+  Bytes sought = 0;
+  int targets = 0;
+  Vote vote{&paths};
+  std::map<std::string, Holder> by_text;
+  for (const Target& target : paths.search.targets) {
+    if (!unsought.contains(target.stack)) continue;
+    sought += std::exchange(unsought[target.stack], 0);
+    ++targets;
+    (target.step ? vote.reached : vote.unreached) += target.weight;
+    if (!target.step) continue;
+    const uint32_t step = paths.holder_of(target);
+    by_text.try_emplace(paths.text_of(step), Holder{&paths, step})
+        .first->second.targets.push_back(&target);
+  }
+  vote.is_representative = targets >= kAmpleTargets || share(sought, grew) >= kLeastShare;
+  vote.holders = with_siblings_joined(by_text);
+  std::ranges::stable_sort(vote.holders, std::greater(), [](const Holder& holder) {
+    return std::pair(!is_doubtful(holder), weight_of(holder.targets));
+  });
+  return vote;
+}
+
+bool only_lines_tell_apart(const Fault& one, const Fault& other) {
+  if (!one.holder || !other.holder) return true;
+  // All managed holders have the same text.
+  if (one.is_rooted_in(Link::kManaged)) return other.is_rooted_in(Link::kManaged);
+  // Two workers may reach the same attribute by different routes.
+  return one.suspect.process != other.suspect.process && one.holder->text != other.holder->text &&
+         one.holder->object().label == other.holder->object().label;
+}
+
+void absorb(Fault& kept, const Fault& other) {
+  // Short-lived processes follow one another, so their sizes do not add up.
+  if (!kept.passes) {
+    kept.bytes += other.bytes;
+    kept.per_second += other.per_second;
+  }
+  kept.processes.insert(other.processes.begin(), other.processes.end());
+  kept.suspect.shares.insert(kept.suspect.shares.end(), other.suspect.shares.begin(),
+                             other.suspect.shares.end());
+  if (kept.holder && other.holder && kept.holder->paths == other.holder->paths) {
+    std::ranges::copy(other.holder->targets, std::back_inserter(kept.holder->targets));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> Holder::keys() const {
+  std::vector<std::string> found;
+  for (const Step& child : paths->search.steps) {
+    const bool is_number =
+        child.link == Link::kKey && !child.label.empty() && !child.label.starts_with('\'');
+    if (child.parent == step && is_number && std::ranges::count(found, child.label) == 0)
+      found.push_back(child.label);
+  }
+  return found;
+}
+
+size_t Holder::count_roots() const {
+  std::set<uint32_t> roots;
+  for (const Target* target : targets)
+    roots.insert(paths->path_to(target->step.value_or(0)).front());
+  return roots.size();
+}
+
+double Holder::share_through(const std::function<bool(const Step&)>& matches) const {
+  Bytes through = 0;
+  for (const Target* target : targets) {
+    const auto is_match = [&](uint32_t at) { return matches(paths->search.steps[at]); };
+    if (std::ranges::any_of(paths->path_to(target->step.value_or(0)), is_match))
+      through += target->weight;
+  }
+  return share(through, weight_of(targets));
+}
+
+double Fault::share_under(const std::function<bool(const Frame&)>& matches) const {
+  Bytes under = 0;
+  Bytes all = 0;
+  for (const auto& [track, grew] : suspect.shares) {
+    all += grew;
+    if (std::ranges::any_of(evidence->frames_of(track->stack),
+                            [&](const Frame* frame) { return matches(*frame); }))
+      under += grew;
+  }
+  return share(under, all);
+}
+
+Faults::Faults(const History& history, Dismissals& dismissed) : history_(history) {
+  std::map<ProcessId, const Paths*> latest;
+  for (const Search& search : history.evidence.searches) {
+    const Paths& paths = searches_.emplace_back(search, latest[search.process]);
+    if (!search.steps.empty()) latest[search.process] = &paths;
+  }
+  std::vector<Fault> parts;
+  for (const Suspect& suspect : find_suspects(history, GrowthCriteria{}.shortest, &dismissed))
+    std::ranges::move(attribute(suspect), std::back_inserter(parts));
+  std::ranges::stable_sort(parts, std::greater(), [](const Fault& fault) {
+    return std::pair(fault.holder.has_value(), fault.bytes);
+  });
+  for (Fault& part : parts) {
+    const auto kept =
+        std::ranges::find_if(faults_, [&](const Fault& fault) { return can_merge(fault, part); });
+    if (kept != faults_.end()) {
+      absorb(*kept, part);
+    } else {
+      faults_.push_back(std::move(part));
+    }
+  }
+}
+
+std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
+  Fault whole{&history_.evidence,        suspect,           suspect.growth.bytes,
+              suspect.growth.per_second, {suspect.process}, history_.is_passing(suspect.process)};
+  Vote best;
+  for (const Paths& paths : searches_) {
+    if (paths.search.process != suspect.process) continue;
+    Vote vote = vote_on(suspect, paths);
+    if (vote.reached + vote.unreached > 0 &&
+        (best.paths == nullptr || vote.decided() >= best.decided()))
+      best = std::move(vote);
+  }
+  Conditions& conditions = whole.holder_conditions;
+  if (!conditions.holds("a search sought its blocks", best.paths != nullptr)) return {whole};
+  conditions.note("that search ran after", Unit::kSeconds, best.paths->search.time);
+  conditions.holds("it was complete, and sought enough of them", best.is_complete());
+  conditions.note("bytes that it reached", Unit::kBytes, best.reached);
+  conditions.note("bytes that it did not reach", Unit::kBytes, best.unreached);
+
+  Bytes voters = suspect.may_be_pool() ? best.reached : best.decided();
+  if (suspect.is_pool) {
+    voters = voters_in_pool(best.holders);
+    std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
+  }
+  Bytes most = 0;
+  for (const Holder& holder : best.holders) most = std::max(most, weight_of(holder.targets));
+  std::erase_if(best.holders, [&](const Holder& holder) {
+    // A buffer that is being rebuilt has a slightly larger twin, which nothing holds yet.
+    const bool on_thin_evidence = !best.is_complete() && holder.targets.size() < kFewTargets &&
+                                  best.unreached > 2 * best.reached;
+    return share(weight_of(holder.targets), voters) < kLeastShare || on_thin_evidence;
+  });
+  if (conditions.at_least("largest share behind one object", Unit::kShare, share(most, voters),
+                          kLeastShare))
+    conditions.holds("that rests on enough blocks", !best.holders.empty());
+  if (best.holders.empty()) {
+    whole.reach = Reach::kCutShort;
+    if (best.is_complete()) {
+      const bool is_unreached =
+          conditions.at_least("share that nothing reaches", Unit::kShare,
+                              share(best.unreached, best.decided()), kUnreachedShare);
+      whole.reach = is_unreached ? Reach::kUnreached : Reach::kScattered;
+    }
+    return {whole};
+  }
+
+  // One line can feed several holders, but a second counts only if it is seen to grow.
+  best.holders.erase(std::remove_if(best.holders.begin() + 1, best.holders.end(),
+                                    [](const Holder& holder) {
+                                      return holder.paths->growth_of(holder.step).value_or(0) <= 0;
+                                    }),
+                     best.holders.end());
+  Bytes held = 0;
+  for (const Holder& holder : best.holders) held += weight_of(holder.targets);
+  std::vector<Fault> parts;
+  for (const Holder& holder : best.holders) {
+    Fault& part = parts.emplace_back(whole);
+    part.bytes = static_cast<Bytes>(static_cast<double>(whole.bytes) *
+                                    share(weight_of(holder.targets), held));
+    part.per_second *= share(weight_of(holder.targets), held);
+    part.reach = Reach::kHeld;
+    part.holder = holder;
+    std::vector<Suspect::TrackGrowth>& shares = part.suspect.shares;
+    std::stable_partition(shares.begin(), shares.end(), [&](const Suspect::TrackGrowth& of_track) {
+      return std::ranges::count(holder.targets, of_track.track->stack, &Target::stack) > 0;
+    });
+  }
+  return parts;
+}
+
+// It has no cause yet, as the rules need the whole fault.
+Identity Faults::identify(const Fault& fault) const {
+  Identity identity{.is_on_device = fault.is_on_device()};
+  if (fault.holder) identity.holder = fault.holder->text;
+  if (const uint32_t site = history_.sites.site(fault.suspect.largest().stack);
+      site != Sites::kNone)
+    identity.site = history_.evidence.frames[site];
+  return identity;
+}
+
+bool Faults::can_merge(const Fault& kept, const Fault& other) const {
+  // What has stopped does not add up with what goes on.
+  if (kept.passes != other.passes || kept.suspect.fate != other.suspect.fate ||
+      kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
+    return false;
+  Identity ours = identify(kept);
+  if (only_lines_tell_apart(kept, other)) ours.holder.reset();
+  return is_same(ours, identify(other), Across::kLines);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,83 @@
+// Joins growing lines to their holders. One fault is one finding, however many lines it has.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analyze/history.h"
+#include "analyze/holder_paths.h"
+#include "analyze/identity.h"
+#include "analyze/suspects.h"
+
+namespace memwhy {
+
+enum class Reach : uint8_t {
+  kHeld,
+  kUnreached,  // A completed search found nothing that refers to the blocks.
+  kScattered,  // Many objects hold a few each.
+  kCutShort,
+  kNotSearched,
+};
+
+struct Holder {
+  const Paths* paths;
+  uint32_t step;  // One of them, if the text stands for several.
+  std::string text;
+  std::vector<const Target*> targets;
+
+  [[nodiscard]] const Step& object() const { return paths->search.steps[step]; }
+  [[nodiscard]] const Step& root() const {
+    return paths->search.steps[paths->path_to(step).front()];
+  }
+
+  // Paths that read alike can begin at different objects, as in many calls of one function.
+  [[nodiscard]] size_t count_roots() const;
+
+  // A few of its keys, where they are plain numbers or shapes.
+  [[nodiscard]] std::vector<std::string> keys() const;
+
+  // The share of its bytes whose path, from the root to the block, has such a step.
+  [[nodiscard]] double share_through(const std::function<bool(const Step&)>& matches) const;
+};
+
+struct Fault {
+  const Evidence* evidence = nullptr;
+  Suspect suspect;  // The largest of its lines, with the shares of all.
+  Bytes bytes = 0;
+  double per_second = 0;
+  std::set<ProcessId> processes;
+  bool passes = false;  // It ends with its short-lived process.
+  Reach reach = Reach::kNotSearched;
+  std::optional<Holder> holder;
+  Conditions holder_conditions;
+
+  [[nodiscard]] const Process& process() const { return evidence->processes[suspect.process]; }
+  [[nodiscard]] bool is_on_device() const { return suspect.largest().device != kHost; }
+  [[nodiscard]] bool is_rooted_in(Link link) const { return holder && holder->root().link == link; }
+
+  // The share of its bytes that were allocated under such a frame.
+  [[nodiscard]] double share_under(const std::function<bool(const Frame&)>& matches) const;
+};
+
+class Faults {
+ public:
+  Faults(const History& history, Dismissals& dismissed);
+  Faults(const Faults&) = delete;
+  Faults& operator=(const Faults&) = delete;
+
+  [[nodiscard]] const std::vector<Fault>& all() const { return faults_; }
+
+ private:
+  [[nodiscard]] std::vector<Fault> attribute(const Suspect& suspect) const;
+  [[nodiscard]] Identity identify(const Fault& fault) const;
+  [[nodiscard]] bool can_merge(const Fault& kept, const Fault& other) const;
+
+  const History& history_;
+  std::deque<Paths> searches_;
+  std::vector<Fault> faults_;
+};
+
+}  // namespace memwhy

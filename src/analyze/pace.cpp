@@ -1,0 +1,95 @@
+#include "analyze/pace.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace memwhy {
+namespace {
+
+constexpr int64_t kFewestSteps = 5;
+constexpr int64_t kFewestPhases = 2;
+constexpr double kLeastShareOfGrowth = 0.85;
+constexpr double kMostShareOfMoments = 0.7;
+
+// How much of what was never given back arrived in each moment.
+std::vector<double> rises_of(const Suspect& suspect, size_t first, size_t last) {
+  std::vector<double> rises(last + 1);
+  for (const auto& [track, grew] : suspect.shares) {
+    if (track->process != suspect.process) continue;
+    Bytes floor = track->after(last).last;
+    for (auto change = track->changes.rbegin(); change != track->changes.rend(); ++change) {
+      if (change->moment > last || change->moment < first) continue;
+      const Bytes before = std::min(floor, change->usage->low);
+      rises[change->moment] += static_cast<double>(floor - before);
+      floor = before;
+    }
+  }
+  return rises;
+}
+
+struct MarkTotals {
+  int64_t count = 0;
+  int moments = 0;
+  double growth = 0;
+  MarkReading last;
+  Seconds first_change = 0;
+  Seconds last_change = 0;
+  int64_t count_at_first = 0;
+};
+
+}  // namespace
+
+std::optional<Pace> find_pace(const History& history, const Fault& fault) {
+  const Suspect& suspect = fault.suspect;
+  const std::vector<Moment>& moments = history.evidence.moments;
+  const size_t first = history.moment_at(suspect.growth.begin);
+  const size_t last = history.moment_at(suspect.growth.end);
+  const size_t start = first - std::min<size_t>(first, 3);  // The floor rises a moment late.
+  const std::vector<double> rises = rises_of(suspect, start + 1, last);
+  std::map<std::string, MarkTotals> by_mark;
+  double growth = 0;
+  for (size_t at = start; at <= last; ++at) {
+    growth += rises[at];
+    for (const MarkReading& mark : moments[at].marks) {
+      if (mark.process != suspect.process) continue;
+      MarkTotals& totals = by_mark[mark.name];
+      if (at == start) totals.last = mark;
+      if (mark.count != totals.last.count || mark.seconds != totals.last.seconds) {
+        totals.count += mark.count - totals.last.count;
+        totals.growth += rises[at];
+        totals.last_change = moments[at].end;
+        if (totals.moments++ == 0) {
+          totals.first_change = moments[at].end;
+          totals.count_at_first = totals.count;
+        }
+      }
+      totals.last = mark;
+    }
+  }
+
+  // A phase is to blame if the growth falls within it, and it is only a part of the time.
+  const auto scale = static_cast<double>(fault.bytes) /
+                     static_cast<double>(std::max<Bytes>(1, suspect.growth.bytes));
+  std::optional<Pace> pace;
+  double shortest = kMostShareOfMoments * static_cast<double>(last - first + 1);
+  for (const auto& [name, totals] : by_mark) {
+    if (name == protocol::kStepMark || name == protocol::kOptimizerMark ||
+        totals.count < kFewestPhases || growth <= 0 ||
+        totals.growth < kLeastShareOfGrowth * growth || totals.moments > shortest) {
+      continue;
+    }
+    shortest = totals.moments;
+    pace = {name, std::llround(scale * totals.growth / static_cast<double>(totals.count))};
+  }
+  for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
+    const MarkTotals& totals = by_mark[name];
+    const int64_t steps = totals.count - totals.count_at_first;
+    if (pace || steps < kFewestSteps) continue;
+    const Seconds each = (totals.last_change - totals.first_change) / static_cast<double>(steps);
+    pace = {"step", std::llround(fault.per_second * each)};
+  }
+  return pace;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,13 @@
+// Puts growth in the job's own terms: "7 MiB per evaluation", "64 KiB per step".
+#pragma once
+
+#include <optional>
+
+#include "analyze/finding.h"
+#include "analyze/leaks.h"
+
+namespace memwhy {
+
+std::optional<Pace> find_pace(const History& history, const Fault& fault);
+
+}  // namespace memwhy

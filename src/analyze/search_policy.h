@@ -1,0 +1,20 @@
+// Decides, from the evidence so far, what more to ask of the job. No I/O.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "model/evidence.h"
+#include "model/search_order.h"
+
+namespace memwhy {
+
+struct Requests {
+  std::vector<ProcessId> sample_small_objects;
+  std::vector<ProcessId> sample_finely;
+  std::map<ProcessId, SearchOrder> searches;
+};
+
+Requests steer(const Evidence& evidence);
+
+}  // namespace memwhy

@@ -1,0 +1,67 @@
+#include "analyze/sites.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string_view>
+#include <tuple>
+
+#include "analyze/frameworks/framework.h"
+
+namespace memwhy {
+namespace {
+
+bool only_passes_on(const Frame& frame) {
+  return std::ranges::any_of(std::array{"operator new", "alloc", "std::"}, [&](const char* part) {
+    return frame.function.find(part) != std::string::npos;
+  });
+}
+
+}  // namespace
+
+bool is_users_code(const Frame& frame) { return runtime_of(frame).is_users_code(frame); }
+
+Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
+  std::map<std::tuple<std::string_view, std::string_view, int>, uint32_t> lines;
+  std::vector<Summary> alone(evidence.frames.size());
+  for (uint32_t id = 0; id < alone.size(); ++id) {
+    const Frame& frame = evidence.frames[id];
+    const uint32_t line =
+        lines.try_emplace({frame.function, frame.file, frame.line}, id).first->second;
+    const uint32_t if_users = is_users_code(frame) ? line : kNone;
+    if (frame.language != Language::kNative) {
+      alone[id] = {.users_managed = if_users,
+                   .managed = line,
+                   .importing = runtime_of(frame).is_import(frame)};
+    } else {
+      alone[id] = {.users_native = if_users,
+                   .native = only_passes_on(frame) ? kNone : line,
+                   .pool = pool_under(frame)};
+    }
+  }
+  for (StackId id = 1; id < summaries_.size(); ++id) {
+    const Summary& own = alone[evidence.stacks[id].frame];
+    Summary& summary = summaries_[id] = summaries_[evidence.stacks[id].caller];
+    for (const auto field :
+         {&Summary::users_managed, &Summary::managed, &Summary::users_native, &Summary::native}) {
+      if (own.*field != kNone) summary.*field = own.*field;
+    }
+    summary.importing = own.importing || (summary.importing && own.users_managed == kNone);
+    summary.pool = std::max(summary.pool, own.pool);
+  }
+}
+
+bool Sites::is_pool(StackId stack, BlockKind kind) const {
+  const Pool pool = summaries_[stack].pool;
+  return pool == Pool::kYes || (pool == Pool::kIfMapped && kind == BlockKind::kAnonymousMapping);
+}
+
+uint32_t Sites::site(StackId stack) const {
+  const Summary& summary = summaries_[stack];
+  for (const uint32_t frame : {summary.users_managed, summary.managed, summary.users_native}) {
+    if (frame != kNone) return frame;
+  }
+  return summary.native;
+}
+
+}  // namespace memwhy

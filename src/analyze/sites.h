@@ -1,0 +1,49 @@
+// Finds the line to blame in each stack.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "analyze/libraries.h"
+#include "model/evidence.h"
+
+namespace memwhy {
+
+// Outside the standard library, installed packages, the system and generated files.
+bool is_users_code(const Frame& frame);
+
+class Sites {
+ public:
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  explicit Sites(const Evidence& evidence);
+
+  // A frame's index, the same for all frames of one line: the innermost in the user's own code,
+  // or else the most telling. Managed frames, of Python or .NET, come before native ones.
+  [[nodiscard]] uint32_t site(StackId stack) const;
+
+  // The innermost managed frame, whoever wrote it. It tells apart what one call to a library does.
+  [[nodiscard]] uint32_t innermost_managed(StackId stack) const {
+    return summaries_[stack].managed;
+  }
+
+  // The site's line was importing a module.
+  [[nodiscard]] bool is_import(StackId stack) const { return summaries_[stack].importing; }
+
+  // Its blocks are regions of a library's pool, which any line may happen to enlarge.
+  [[nodiscard]] bool is_pool(StackId stack, BlockKind kind) const;
+
+ private:
+  struct Summary {
+    uint32_t users_managed = kNone;
+    uint32_t managed = kNone;
+    uint32_t users_native = kNone;
+    uint32_t native = kNone;
+    bool importing = false;
+    Pool pool = Pool::kNo;
+  };
+  std::vector<Summary> summaries_;
+};
+
+}  // namespace memwhy

@@ -1,0 +1,48 @@
+// Finds the lines whose live memory keeps growing.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "analyze/growth.h"
+#include "analyze/history.h"
+
+namespace memwhy {
+
+struct Suspect {
+  struct TrackGrowth {
+    const Track* track;
+    Bytes grew;
+  };
+
+  enum class Fate : uint8_t { kGrows, kLevelledOff, kReleased };
+
+  ProcessId process = 0;
+  Growth growth;
+  std::vector<TrackGrowth> shares;  // The tracks that grew, largest first. Never empty.
+
+  // Set if nothing more was allocated, and the pages of old blocks are being touched for the
+  // first time. It is the size at which that must end.
+  std::optional<Bytes> fills_up_to;
+
+  bool is_pool = false;  // A known library's, whichever lines enlarged it.
+  Fate fate = Fate::kGrows;
+  Conditions conditions;  // Of the growth rule.
+
+  [[nodiscard]] bool has_stopped() const { return fate != Fate::kGrows; }
+  [[nodiscard]] const Track& largest() const { return *shares.front().track; }
+  // Any private mapping may be the pool of a library that is not known.
+  [[nodiscard]] bool may_be_pool() const {
+    return is_pool || largest().kind == BlockKind::kAnonymousMapping;
+  }
+};
+
+// `shortest` is how long growth must have lasted. The supervisor looks earlier than a verdict may.
+// `dismissed` gets the lines that were large enough to judge, and did not grow.
+std::vector<Suspect> find_suspects(const History& history,
+                                   Seconds shortest = GrowthCriteria{}.shortest,
+                                   Dismissals* dismissed = nullptr);
+
+}  // namespace memwhy

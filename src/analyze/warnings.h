@@ -1,0 +1,24 @@
+// Chooses the findings to warn of while the job runs: each once, when it is sure enough. No I/O.
+#pragma once
+
+#include <vector>
+
+#include "analyze/finding.h"
+#include "analyze/identity.h"
+
+namespace memwhy {
+
+class Warnings {
+ public:
+  std::vector<const Finding*> due(const Diagnosis& diagnosis, Seconds now);
+
+ private:
+  struct Seen {
+    Identity identity;
+    Seconds first = 0;
+    bool warned = false;
+  };
+  std::vector<Seen> seen_;  // The last diagnosis's findings, and all that were warned of.
+};
+
+}  // namespace memwhy

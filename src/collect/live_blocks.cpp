@@ -1,0 +1,131 @@
+#include "collect/live_blocks.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "collect/proc.h"
+
+namespace memwhy {
+namespace {
+
+using protocol::BlockKind;
+
+constexpr uint64_t kPage = 4096;
+constexpr uint64_t kLargestBlock = uint64_t{1} << 46;
+constexpr uint64_t kWholeBlockPages = 4096;  // Up to here, every page is looked at.
+constexpr int kLongestWait = 8;
+// Several looks can fall into one stall of the job. If a wait followed, a buffer that is being
+// rebuilt would seem half empty when its original is already gone.
+constexpr uint64_t kLargeBlock = 1 << 20;
+constexpr int kLooksBeforeLargeOnesWait = 8;
+constexpr double kNearlyFull = 0.97;  // As are most of Python's arenas, for good.
+
+using Samples = std::vector<std::pair<size_t, protocol::Block>>;  // With their slots, in order.
+
+// All at once, before any system call. Otherwise a buffer that is being replaced by a copy could be
+// seen with the copy still empty and the original already gone.
+Samples copy_samples(const protocol::Tables& tables) {
+  const uint32_t slots = std::min(tables.header.sample_slots_used.load(), protocol::kMaxSamples);
+  Samples samples;
+  samples.reserve(slots);
+  for (size_t slot = 1; slot < slots; ++slot) {
+    protocol::Block block{};
+    if (tables.samples[slot].read(block) && std::max(block.size, block.weight) <= kLargestBlock)
+      samples.emplace_back(slot, block);
+  }
+  return samples;
+}
+
+}  // namespace
+
+LiveBlocks::LiveBlocks(int pid, const protocol::Tables& tables)
+    : tables_(tables), pagemap_(open(proc::path(pid, "pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+// An open pagemap belongs to one address space, and reads as empty when that is gone.
+bool LiveBlocks::is_current() const {
+  uint64_t entry = 0;
+  return pread(pagemap_.get(), &entry, sizeof entry, 0) != 0;
+}
+
+std::vector<LiveBlock> LiveBlocks::read() {
+  std::vector<LiveBlock> blocks = peek();
+  for (SlotState& state : slots_) state.is_new = false;
+  return blocks;
+}
+
+std::vector<LiveBlock> LiveBlocks::peek() {
+  constexpr int kMostTries = 30;
+  Samples samples;
+  for (int tries = 1;; ++tries) {
+    const uint32_t ended = tables_.header.moves_ended;
+    samples = copy_samples(tables_);
+    if (tables_.header.moves_begun == ended || tries == kMostTries) break;
+    usleep(1000);
+  }
+  if (!samples.empty()) slots_.resize(std::max(slots_.size(), samples.back().first + 1));
+
+  std::vector<LiveBlock> blocks;
+  blocks.reserve(samples.size());
+  for (const auto& [slot, block] : samples) {
+    SlotState& state = slots_[slot];
+    const bool is_new = state.born_ns != block.born_ns;
+    if (is_new || state.address != block.address || state.size != block.size) {
+      state = {block.born_ns, block.address, block.size};
+    }
+    state.is_new |= is_new;
+    if (block.kind == BlockKind::kDeviceTensor) {
+      state.resident_share = 1;
+    } else {
+      refresh(state, block.kind);
+    }
+    const double resident = static_cast<double>(block.weight) * std::max(0.0, state.resident_share);
+    blocks.push_back({block, static_cast<Bytes>(resident), state.is_new});
+  }
+  return blocks;
+}
+
+void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
+  // A heap block's pages stay while it lives. A mapping's can be dropped.
+  const bool stays =
+      kind == BlockKind::kMalloc || kind == BlockKind::kArena || kind == BlockKind::kUnsampledArena;
+  if (kind == BlockKind::kSmallObject || (stays && state.size < kPage)) state.resident_share = 1;
+  if (kind == BlockKind::kAllocatorMapping) return;  // Only its bounds matter.
+  if (kind == BlockKind::kSmallObject || (stays && state.resident_share == 1)) return;
+  if (state.waited++ < state.wait) return;
+  const double share = resident_share(state.address, state.size);
+  state.unchanged = share == state.resident_share ? state.unchanged + 1 : 0;
+  const bool may_be_filling = state.size >= kLargeBlock && share < kNearlyFull;
+  const bool is_settled = state.unchanged >= (may_be_filling ? kLooksBeforeLargeOnesWait : 1);
+  state.wait = is_settled ? std::min(2 * state.wait + 1, kLongestWait) : 0;
+  state.waited = 0;
+  state.resident_share = share;
+}
+
+// A larger block is judged by evenly spread windows. Where pagemap is closed to us, all is
+// resident.
+double LiveBlocks::resident_share(uint64_t address, uint64_t size) const {
+  const uint64_t first = address / kPage;
+  const uint64_t pages = (address + std::max<uint64_t>(size, 1) - 1) / kPage - first + 1;
+  const uint64_t windows =
+      pages <= kWholeBlockPages ? 1 : std::clamp<uint64_t>(pages / 512, 16, 1024);
+  const uint64_t width = windows == 1 ? pages : 4;
+
+  std::array<uint64_t, kWholeBlockPages> entries;
+  uint64_t present = 0;
+  for (uint64_t window = 0; window < windows; ++window) {
+    const uint64_t start = first + (pages - width) * (2 * window + 1) / (2 * windows);
+    const auto bytes = static_cast<ssize_t>(width * sizeof entries[0]);
+    if (pread(pagemap_.get(), entries.data(), bytes,
+              static_cast<off_t>(start * sizeof entries[0])) != bytes) {
+      return 1;
+    }
+    constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
+    present += std::count_if(entries.begin(), entries.begin() + width,
+                             [](uint64_t entry) { return (entry & kPresentOrSwapped) != 0; });
+  }
+  return static_cast<double>(present) / static_cast<double>(windows * width);
+}
+
+}  // namespace memwhy

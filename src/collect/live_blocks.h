@@ -1,0 +1,53 @@
+// Reads a process's live samples, and finds how much of each is in memory.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "collect/descriptor.h"
+#include "common/protocol/tables.h"
+#include "model/units.h"
+
+namespace memwhy {
+
+struct LiveBlock {
+  protocol::Block block;
+  Bytes resident;  // Its weight, times the share of its pages that are in memory or swap.
+  bool is_new;     // Since the last reading.
+};
+
+class LiveBlocks {
+ public:
+  LiveBlocks(int pid, const protocol::Tables& tables);
+
+  std::vector<LiveBlock> read();
+
+  // The same, but new blocks will still be new at the next `read`.
+  std::vector<LiveBlock> peek();
+
+  // False once the process has exited or replaced its program.
+  [[nodiscard]] bool is_current() const;
+
+ private:
+  // Reading pagemap is costly, so a block whose pages stay the same is looked at less and less
+  // often: after skipping 1, 3, 7 and then 8 readings. Any change brings it back to every reading.
+  struct SlotState {
+    uint64_t born_ns = 0;
+    uint64_t address = 0;
+    uint64_t size = 0;
+    double resident_share = -1;  // Until the first look.
+    int wait = 0;                // Readings until the next look, which grows while nothing changes.
+    int waited = 0;
+    int unchanged = 0;  // Looks in a row.
+    bool is_new = false;
+  };
+
+  void refresh(SlotState& state, protocol::BlockKind kind) const;
+  [[nodiscard]] double resident_share(uint64_t address, uint64_t size) const;
+
+  const protocol::Tables& tables_;
+  Descriptor pagemap_;
+  std::vector<SlotState> slots_;  // By slot.
+};
+
+}  // namespace memwhy

@@ -1,0 +1,56 @@
+#include "collect/memory_limit.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "collect/proc.h"
+#include "common/kernel_files.h"
+
+namespace memwhy {
+namespace {
+
+using common::Cgroup;
+using common::FileBuffer;
+
+// The recorder and the supervisor go by the hard limit alone, as memory.high kills nothing.
+Bytes job_limit(common::CgroupLimits limits) { return limits.hard; }
+
+}  // namespace
+
+MemoryGroup::MemoryGroup(const std::string& process, std::string root) : root_(std::move(root)) {
+  FileBuffer buffer;
+  common::for_each_cgroup(buffer, root_.c_str(), process.c_str(), [this](const Cgroup& group) {
+    if (access(group.folder, F_OK) == 0) groups_.push_back(group);
+  });
+}
+
+Bytes MemoryGroup::limit() const {
+  FileBuffer buffer;
+  Bytes limit = common::field(buffer.load(root_.c_str(), "/proc/meminfo"), "MemTotal:") * kKiB;
+  for (const Cgroup& group : groups_) limit = std::min(limit, job_limit(group.limits(buffer)));
+  return limit;
+}
+
+Bytes MemoryGroup::headroom() const {
+  FileBuffer buffer;
+  Bytes room = common::field(buffer.load(root_.c_str(), "/proc/meminfo"), "MemAvailable:") * kKiB;
+  for (const Cgroup& group : groups_) {
+    const Bytes limit = job_limit(group.limits(buffer));
+    if (limit == common::kNoLimit) continue;
+    const common::CgroupUsage usage = group.unreclaimable(buffer);
+    room = std::min(room, limit - usage.processes - usage.kernel);
+  }
+  return std::max<Bytes>(room, 0);
+}
+
+int64_t MemoryGroup::kills() const {
+  FileBuffer buffer;
+  for (const Cgroup& group : groups_) {
+    if (const auto kills = group.oom_kills(buffer)) return *kills;
+  }
+  return proc::field(proc::read_file(root_ + "/proc/vmstat"), "oom_kill ");
+}
+
+}  // namespace memwhy

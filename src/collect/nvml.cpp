@@ -1,0 +1,63 @@
+#include "collect/nvml.h"
+
+#include <dlfcn.h>
+
+namespace memwhy {
+namespace {
+
+// As in nvml.h, against which the tests' stand-in for the library is built.
+constexpr int kSuccess = 0;
+constexpr int kFunctionNotFound = 13;
+struct Memory {
+  uint64_t total;
+  uint64_t free;
+  uint64_t used;
+};
+struct ProcessInfo {
+  unsigned pid;
+  uint64_t used;  // All ones if it is not known.
+  unsigned gpu_instance;
+  unsigned compute_instance;
+};
+
+Bytes known(uint64_t bytes) { return bytes < uint64_t{1} << 46 ? static_cast<Bytes>(bytes) : 0; }
+
+}  // namespace
+
+template <typename... Arguments>
+int Nvml::call(const char* function, Arguments... arguments) const {
+  const auto entry = reinterpret_cast<int (*)(Arguments...)>(dlsym(library_, function));
+  return entry != nullptr ? entry(arguments...) : kFunctionNotFound;
+}
+
+std::map<int, Bytes> Nvml::users_of(void* device) const {
+  std::vector<ProcessInfo> processes(1024);
+  auto count = static_cast<unsigned>(processes.size());
+  std::map<int, Bytes> used;
+  if (call("nvmlDeviceGetComputeRunningProcesses_v3", device, &count, processes.data()) != kSuccess)
+    return used;
+  processes.resize(count);
+  for (const ProcessInfo& process : processes)
+    used[static_cast<int>(process.pid)] += known(process.used);
+  return used;
+}
+
+std::vector<Gpu> Nvml::read() {
+  if (!is_usable_) {
+    library_ = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
+    is_usable_ = library_ != nullptr && call("nvmlInit_v2") == kSuccess;
+  }
+  unsigned count = 0;
+  if (!*is_usable_ || call("nvmlDeviceGetCount_v2", &count) != kSuccess) return {};
+  std::vector<Gpu> gpus(count);
+  for (unsigned index = 0; index < count; ++index) {
+    void* device = nullptr;
+    if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) != kSuccess) continue;
+    Memory memory{};
+    call("nvmlDeviceGetMemoryInfo", device, &memory);
+    gpus[index] = {known(memory.total), known(memory.free), users_of(device)};
+  }
+  return gpus;
+}
+
+}  // namespace memwhy

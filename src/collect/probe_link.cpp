@@ -1,0 +1,69 @@
+#include "collect/probe_link.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "collect/untrusted.h"
+#include "model/invariants.h"
+#include "trace/log.h"
+
+namespace memwhy {
+
+ProbeLink::ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks,
+                     StackStore& store)
+    : id_(id),
+      tables_(std::move(tables)),
+      blocks_(std::move(blocks)),
+      dotnet_(pid, *tables_),
+      stacks_(store, pid, *tables_, dotnet_) {}
+
+void ProbeLink::read_header(Process& process, const RunClock& clock) const {
+  const protocol::Header& header = tables_->header;
+  process.limits = header.limits;
+  process.python_version = header.python_version;
+  process.sampling_interval = bounded(header.interval);
+  process.samples_taken = bounded(header.samples_taken);
+  if (const uint64_t teardown = header.teardown_ns)
+    process.teardown = std::clamp(clock.at(teardown), 0.0, clock.now());
+}
+
+void ProbeLink::symbolize(std::span<const LiveBlock> blocks) {
+  stacks_.expire_mappings();
+  for (const LiveBlock& live : blocks) {
+    if (live.is_new) stacks_.translate(live.block.stack);
+  }
+}
+
+void ProbeLink::add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const {
+  const Seconds now = clock.now();
+  for (const protocol::Mark& mark : tables_->marks) {
+    if (mark.is_named == 0) break;
+    const Seconds closed = static_cast<Seconds>(mark.closed_ns) * 1e-9;
+    const uint64_t since = mark.open_since_ns;
+    const Seconds seconds = closed + (since != 0 ? now - clock.at(since) : 0);
+    rows.push_back(
+        {id_, text_of(mark.name), bounded(mark.count), std::clamp(seconds, 0.0, now + 1)});
+  }
+}
+
+void ProbeLink::add_events(Evidence& evidence, const RunClock& clock, Seconds now) {
+  if (const auto shortage = pytorch_.take_shortage(clock)) evidence.shortages[id_] = *shortage;
+  if (auto search = search_.take_result()) {
+    search->time = now;
+    assert_fits(evidence, *search);
+    evidence.searches.push_back(std::move(*search));
+  }
+}
+
+Bytes ProbeLink::heap_cache() const { return bounded(tables_->header.heap_cache); }
+
+Bytes ProbeLink::segment_bytes() const { return bounded(tables_->header.segment_bytes); }
+
+void ProbeLink::sample_finely() {
+  constexpr int32_t kFineSamples = 4000;
+  if (std::exchange(sampled_finely_, true)) return;
+  tables_->control.fine_samples = kFineSamples;
+  trace::log("asked process {} to sample finely, as its retention climbs", id_);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,69 @@
+// The recorder's end of one probe: it owns the shared tables and the readers of their parts.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "collect/clock.h"
+#include "collect/integrations/dotnet.h"
+#include "collect/integrations/pytorch.h"
+#include "collect/live_blocks.h"
+#include "collect/search_channel.h"
+#include "collect/shared_tables.h"
+#include "collect/symbols/stack_store.h"
+#include "collect/symbols/stack_translator.h"
+#include "collect/usage_tracker.h"
+#include "model/evidence.h"
+#include "model/search_order.h"
+
+namespace memwhy {
+
+class ProbeLink {
+ public:
+  ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks, StackStore& store);
+  ProbeLink(const ProbeLink&) = delete;  // Its members refer to each other.
+  ProbeLink& operator=(const ProbeLink&) = delete;
+
+  std::vector<LiveBlock> read_blocks() { return blocks_.read(); }
+  std::vector<LiveBlock> peek_blocks() { return blocks_.peek(); }
+  [[nodiscard]] bool is_current() const { return blocks_.is_current(); }
+  [[nodiscard]] bool is_off() const { return tables_->header.is_off(); }
+  void read_header(Process& process, const RunClock& clock) const;
+
+  // It opens libraries through /proc, so call it while the process lives.
+  void symbolize(std::span<const LiveBlock> blocks);
+
+  void add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows) {
+    usage_.add_changes(blocks, stacks_, rows);
+  }
+  void add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const;
+
+  // Adds a refused request and a finished search, if either has come since the last call.
+  void add_events(Evidence& evidence, const RunClock& clock, Seconds now);
+
+  [[nodiscard]] Bytes heap_cache() const;
+  [[nodiscard]] Bytes segment_bytes() const;
+  StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
+
+  [[nodiscard]] const DotnetRuntime& dotnet() const { return dotnet_; }
+  PyTorchAllocator& pytorch() { return pytorch_; }
+
+  void sample_small_objects() { tables_->control.sample_small_objects = 1; }
+  void sample_finely();  // For a while, and only the first time.
+  void request_search(const SearchOrder& order) { search_.request(order); }
+  [[nodiscard]] bool is_searching() const { return search_.is_pending(); }
+  [[nodiscard]] Bytes held_by_search() const { return search_.bytes_held(); }
+
+ private:
+  ProcessId id_;
+  SharedTables tables_;
+  LiveBlocks blocks_;
+  DotnetRuntime dotnet_;
+  StackTranslator stacks_;
+  UsageTracker usage_{id_};
+  PyTorchAllocator pytorch_{id_, *tables_, stacks_};
+  SearchChannel search_{id_, *tables_, stacks_};
+  bool sampled_finely_ = false;
+};
+
+}  // namespace memwhy

@@ -1,0 +1,93 @@
+#include "collect/recorder.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "collect/forked_pages.h"
+#include "model/invariants.h"
+#include "model/thinning.h"
+#include "trace/assertion.h"
+
+namespace memwhy {
+namespace {
+
+// Runs the task, and returns the processor time that it took.
+template <typename Task>
+Seconds cost_of(Task task) {
+  const Seconds before = work_done();
+  task();
+  return work_done() - before;
+}
+
+}  // namespace
+
+Recorder::Recorder(Run run, ProcessTree tree)
+    : evidence_{.run = std::move(run)}, processes_(evidence_, clock_, std::move(tree)) {}
+
+Seconds Recorder::take_reading() {
+  const Seconds now = clock_.now();
+  WatchedProcesses& watched = processes_.watched();
+  smaps_schedule_.read_most_overdue(watched, now);
+
+  const Seconds work_before = work_done();
+  processes_.update(now);
+  smaps_schedule_.note_first_fork(watched, evidence_);
+  oom_.mark_victims(processes_.take_vanished(), now, evidence_);
+
+  Moment moment{.id = readings_++, .end = clock_.now(), .usage = processes_.take_final_usage()};
+  Seconds excluded = 0;  // Work that must not delay the next reading.
+  for (auto& [pid, process] : watched) excluded += read_process(process, moment);
+  add_pages_left_to_children(watched, evidence_, moment);
+  unmapped_files_.add_usage(watched, moment);
+  excluded += cost_of([&] { moment.devices = gpus_.read(watched, clock_, moment.end); });
+  update_limit(moment);
+
+  std::ranges::sort(moment.accounts, {}, &Account::process);
+  std::ranges::sort(moment.usage, {}, &Usage::key);
+  assert_fits(evidence_, moment);
+  evidence_.moments.push_back(std::move(moment));
+  thin(evidence_.moments);
+  return schedule_.next(now, work_done() - work_before - excluded);
+}
+
+// Returns the time spent on symbols. Opening a library is costly, but happens only once.
+Seconds Recorder::read_process(WatchedProcess& watched, Moment& moment) {
+  Process& process = evidence_.processes[watched.id()];
+  std::vector<LiveBlock> blocks;
+  const auto account = watched.read(process, blocks);
+  if (account) moment.accounts.push_back(*account);
+  watched.add_data_files(moment.usage);
+  ProbeLink* link = watched.link();
+  if (link == nullptr || !account) return 0;
+  const Seconds symbols_cost = cost_of([&] { link->symbolize(blocks); });
+  link->read_header(process, clock_);
+  link->add_usage(blocks, moment.usage);
+  link->add_marks(moment.marks, clock_);
+  link->add_events(evidence_, clock_, moment.end);
+  return symbols_cost;
+}
+
+// The job's limit is taken to be that of its largest process.
+void Recorder::update_limit(const Moment& moment) {
+  const WatchedProcesses& watched = processes_.watched();
+  if (moment.end < next_limit_check_ || watched.empty()) return;
+  const auto largest =
+      std::ranges::max_element(watched, {}, [](const auto& entry) { return entry.second.size(); });
+  const Ledger ledger = ledger_of(moment);
+  oom_.update_limit(largest->first, ledger.total() - ledger[Part::kFiles], evidence_.run);
+  next_limit_check_ = moment.end + std::clamp(moment.end / 4, 0.2, 5.0);
+}
+
+std::optional<ProcessId> Recorder::id_of(int pid) const {
+  const auto found = processes_.watched().find(pid);
+  return found != processes_.watched().end() ? std::optional(found->second.id()) : std::nullopt;
+}
+
+ProbeLink* Recorder::link_to(ProcessId process) const {
+  MEMWHY_ASSERT(process < evidence_.processes.size());
+  const int pid = evidence_.processes[process].pid;
+  return id_of(pid) == process ? processes_.watched().at(pid).link() : nullptr;
+}
+
+}  // namespace memwhy

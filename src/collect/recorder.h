@@ -1,0 +1,62 @@
+// Turns the probes' tables and /proc into evidence.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "collect/clock.h"
+#include "collect/gpu_monitor.h"
+#include "collect/oom_monitor.h"
+#include "collect/probe_link.h"
+#include "collect/process_table.h"
+#include "collect/process_tree.h"
+#include "collect/schedule.h"
+#include "collect/shared_tables.h"
+#include "collect/unmapped_files.h"
+#include "collect/watched_process.h"
+#include "model/evidence.h"
+
+namespace memwhy {
+
+class Recorder {
+ public:
+  Recorder(Run run, ProcessTree tree);
+
+  // A probe has connected.
+  void welcome(Listener::Arrival arrival) { processes_.add_probe(std::move(arrival)); }
+
+  // Adds one moment, and returns the time at which the next is due.
+  Seconds take_reading();
+
+  // Reads as often as at the start of a run.
+  void look_closely() { schedule_.restart(clock_.now()); }
+  [[nodiscard]] Seconds since_close_look() const { return schedule_.age(clock_.now()); }
+
+  [[nodiscard]] bool is_member(int pid) { return processes_.is_member(pid); }
+  [[nodiscard]] bool has_ended() const { return readings_ > 0 && processes_.empty(); }
+  [[nodiscard]] std::optional<ProcessId> id_of(int pid) const;
+
+  // Null if the process has ended or has no probe.
+  [[nodiscard]] ProbeLink* link_to(ProcessId process) const;
+
+  [[nodiscard]] const Evidence& evidence() const { return evidence_; }
+  [[nodiscard]] const RunClock& clock() const { return clock_; }
+
+ private:
+  Seconds read_process(WatchedProcess& watched, Moment& moment);
+  void update_limit(const Moment& moment);
+
+  Evidence evidence_;
+  RunClock clock_;
+  ProcessTable processes_;
+  OomMonitor oom_;
+  GpuMonitor gpus_;
+  UnmappedFiles unmapped_files_{evidence_.run.started_unix};
+  ReadingSchedule schedule_;
+  SmapsSchedule smaps_schedule_;
+  Seconds next_limit_check_ = 0;
+  int64_t readings_ = 0;
+};
+
+}  // namespace memwhy

@@ -1,0 +1,78 @@
+#include "collect/symbols/stack_translator.h"
+
+#include <algorithm>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace memwhy {
+
+StackId StackTranslator::translate(uint32_t node) {
+  std::vector<std::pair<uint32_t, uint64_t>> unknown;
+  StackId stack = 0;
+  while (node != 0 && node < protocol::kMaxStackNodes) {
+    if (const auto known = stacks_.find(node); known != stacks_.end()) {
+      stack = known->second;
+      break;
+    }
+    const protocol::StackNode entry = tables_.stacks[node];
+    unknown.emplace_back(node, entry.frame);
+    node = entry.caller < node ? entry.caller : 0;
+  }
+  for (; !unknown.empty(); unknown.pop_back()) {
+    stack = stacks_[unknown.back().first] = push(stack, unknown.back().second);
+  }
+  return stack;
+}
+
+std::vector<uint32_t> StackTranslator::nodes_of(const std::set<StackId>& stacks) const {
+  std::vector<uint32_t> nodes;
+  for (const auto& [node, stack] : stacks_) {
+    if (stacks.contains(stack)) nodes.push_back(node);
+  }
+  std::ranges::sort(nodes);
+  return nodes;
+}
+
+StackId StackTranslator::push(StackId caller, uint64_t frame) {
+  if ((frame & protocol::kPythonFrame) != 0) {
+    const auto [entry, added] = python_frames_.try_emplace(frame);
+    if (added) entry->second = python_frame(frame);
+    return store_.push(caller, entry->second);
+  }
+  const uint64_t call = frame - 1;  // A return address may be on the next line, or function.
+  const proc::Mapping* mapping = code_at(call);
+  const std::string_view path = mapping != nullptr ? std::string_view(mapping->path) : "";
+  if (const auto method = dotnet_.frame_at(call, path)) return store_.push(caller, *method);
+  return mapping != nullptr ? store_.push_native(caller, pid_, *mapping, call)
+                            : store_.push(caller, Frame{.function = "(unknown code)"});
+}
+
+uint32_t StackTranslator::python_frame(uint64_t frame) {
+  const auto text = [this](uint32_t offset) {
+    offset = std::min(offset, protocol::kMaxTextBytes);
+    const size_t most = std::min<size_t>(protocol::kMaxTextBytes - offset, 1024);
+    return std::string(tables_.text + offset, strnlen(tables_.text + offset, most));
+  };
+  const protocol::PythonLine line = tables_.lines[frame % protocol::kMaxPythonLines];
+  return store_.frame_index({.language = Language::kPython,
+                             .function = text(line.function),
+                             .file = text(line.file),
+                             .line = std::max(0, static_cast<int>(line.line)),
+                             .borrowed = (frame & protocol::kBorrowedFrame) != 0});
+}
+
+const proc::Mapping* StackTranslator::code_at(uint64_t address) {
+  const auto found = std::ranges::upper_bound(code_, address, {}, &proc::Mapping::end);
+  if (found != code_.end() && found->begin <= address) return &*found;
+  if (std::exchange(mappings_are_fresh_, true)) return nullptr;
+  auto mappings = proc::parse_mappings(proc::read_file(proc::path(pid_, "maps")));
+  std::erase_if(mappings, [](const proc::Mapping& mapping) {
+    return mapping.inode == 0 || mapping.permissions.find('x') == std::string::npos;
+  });
+  if (!mappings.empty()) code_ = std::move(mappings);
+  return code_at(address);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,132 @@
+#include "collect/watched_process.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace memwhy {
+
+WatchedProcess::WatchedProcess(ProcessId id, const Process& process, const proc::Identity& identity,
+                               Bytes inherited, std::unique_ptr<ProbeLink> link)
+    : id_(id),
+      pid_(process.pid),
+      forked_(process.forked),
+      started_(process.started),
+      identity_(identity),
+      link_(std::move(link)),
+      ledger_builder_(process.forked ? std::optional(inherited) : std::nullopt),
+      device_ledger_(id, process.pid),
+      smaps_due_(process.started) {}
+
+bool WatchedProcess::is(const proc::Identity& identity) const {
+  return identity.start_ticks == identity_.start_ticks &&
+         identity.has_execed == identity_.has_execed && (!link_ || link_->is_current());
+}
+
+std::optional<Account> WatchedProcess::read(const Process& process,
+                                            std::vector<LiveBlock>& blocks) {
+  const auto before = proc::status(pid_);
+  const Bytes cache_before = link_ ? link_->heap_cache() : 0;
+  if (link_) blocks = link_->read_blocks();
+  auto status = proc::status(pid_);
+  if (!before || !status) return std::nullopt;
+  // A block born or freed between the readings must not show as retained.
+  status->anonymous = std::min(status->anonymous, before->anonymous);
+
+  size_ = status->anonymous + status->shared;
+
+  constexpr uint32_t kBlind = protocol::kMallocBypassesProbe | protocol::kNewBypassesProbe;
+  Ledger ledger = ledger_builder_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);
+  const auto reassign = [&ledger](Bytes bytes, Part part) {
+    bytes = std::clamp<Bytes>(bytes, 0, ledger[Part::kRetained]);
+    ledger[Part::kRetained] -= bytes;
+    ledger[part] += bytes;
+  };
+  if (link_) {
+    reassign(link_->held_by_search(), Part::kMemwhy);
+    reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
+  }
+  // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until smaps is
+  // read again, they would pass for retention.
+  libraries_ = status->libraries;
+  const bool is_stale =
+      !std::exchange(is_smaps_fresh_, false) && DotnetRuntime::has_managed_heap(process);
+  follow_retention(ledger[Part::kRetained]);
+  if (libraries_ == libraries_at_smaps_ && !is_stale) {
+    retained_ = ledger[Part::kRetained];
+  } else {
+    // A guess must not grow into a finding.
+    constexpr Bytes kLargestGuess = 12 * kMiB;
+    const Bytes guess = ledger[Part::kRetained] - retained_;
+    if (is_stale && guess > kLargestGuess) read_smaps_sooner();
+    reassign(guess, is_stale ? Part::kManagedHeap : Part::kOtherMappings);
+  }
+  Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
+  if (link_) link_->dotnet().add_counts(account);
+  return account;
+}
+
+// Only smaps tells retention from mappings that the probe missed, so a steady climb has it read
+// sooner.
+void WatchedProcess::follow_retention(Bytes retained) {
+  constexpr Bytes kSuspicious = 4 * kMiB;
+  constexpr size_t kReadings = 3;
+  if (retentions_.size() < kReadings) retentions_.push_back(retained);
+  if (retentions_.size() == kReadings && retentions_[0] < retentions_[1] &&
+      retentions_[1] < retentions_[2] && retentions_[2] - retentions_[0] >= kSuspicious) {
+    read_smaps_sooner();
+  }
+}
+
+std::vector<DeviceAccount> WatchedProcess::read_devices(
+    const std::optional<std::vector<Gpu>>& gpus) {
+  std::vector<DeviceAccount> counted =
+      link_ ? link_->pytorch().read_devices() : std::vector<DeviceAccount>();
+  uses_gpu_ |= !counted.empty() || ledger_builder_.latest().value_or(SmapsSummary{}).has_cuda;
+  if (gpus) device_ledger_.reconcile(counted, *gpus);
+  return device_ledger_.accounts(std::move(counted));
+}
+
+void WatchedProcess::add_data_files(std::vector<Usage>& rows, bool has_ended) {
+  const Bytes now =
+      link_ || has_ended
+          ? 0
+          : ledger_builder_.latest().value_or(SmapsSummary{}).data_files / kMiB * kMiB;
+  const Bytes before = std::exchange(data_files_, now);
+  if (now == before) return;
+  rows.push_back(
+      {id_, 0, BlockKind::kFileMapping, std::min(before, now), std::max(before, now), now, now, 1});
+}
+
+void WatchedProcess::read_smaps(Seconds now) {
+  const Seconds work_before = work_done();
+  std::vector<LiveBlock> blocks = link_ ? link_->peek_blocks() : std::vector<LiveBlock>();
+  const auto mappings = proc::parse_mappings(proc::read_file(proc::path(pid_, "smaps")));
+  if (link_) std::ranges::copy(link_->peek_blocks(), std::back_inserter(blocks));
+  // Of two readings of a block, keep the one in which more was resident.
+  const auto key = [](const LiveBlock& live) {
+    return std::pair(live.block.address, live.block.born_ns);
+  };
+  std::ranges::sort(blocks, {},
+                    [&](const LiveBlock& live) { return std::pair(key(live), -live.resident); });
+  const auto same = [&](const LiveBlock& one, const LiveBlock& other) {
+    return key(one) == key(other);
+  };
+  blocks.erase(std::unique(blocks.begin(), blocks.end(), same), blocks.end());
+  if (!mappings.empty())
+    ledger_builder_.add(
+        summarize_smaps(mappings, blocks,
+                        link_ ? link_->dotnet().heap_ranges() : std::vector<proc::AddressRange>()));
+  retentions_.clear();
+  is_smaps_fresh_ = true;
+
+  // Copy-on-write shows only in smaps, so that of a young forked child is read more often.
+  constexpr Seconds kYoungAge = 20;
+  const double rest_per_work = forked_ && now - started_ < kYoungAge ? 20 : 150;
+  smaps_read_at_ = now;
+  libraries_at_smaps_ = libraries_;
+  smaps_allowed_ = now + (work_done() - work_before) * 20;
+  smaps_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);
+}
+
+}  // namespace memwhy

@@ -1,0 +1,19 @@
+// The threads of the scavenger and its pressure gauge. They start only in a process that uses much
+// memory, and stop for calls that need a process with one thread. Without them there is no
+// cache.
+#pragma once
+
+#include "injected/heap/maintenance/scavenger.h"
+
+namespace memwhy::heap {
+
+void enable_scavenger(Policy policy);
+
+// `caller` is the code that called malloc.
+void start_scavenger(const void* caller);
+
+// Between these two, neither thread exists.
+void suspend_scavenger();
+void resume_scavenger();
+
+}  // namespace memwhy::heap

@@ -1,0 +1,131 @@
+// mmap, munmap and mremap. glibc's malloc calls its own copies, which never come here.
+
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <cstdarg>
+#include <cstdint>
+
+#include "common/protocol/heap.h"
+#include "injected/probe/integrations/dotnet.h"
+#include "injected/probe/next.h"
+#include "injected/probe/record.h"
+#include "injected/probe/small_objects.h"
+#include "injected/probe/state.h"
+
+// Null unless our heap is loaded.
+extern "C" [[gnu::weak]] void* memwhy_heap_next(const char* name);
+
+namespace memwhy::probe {
+namespace {
+
+using protocol::Block;
+using protocol::BlockKind;
+
+size_t whole_pages(size_t size) { return (size + kPageSize - 1) & ~(kPageSize - 1); }
+
+// The heap's blocks are counted when malloc returns them, so its mappings must not be. The return
+// address would not tell, since another library's hook may lie between the heap and us.
+bool belongs_to_heap(const void* address) {
+  return memwhy_heap_next != nullptr && protocol::is_in_heap(reinterpret_cast<uintptr_t>(address));
+}
+
+Block forget(const void* address, size_t size) {
+  if (!g_image.samples.has_mappings() || t_thread.in_probe) return {};
+  const InProbe in_probe;
+  const auto begin = reinterpret_cast<uintptr_t>(address);
+  return g_image.samples.unmap(*g_image.tables, begin, begin + whole_pages(size));
+}
+
+BlockKind private_kind(size_t size, uintptr_t caller) {
+  if (g_program.allocator.contains(caller)) return BlockKind::kAllocatorMapping;
+  const size_t arena_size = g_program.python.version >= 0x030a0000 ? 1 << 20 : 1 << 18;
+  if (!g_program.python.contains(caller) || size != arena_size) return BlockKind::kAnonymousMapping;
+  return follow_small_object_request() ? BlockKind::kArena : BlockKind::kUnsampledArena;
+}
+
+void classify(Block& block, int flags, int descriptor, const void* caller) {
+  const InProbe in_probe;
+  const bool shared = (flags & MAP_SHARED) != 0;
+  if ((flags & MAP_ANONYMOUS) != 0) {
+    block.kind = shared ? BlockKind::kSharedMapping
+                        : private_kind(block.size, reinterpret_cast<uintptr_t>(caller));
+    return;
+  }
+  struct statfs system {};
+  struct stat file {};
+  block.kind = BlockKind::kFileMapping;
+  if (shared && fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC &&
+      fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode)) {
+    block.kind = BlockKind::kSharedMapping;
+    block.backed = file.st_size > 0 && file.st_blocks * 512 >= file.st_size ? 1 : 0;
+  }
+}
+
+double choose_mapping(size_t size) {
+  return t_thread.sampler.skips(size) ? 0 : choose(t_thread.sampler, size);
+}
+
+void* map(void* hint, size_t size, int protection, int flags, int descriptor, off_t offset,
+          const void* caller) {
+  void* address = g_next.mmap(hint, size, protection, flags, descriptor, offset);
+  if (address == MAP_FAILED || belongs_to_heap(address)) return address;
+  size = whole_pages(size);
+  forget(address, size);  // MAP_FIXED replaces what was there, and raw munmaps go unseen.
+  if ((flags & MAP_ANONYMOUS) != 0 && is_dotnet_heap(address, size, protection, caller))
+    return address;
+  if (const double probability = choose_mapping(size); probability > 0) {
+    Block block{reinterpret_cast<uintptr_t>(address), size, size, 0, 0, BlockKind::kNone, 0};
+    classify(block, flags, descriptor, caller);
+    record(block, probability);
+  }
+  return address;
+}
+
+}  // namespace
+
+MEMWHY_HOOK void* mmap(void* hint, size_t size, int protection, int flags, int descriptor,
+                       off_t offset) noexcept {
+  return map(hint, size, protection, flags, descriptor, offset, __builtin_return_address(0));
+}
+
+MEMWHY_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int descriptor,
+                         off64_t offset) noexcept {
+  return map(hint, size, protection, flags, descriptor, offset, __builtin_return_address(0));
+}
+
+MEMWHY_HOOK int munmap(void* address, size_t size) noexcept {
+  if (belongs_to_heap(address)) return g_next.munmap(address, size);
+  // First, as another thread may map the same range the moment that it is free.
+  if (reinterpret_cast<uintptr_t>(address) % kPageSize == 0) forget(address, size);
+  forget_dotnet_heap(address, size);
+  return g_next.munmap(address, size);
+}
+
+MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* destination =
+      (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  if (belongs_to_heap(old)) return g_next.mremap(old, old_size, size, flags, destination);
+
+  const Moving moving(size >= protocol::kFirstInterval);
+  Block block = forget(old, old_size);
+  void* address = g_next.mremap(old, old_size, size, flags, destination);
+  const bool moved = address != MAP_FAILED;
+  if (moved) forget(address, size);
+  // Only a sample knows what kind of mapping this is. Without one, take the likeliest.
+  if (!moved && block.kind == BlockKind::kNone) return address;
+  if (block.kind == BlockKind::kNone) block.kind = BlockKind::kAnonymousMapping;
+  block.address = reinterpret_cast<uintptr_t>(moved ? address : old);
+  block.size = block.weight = whole_pages(moved ? size : old_size);
+  if (moved) block.stack = 0;
+  const double probability = choose_mapping(block.size);
+  if (probability > 0) record(block, probability);
+  return address;
+}
+
+}  // namespace memwhy::probe

@@ -1,0 +1,130 @@
+#include "injected/probe/integrations/dotnet.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <span>
+#include <string_view>
+
+#include "injected/probe/agent_thread.h"
+#include "injected/probe/lifecycle.h"
+#include "injected/probe/next.h"
+#include "injected/probe/state.h"
+
+namespace memwhy::probe {
+namespace {
+
+using protocol::Reservation;
+using protocol::SearchOutcome;
+using protocol::Tables;
+
+constexpr size_t kLeastReservation = 8 << 20;
+// The runtime asks for this much, and trims it to an aligned segment of a handle table.
+constexpr size_t kHandleSegment = 64 << 10;
+constexpr size_t kHandleReservation = 2 * kHandleSegment - 4096;
+
+bool is_runtime(const void* caller) {
+  dl_find_object module{};
+  if (_dl_find_object(const_cast<void*>(caller), &module) != 0) return false;
+  const std::string_view path = module.dlfo_link_map->l_name;
+  return path.ends_with("/libcoreclr.so") || path.find("/libclrgc") != std::string_view::npos;
+}
+
+// The runtime reserves memory before it opens its perf map.
+void make_perf_map_folder() {
+  const InProbe in_probe;
+  const char* folder = std::getenv(protocol::kPerfMapFolderVariable);
+  if (folder != nullptr && std::strstr(folder, protocol::kPerfMapFolderPrefix) != nullptr)
+    mkdir(folder, 0700);
+}
+
+void note_handle_segment(protocol::DotnetTables& dotnet, uintptr_t reserved) {
+  const uintptr_t segment = (reserved + kHandleSegment - 1) / kHandleSegment * kHandleSegment;
+  for (const uint64_t known : dotnet.handle_segments) {
+    if (known == segment) return;
+  }
+  const uint32_t slot = dotnet.handle_segment_count++;
+  if (slot < protocol::kMaxHandleSegments) dotnet.handle_segments[slot] = segment;
+}
+
+}  // namespace
+
+bool is_dotnet_heap(const void* address, size_t size, int protection, const void* caller) {
+  const auto begin = reinterpret_cast<uintptr_t>(address);
+  Tables* tables = g_image.tables;
+  if (tables == nullptr) return false;
+  if (g_image.has_reservations) {
+    for (const Reservation& reservation : tables->dotnet.reservations) {
+      if (reservation.contains(begin) && is_runtime(caller)) return true;
+    }
+  }
+  if (size == kHandleReservation && protection == PROT_NONE && is_runtime(caller))
+    note_handle_segment(tables->dotnet, begin);
+  if (size < kLeastReservation || protection != PROT_NONE || !is_runtime(caller)) return false;
+  tables->header.limits |= protocol::kRunsDotnet;
+  if (!g_image.has_reservations.exchange(true)) make_perf_map_folder();
+  for (Reservation& reservation : tables->dotnet.reservations) {
+    if (uint64_t unused = 0; reservation.begin.compare_exchange_strong(unused, begin)) {
+      reservation.size = size;
+      return true;
+    }
+  }
+  return false;
+}
+
+// The runtime trims each to an alignment, and later releases it whole.
+void forget_dotnet_heap(const void* address, size_t size) {
+  if (!g_image.has_reservations) return;
+  for (Reservation& reservation : g_image.tables.load()->dotnet.reservations) {
+    if (!reservation.contains(reinterpret_cast<uintptr_t>(address)) || size < reservation.size / 2)
+      continue;
+    reservation.size = 0;
+    reservation.begin = 0;
+  }
+}
+
+// The hook calls it several times a second. `tensors` is negative without TorchSharp. It returns 1
+// if a search is wanted, and then the two functions below must follow.
+MEMWHY_HOOK int memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
+  const InProbe in_probe;
+  Tables* tables = current_tables();
+  if (tables == nullptr) return 0;
+  tables->header.limits |= protocol::kRunsDotnet | protocol::kHasDotnetHook;
+  tables->dotnet.collections = collections;
+  tables->dotnet.tensors = tensors + 1;
+  const uint32_t serial = tables->control.search.serial;
+  return g_image.search_serial.exchange(serial) != serial ? 1 : 0;
+}
+
+MEMWHY_HOOK void memwhy_dotnet_scan(uintptr_t marker_type) {
+  const InProbe in_probe;
+  Tables* tables = g_image.tables;
+  if (tables == nullptr) return;
+  protocol::SearchResult& result = tables->search;
+  result.outcome = SearchOutcome::kFailed;
+  result.target_count = result.step_count = 0;
+  using Scan = void(Tables&, uintptr_t marker_type);
+  if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
+    scan(*tables, marker_type);
+}
+
+// If the job collected during the scan, what was found live is so, but more may be.
+MEMWHY_HOOK void memwhy_dotnet_answer(int objects_may_have_moved) {
+  Tables* tables = g_image.tables;
+  if (tables == nullptr) return;
+  protocol::SearchResult& result = tables->search;
+  if (objects_may_have_moved != 0) {
+    result.outcome = std::max(result.outcome, SearchOutcome::kOutOfTime);
+    for (protocol::Target& target : std::span(result.targets, result.target_count)) {
+      if (target.step == protocol::kDeadObjects) target.step = protocol::kNoStep;
+    }
+  }
+  result.serial.store(g_image.search_serial, std::memory_order_release);
+}
+
+}  // namespace memwhy::probe

@@ -1,0 +1,145 @@
+// PyTorch's allocator for GPUs tells its profiler of every block and every failure, with its
+// totals, whether or not a profiler runs. Standing in front of those two calls needs neither
+// CUDA nor Python. The first is made under the allocator's lock for that device.
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <span>
+
+#include "injected/probe/lifecycle.h"
+#include "injected/probe/next.h"
+#include "injected/probe/record.h"
+#include "injected/probe/stacks/capture.h"
+#include "injected/probe/state.h"
+
+#define MEMWHY_REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
+#define MEMWHY_REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
+
+namespace memwhy::probe {
+
+// As c10::Device.
+struct Device {
+  int8_t type;
+  uint8_t index;
+
+  [[nodiscard]] bool is_cuda() const { return type == 1 && index < protocol::kMaxDevices; }
+  [[nodiscard]] uint8_t number() const { return index + 1; }
+};
+
+MEMWHY_HOOK void report_usage(void* block, int64_t change, size_t allocated, size_t reserved,
+                              Device device) asm(MEMWHY_REPORT_USAGE);
+MEMWHY_HOOK void report_failure(int64_t size, size_t allocated, size_t reserved,
+                                Device device) asm(MEMWHY_REPORT_FAILURE);
+
+namespace {
+
+// Python and .NET load libc10 privately, where RTLD_NEXT does not look.
+void* find_original(const char* name, const void* caller) {
+  const InProbe in_probe;
+  void* function = dlsym(RTLD_NEXT, name);
+  Dl_info calling{};
+  dladdr(caller, &calling);
+  for (const char* path : {"libc10.so", calling.dli_fname}) {
+    if (function != nullptr || path == nullptr) break;
+    if (void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD)) function = dlsym(library, name);
+  }
+  dlerror();
+  return g_program.probe.contains(reinterpret_cast<uintptr_t>(function)) ? nullptr : function;
+}
+
+template <typename... Arguments>
+void pass_on(const char* name, const void* caller, Arguments... arguments) {
+  static std::atomic<void*> original;
+  static std::atomic<bool> is_known;
+  if (!is_known) {
+    original = find_original(name, caller);
+    is_known = true;
+  }
+  if (void* function = original) reinterpret_cast<void (*)(Arguments...)>(function)(arguments...);
+}
+
+protocol::Tables* tables_for(Device device) {
+  if (!device.is_cuda() || t_thread.in_probe) return nullptr;
+  const InProbe in_probe;
+  return current_tables();
+}
+
+void count(protocol::DeviceCounters& counters, uint64_t allocated, uint64_t reserved) {
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  counters.allocated.store(allocated, kRelaxed);
+  counters.reserved.store(reserved, kRelaxed);
+  if (allocated < counters.lowest.load(kRelaxed)) counters.lowest.store(allocated, kRelaxed);
+  if (allocated > counters.highest.load(kRelaxed)) counters.highest.store(allocated, kRelaxed);
+}
+
+void consider(const void* block, uint64_t size, Device device) {
+  Sampler& sampler = t_thread.device_sampler;
+  if (sampler.skips(size)) return;
+  if (!sampler.seeded()) sampler.reseed(now_ns());
+  const double probability = sampler.decide(size, g_image.device_samples.interval());
+  if (probability == 0) return;
+  const uint64_t now = now_ns();
+  g_image.device_samples.count_sample(now);
+  record({.address = reinterpret_cast<uintptr_t>(block),
+          .size = size,
+          .weight = size,
+          .born_ns = now,
+          .kind = protocol::BlockKind::kDeviceTensor,
+          .device = device.number()},
+         probability);
+}
+
+void note_live_tensors(const protocol::Tables& tables, protocol::Shortage& shortage) {
+  std::ranges::fill(shortage.shares, protocol::Shortage::Share{});
+  const uint32_t slots = std::min(tables.header.sample_slots_used.load(), protocol::kMaxSamples);
+  for (const protocol::Sample& sample : std::span(tables.samples, slots)) {
+    protocol::Block block{};
+    if (!sample.read(block) || block.device != shortage.device) continue;
+    for (uint32_t tries = 0; tries < protocol::kMaxShortageStacks; ++tries) {
+      auto& share = shortage.shares[(block.stack + tries) % protocol::kMaxShortageStacks];
+      if (share.bytes != 0 && share.stack != block.stack) continue;
+      share = {block.stack, share.bytes + block.weight};
+      break;
+    }
+  }
+}
+
+void note_shortage(protocol::Tables& tables, int64_t size, size_t allocated, size_t reserved,
+                   Device device) {
+  const InProbe in_probe;
+  const Locked locked(g_image.marking, tables.header);
+  if (!locked) return;
+  protocol::Shortage& shortage = tables.devices.shortage;
+  ++shortage.version;
+  shortage.device = device.number();
+  shortage.stack = capture_stack(tables);
+  shortage.time_ns = now_ns();
+  shortage.requested = size;
+  shortage.allocated = allocated;
+  shortage.reserved = reserved;
+  note_live_tensors(tables, shortage);
+  ++shortage.version;
+}
+
+}  // namespace
+
+void report_usage(void* block, int64_t change, size_t allocated, size_t reserved, Device device) {
+  if (protocol::Tables* tables = tables_for(device)) {
+    count(tables->devices.counters[device.index], allocated, reserved);
+    if (change > 0) {
+      consider(block, change, device);
+    } else {
+      const Freeing freeing(block);
+    }
+  }
+  pass_on(MEMWHY_REPORT_USAGE, __builtin_return_address(0), block, change, allocated, reserved,
+          device);
+}
+
+void report_failure(int64_t size, size_t allocated, size_t reserved, Device device) {
+  if (protocol::Tables* tables = tables_for(device))
+    note_shortage(*tables, size, allocated, reserved, device);
+  pass_on(MEMWHY_REPORT_FAILURE, __builtin_return_address(0), size, allocated, reserved, device);
+}
+
+}  // namespace memwhy::probe

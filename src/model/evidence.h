@@ -1,0 +1,179 @@
+// What was measured about a run. It holds no conclusions, so a newer diagnosis can reread it.
+// Times are seconds since the job started, and sizes are bytes.
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/protocol/tables.h"
+#include "model/devices.h"
+#include "model/holders.h"
+#include "model/ledger.h"
+#include "model/units.h"
+
+namespace memwhy {
+
+using protocol::BlockKind;
+
+enum class Language : uint8_t { kNative, kPython, kDotnet };
+
+struct Frame {
+  Language language = Language::kNative;
+  std::string function;
+  std::string file;       // Empty if unknown.
+  int line = 0;           // 0 if unknown.
+  std::string library;    // Of a native frame, or the assembly of a .NET one.
+  bool borrowed = false;  // Taken from the Python thread for which a pool thread seemed to work.
+
+  auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+// Stacks form a tree, in which a caller precedes its callees. Stack 0 is the empty one.
+struct Stack {
+  StackId caller = 0;
+  uint32_t frame = 0;
+};
+
+// One process image: from a fork or exec to the next exec or the exit.
+struct Process {
+  int pid = 0;
+  std::optional<ProcessId> parent;
+  std::optional<int> rank;
+  std::string name;
+  bool forked = false;
+  bool probed = false;  // Otherwise only /proc was read.
+  uint32_t limits = 0;  // Bits of protocol::Limit.
+  uint32_t python_version = 0;
+  Bytes sampling_interval = 0;
+  uint64_t samples_taken = 0;
+  Seconds started = 0;
+  std::optional<Seconds> teardown;
+  std::optional<Seconds> ended;
+  bool killed_for_memory = false;  // By the kernel.
+
+  [[nodiscard]] bool runs_dotnet() const { return (limits & protocol::kRunsDotnet) != 0; }
+  bool operator==(const Process&) const = default;
+};
+
+// How the live blocks from one stack changed during a moment. A stack without a row is unchanged.
+struct Usage {
+  ProcessId process = 0;
+  StackId stack = 0;
+  BlockKind kind = BlockKind::kNone;
+  Bytes low = 0;  // Resident. The range includes the value with which the moment began.
+  Bytes high = 0;
+  Bytes last = 0;
+  Bytes reserved = 0;  // At the end, resident or not.
+  int64_t blocks = 0;  // At the end.
+  Bytes fresh = 0;     // Born in the moment, and alive at a reading.
+  DeviceId device = kHost;
+
+  // What its blocks have in common within their process, as one number.
+  [[nodiscard]] uint64_t source() const {
+    return uint64_t{stack} << 16 | static_cast<uint64_t>(kind) << 8 | device;
+  }
+  [[nodiscard]] std::pair<ProcessId, uint64_t> key() const { return {process, source()}; }
+};
+
+// A process at the reading where the whole tree was highest, and its extremes during the moment.
+struct Account {
+  ProcessId process = 0;
+  Ledger ledger;
+  Ledger lowest;
+  int threads = 0;
+  int descriptors = 0;
+  int64_t collections = 0;         // By .NET, so far.
+  std::optional<int64_t> tensors;  // As TorchSharp counts them.
+};
+
+// A step or phase of one process, as of the end of a moment. Both numbers run from its start.
+struct MarkReading {
+  ProcessId process = 0;
+  std::string name;
+  int64_t count = 0;
+  Seconds seconds = 0;  // Within it.
+};
+
+// One reading, or several that were merged as they aged. It begins where the one before ends.
+struct Moment {
+  int64_t id = 0;
+  Seconds end = 0;
+  std::vector<Account> accounts;  // In order of process.
+  std::vector<Usage> usage;       // In order of key.
+  std::vector<MarkReading> marks;
+  std::vector<DeviceAccount> devices;
+};
+
+// Why memwhy ended an attempt.
+enum class Stop : uint8_t { kNone, kAtLimit, kForRestart };
+
+struct Exit {
+  std::optional<int> code;
+  std::optional<int> signal;
+  bool out_of_memory = false;  // The kernel killed some process of the job, or memwhy stopped it.
+  Stop stop = Stop::kNone;
+};
+
+// One start of the command.
+struct Run {
+  int attempt = 0;
+  std::string command;
+  std::string host;
+  int64_t started_unix = 0;
+  Bytes memory_limit = 0;     // The lowest of the cgroups', the machine's and ours. 0 if unknown.
+  Bytes taken_by_others = 0;  // Under that limit, when it was found.
+  std::optional<Bytes> enforced_limit;
+  std::optional<Exit> exit;
+  bool from_outside = false;  // It was running already, and only /proc was read.
+
+  [[nodiscard]] Bytes room() const { return memory_limit - taken_by_others; }
+
+  // `available` is how much of the real limit the job can have.
+  void set_limit(Bytes real, Bytes available) {
+    memory_limit = std::min(real, enforced_limit.value_or(real));
+    taken_by_others = std::max<Bytes>(0, memory_limit - available);
+  }
+};
+
+// Of one attempt.
+struct Evidence {
+  Run run;
+  std::vector<Process> processes;
+  std::vector<Frame> frames;
+  std::vector<Stack> stacks{Stack{}};
+  std::vector<Moment> moments;
+  std::vector<Search> searches;
+  std::map<ProcessId, Shortage> shortages;
+  std::vector<Run> earlier_attempts;
+  std::vector<Run> later_attempts;
+
+  [[nodiscard]] std::vector<Run> attempts() const {
+    std::vector<Run> all = earlier_attempts;
+    all.push_back(run);
+    all.insert(all.end(), later_attempts.begin(), later_attempts.end());
+    return all;
+  }
+
+  // The longest in any process.
+  [[nodiscard]] Bytes sampling_interval() const {
+    Bytes longest = 0;
+    for (const Process& process : processes) longest = std::max(longest, process.sampling_interval);
+    return longest;
+  }
+
+  [[nodiscard]] Seconds duration() const { return moments.empty() ? 0 : moments.back().end; }
+
+  // Innermost first.
+  [[nodiscard]] std::vector<const Frame*> frames_of(StackId stack) const {
+    std::vector<const Frame*> result;
+    for (; stack != 0; stack = stacks[stack].caller) result.push_back(&frames[stacks[stack].frame]);
+    return result;
+  }
+};
+
+}  // namespace memwhy

@@ -1,0 +1,253 @@
+#include "model/recording/reader.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "model/recording/database.h"
+#include "model/recording/format.h"
+#include "model/recording/sql.h"
+
+namespace memwhy {
+namespace {
+
+void require(bool condition) {
+  if (!condition) throw DatabaseError(SQLITE_CORRUPT, "its tables contradict each other");
+}
+
+template <typename... Sizes>
+bool are_sizes(Sizes... sizes) {
+  return ((0 <= sizes && sizes <= Bytes{1} << 48) && ...);
+}
+
+template <typename... Times>
+bool are_times(Times... times) {
+  return ((-1e9 < times && times < 1e9) && ...);
+}
+
+// The rows must be numbered in order, so that an id is an index.
+template <typename Row>
+Row& append(Statement& query, std::vector<Row>& rows) {
+  size_t id = 0;
+  query.into(id);
+  require(id == rows.size());
+  return rows.emplace_back();
+}
+
+std::vector<Run> read_attempts(const Database& database) {
+  std::vector<Run> runs;
+  for (Statement query = database.prepare(sql::select<tables::Attempts>() + " ORDER BY id");
+       query.next();) {
+    tables::Attempts::Row row;
+    sql::read<tables::Attempts>(query, row);
+    auto& [run, finished, exit] = row;
+    require(are_sizes(run.memory_limit, run.taken_by_others, run.attempt) &&
+            run.attempt < 1 << 30 && exit.stop <= Stop::kForRestart);
+    if (finished) run.exit = exit;
+    runs.push_back(run);
+  }
+  require(!runs.empty());
+  return runs;
+}
+
+void choose_attempt(const std::vector<Run>& runs, std::optional<int> wanted, Evidence& evidence) {
+  auto chosen = runs.end() - 1;
+  for (auto run = runs.begin(); run != runs.end(); ++run) {
+    if (wanted ? run->attempt == *wanted : run->exit && run->exit->out_of_memory) chosen = run;
+  }
+  if (wanted && chosen->attempt != *wanted) {
+    throw RecordingError(fmt::format("there is no attempt {}; the last is {}", *wanted + 1,
+                                     runs.back().attempt + 1));
+  }
+  evidence.run = *chosen;
+  evidence.earlier_attempts.assign(runs.begin(), chosen);
+  evidence.later_attempts.assign(chosen + 1, runs.end());
+}
+
+// In the order of the table's key.
+template <typename Table>
+Statement rows_of(const Database& database, const Evidence& evidence) {
+  return database.prepare(sql::select<Table>() + " WHERE attempt = ?").within(evidence.run.attempt);
+}
+
+void read_processes(const Database& database, Evidence& evidence) {
+  std::vector<Process>& processes = evidence.processes;
+  for (Statement query = rows_of<tables::Processes>(database, evidence); query.next();) {
+    Process& process = append(query, processes);
+    sql::read<tables::Processes>(query, process);
+    require((!process.parent || *process.parent < processes.size() - 1) &&
+            are_sizes(process.sampling_interval) &&
+            are_times(process.started, process.teardown.value_or(0), process.ended.value_or(0)));
+  }
+}
+
+void read_stacks(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Frames>(database, evidence); query.next();) {
+    Frame& frame = append(query, evidence.frames);
+    sql::read<tables::Frames>(query, frame);
+  }
+  for (Statement query = rows_of<tables::Stacks>(database, evidence); query.next();) {
+    Stack& stack = append(query, evidence.stacks);
+    sql::read<tables::Stacks>(query, stack);
+    require(stack.caller < evidence.stacks.size() - 1 && stack.frame < evidence.frames.size());
+  }
+}
+
+Moment& moment_of(Statement& query, std::vector<Moment>& moments) {
+  int64_t id = 0;
+  query.into(id);
+  const auto moment = std::ranges::lower_bound(moments, id, {}, &Moment::id);
+  require(moment != moments.end() && moment->id == id);
+  return *moment;
+}
+
+void read_moments(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Moments>(database, evidence); query.next();) {
+    const Seconds begin = evidence.duration();
+    Moment& moment = evidence.moments.emplace_back();
+    sql::read<tables::Moments>(query, moment);
+    require(are_times(moment.end) && moment.end >= begin);
+  }
+  for (Statement query = rows_of<tables::Accounts>(database, evidence); query.next();) {
+    Account& account = moment_of(query, evidence.moments).accounts.emplace_back();
+    sql::read<tables::Accounts>(query, account);
+    require(account.process < evidence.processes.size() &&
+            are_sizes(account.collections, account.tensors.value_or(0)));
+    for (const Ledger* ledger : {&account.ledger, &account.lowest})
+      require(std::ranges::all_of(ledger->parts, are_sizes<Bytes>));
+  }
+  for (Statement query = rows_of<tables::Marks>(database, evidence); query.next();) {
+    MarkReading& mark = moment_of(query, evidence.moments).marks.emplace_back();
+    sql::read<tables::Marks>(query, mark);
+    require(mark.process < evidence.processes.size() && are_sizes(mark.count) &&
+            are_times(mark.seconds));
+  }
+}
+
+void read_usage(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Usages>(database, evidence); query.next();) {
+    Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
+    sql::read<tables::Usages>(query, usage);
+    require(
+        usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
+        are_sizes(usage.low, usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh));
+  }
+}
+
+void read_devices(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::DeviceAccounts>(database, evidence); query.next();) {
+    DeviceAccount& account = moment_of(query, evidence.moments).devices.emplace_back();
+    sql::read<tables::DeviceAccounts>(query, account);
+    require(account.process < evidence.processes.size() &&
+            are_sizes(account.live, account.cached, account.other, account.lowest_live,
+                      account.capacity, account.free));
+  }
+  for (Statement query = rows_of<tables::Shortages>(database, evidence); query.next();) {
+    Shortage shortage;
+    sql::read<tables::Shortages>(query, shortage);
+    require(shortage.process < evidence.processes.size() &&
+            shortage.stack < evidence.stacks.size() && are_times(shortage.time) &&
+            are_sizes(shortage.requested, shortage.live, shortage.cached));
+    evidence.shortages[shortage.process] = shortage;
+  }
+  for (Statement query = rows_of<tables::ShortageShares>(database, evidence); query.next();) {
+    ProcessId process = 0;
+    std::pair<StackId, Bytes> share;
+    query.into(process);
+    sql::read<tables::ShortageShares>(query, share);
+    require(evidence.shortages.contains(process) && share.first < evidence.stacks.size() &&
+            are_sizes(share.second));
+    evidence.shortages[process].shares.push_back(share);
+  }
+}
+
+Search& search_of(Statement& query, std::vector<Search>& searches) {
+  size_t id = 0;
+  query.into(id);
+  require(id < searches.size());
+  return searches[id];
+}
+
+void read_searches(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Searches>(database, evidence); query.next();) {
+    Search& search = append(query, evidence.searches);
+    sql::read<tables::Searches>(query, search);
+    require(search.process < evidence.processes.size() && are_times(search.time, search.pause));
+  }
+  for (Statement query = rows_of<tables::Steps>(database, evidence); query.next();) {
+    std::vector<Step>& steps = search_of(query, evidence.searches).steps;
+    Step& step = append(query, steps);
+    sql::read<tables::Steps>(query, step);
+    require((!step.parent || *step.parent < steps.size() - 1) &&
+            are_sizes(step.length.value_or(0)));
+  }
+  for (Statement query = rows_of<tables::Targets>(database, evidence); query.next();) {
+    Search& search = search_of(query, evidence.searches);
+    Target& target = append(query, search.targets);
+    sql::read<tables::Targets>(query, target);
+    require(target.stack < evidence.stacks.size() &&
+            (!target.step || *target.step < search.steps.size()) &&
+            are_sizes(target.size, target.weight, target.viewed));
+  }
+}
+
+void check_file(const std::string& path) {
+  struct stat file {};
+  if (stat(path.c_str(), &file) != 0 || access(path.c_str(), R_OK) != 0) {
+    throw RecordingError(fmt::format("cannot read {}: {}", path, std::strerror(errno)));
+  }
+  if (!S_ISREG(file.st_mode))
+    throw RecordingError(fmt::format("cannot read {}: it is not a regular file", path));
+  if (file.st_size == 0) throw RecordingError(fmt::format("{} is empty", path));
+}
+
+void check_format(const Database& database, const std::string& path) {
+  if (database.number("PRAGMA application_id") != kApplicationId) {
+    throw DatabaseError(SQLITE_NOTADB, "foreign");
+  }
+  // SQLite reads the missing end of a last page as zeros.
+  struct stat file {};
+  require(stat(path.c_str(), &file) == 0 &&
+          file.st_size >=
+              database.number("PRAGMA page_count") * database.number("PRAGMA page_size"));
+  if (const int64_t version = database.number("PRAGMA user_version"); version > kFormatVersion) {
+    throw RecordingError(
+        fmt::format("{} is from a newer memwhy (format {}, and this one reads up to {}); upgrade "
+                    "memwhy to open it",
+                    path, version, kFormatVersion));
+  }
+}
+
+}  // namespace
+
+Evidence read_recording(const std::string& path, std::optional<int> attempt, Detail detail) {
+  check_file(path);
+  try {
+    Database database(path);
+    database.execute("BEGIN");
+    check_format(database, path);
+    Evidence evidence;
+    choose_attempt(read_attempts(database), attempt, evidence);
+    read_processes(database, evidence);
+    read_moments(database, evidence);
+    if (detail == Detail::kLedgers) return evidence;
+    read_stacks(database, evidence);
+    read_usage(database, evidence);
+    read_devices(database, evidence);
+    read_searches(database, evidence);
+    return evidence;
+  } catch (const DatabaseError& error) {
+    if (error.code == SQLITE_NOTADB)
+      throw RecordingError(fmt::format("{} is not a memwhy recording", path));
+    if (error.code == SQLITE_CORRUPT || error.code == SQLITE_ERROR) {
+      throw RecordingError(fmt::format("{} is truncated or damaged", path));
+    }
+    throw RecordingError(fmt::format("cannot read {}: {}", path, error.what()));
+  }
+}
+
+}  // namespace memwhy

@@ -1,0 +1,254 @@
+// The recording's tables. Creating, writing and reading a table all go by its one entry here, and
+// docs/recording.md explains them. The names are part of the format, so they never change.
+//
+// A row has three kinds of column. For example, in `targets`:
+//
+//     attempt | search, id | stack, step, size, weight, viewed
+//     always    kPosition    the members of a Target, as `columns` lists them
+//
+// The primary key is the attempt, the position, and the first `kKeyColumns` members.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include "model/evidence.h"
+
+namespace memwhy::tables {
+
+// Its key is `id` alone, so it has no attempt and no position.
+struct Attempts {
+  struct Row {
+    Run run;
+    bool finished = false;
+    Exit exit;
+  };
+  static constexpr std::string_view kName = "attempts";
+  static void columns(auto&& column, auto& row) {
+    column("id", row.run.attempt);
+    column("command", row.run.command);
+    column("host", row.run.host);
+    column("started_unix", row.run.started_unix);
+    column("memory_limit", row.run.memory_limit);
+    column("taken_by_others", row.run.taken_by_others);
+    column("enforced_limit", row.run.enforced_limit);
+    column("finished", row.finished);
+    column("exit_code", row.exit.code);
+    column("exit_signal", row.exit.signal);
+    column("out_of_memory", row.exit.out_of_memory);
+    column("stop", row.exit.stop);
+    column("from_outside", row.run.from_outside);
+  }
+};
+
+struct Processes {
+  using Row = Process;
+  static constexpr std::string_view kName = "processes";
+  static constexpr std::array<std::string_view, 1> kPosition{"id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("pid", row.pid);
+    column("parent", row.parent);
+    column("rank", row.rank);
+    column("name", row.name);
+    column("forked", row.forked);
+    column("probed", row.probed);
+    column("limits", row.limits);
+    column("python_version", row.python_version);
+    column("sampling_interval", row.sampling_interval);
+    column("samples_taken", row.samples_taken);
+    column("started", row.started);
+    column("teardown", row.teardown);
+    column("ended", row.ended);
+    column("killed_for_memory", row.killed_for_memory);
+  }
+};
+
+struct Frames {
+  using Row = Frame;
+  static constexpr std::string_view kName = "frames";
+  static constexpr std::array<std::string_view, 1> kPosition{"id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("language", row.language);
+    column("function", row.function);
+    column("file", row.file);
+    column("line", row.line);
+    column("library", row.library);
+    column("borrowed", row.borrowed);
+  }
+};
+
+struct Stacks {
+  using Row = Stack;
+  static constexpr std::string_view kName = "stacks";
+  static constexpr std::array<std::string_view, 1> kPosition{"id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("caller", row.caller);
+    column("frame", row.frame);
+  }
+};
+
+struct Moments {
+  using Row = Moment;
+  static constexpr std::string_view kName = "moments";
+  static constexpr std::array<std::string_view, 0> kPosition{};
+  static constexpr size_t kKeyColumns = 1;
+  static void columns(auto&& column, auto& row) {
+    column("id", row.id);
+    column("end", row.end);
+  }
+};
+
+struct Accounts {
+  using Row = Account;
+  static constexpr std::string_view kName = "accounts";
+  static constexpr std::array<std::string_view, 1> kPosition{"moment"};
+  static constexpr size_t kKeyColumns = 1;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("threads", row.threads);
+    column("descriptors", row.descriptors);
+    column("collections", row.collections);
+    column("tensors", row.tensors);
+    static const auto kLowNames = [] {
+      std::array<std::string, kPartNames.size()> names;
+      for (size_t part = 0; part < names.size(); ++part)
+        names[part].append("low_").append(kPartNames[part]);
+      return names;
+    }();
+    for (size_t part = 0; part < kPartNames.size(); ++part)
+      column(kPartNames[part], row.ledger.parts[part]);
+    for (size_t part = 0; part < kPartNames.size(); ++part)
+      column(kLowNames[part], row.lowest.parts[part]);
+  }
+};
+
+struct DeviceAccounts {
+  using Row = DeviceAccount;
+  static constexpr std::string_view kName = "device_accounts";
+  static constexpr std::array<std::string_view, 1> kPosition{"moment"};
+  static constexpr size_t kKeyColumns = 2;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("device", row.device);
+    column("live", row.live);
+    column("cached", row.cached);
+    column("other", row.other);
+    column("low_live", row.lowest_live);
+    column("capacity", row.capacity);
+    column("free", row.free);
+  }
+};
+
+struct Usages {
+  using Row = Usage;
+  static constexpr std::string_view kName = "usage";
+  static constexpr std::array<std::string_view, 1> kPosition{"moment"};
+  static constexpr size_t kKeyColumns = 4;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("device", row.device);
+    column("stack", row.stack);
+    column("kind", row.kind);
+    column("low", row.low);
+    column("high", row.high);
+    column("last", row.last);
+    column("reserved", row.reserved);
+    column("blocks", row.blocks);
+    column("fresh", row.fresh);
+  }
+};
+
+struct Marks {
+  using Row = MarkReading;
+  static constexpr std::string_view kName = "marks";
+  static constexpr std::array<std::string_view, 1> kPosition{"moment"};
+  static constexpr size_t kKeyColumns = 2;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("name", row.name);
+    column("count", row.count);
+    column("seconds", row.seconds);
+  }
+};
+
+struct Searches {
+  using Row = Search;
+  static constexpr std::string_view kName = "searches";
+  static constexpr std::array<std::string_view, 1> kPosition{"id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("time", row.time);
+    column("pause", row.pause);
+    column("outcome", row.outcome);
+    column("collector_enabled", row.collector_enabled);
+    column("objects_visited", row.objects_visited);
+  }
+};
+
+struct Steps {
+  using Row = Step;
+  static constexpr std::string_view kName = "steps";
+  static constexpr std::array<std::string_view, 2> kPosition{"search", "id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("parent", row.parent);
+    column("link", row.link);
+    column("label", row.label);
+    column("type", row.type);
+    column("length", row.length);
+  }
+};
+
+struct Targets {
+  using Row = Target;
+  static constexpr std::string_view kName = "targets";
+  static constexpr std::array<std::string_view, 2> kPosition{"search", "id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("stack", row.stack);
+    column("step", row.step);
+    column("size", row.size);
+    column("weight", row.weight);
+    column("viewed", row.viewed);
+  }
+};
+
+struct Shortages {
+  using Row = Shortage;
+  static constexpr std::string_view kName = "shortages";
+  static constexpr std::array<std::string_view, 0> kPosition{};
+  static constexpr size_t kKeyColumns = 1;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("device", row.device);
+    column("time", row.time);
+    column("stack", row.stack);
+    column("requested", row.requested);
+    column("live", row.live);
+    column("cached", row.cached);
+  }
+};
+
+struct ShortageShares {
+  using Row = std::pair<StackId, Bytes>;
+  static constexpr std::string_view kName = "shortage_shares";
+  static constexpr std::array<std::string_view, 1> kPosition{"process"};
+  static constexpr size_t kKeyColumns = 1;
+  static void columns(auto&& column, auto& row) {
+    column("stack", row.first);
+    column("bytes", row.second);
+  }
+};
+
+// All but the attempts.
+using OfAnAttempt = std::tuple<Processes, Frames, Stacks, Moments, Accounts, DeviceAccounts, Usages,
+                               Marks, Searches, Steps, Targets, Shortages, ShortageShares>;
+
+}  // namespace memwhy::tables

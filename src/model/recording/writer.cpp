@@ -1,0 +1,228 @@
+#include "model/recording/writer.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "model/recording/format.h"
+#include "model/recording/sql.h"
+#include "trace/assertion.h"
+#include "trace/log.h"
+
+namespace memwhy {
+namespace {
+
+constexpr int kShortPatienceMs = 50;
+
+// The kernel finishes a killed process's writes, so only a power cut needs fsync, and it would
+// stall behind the job's checkpoints. WAL does not work on NFS.
+Database open_for_writing(const std::string& path) {
+  Database database(path);
+  database.execute("PRAGMA synchronous = OFF");
+  return database;
+}
+
+[[noreturn]] void fail(const std::string& path, std::string_view reason, bool is_full) {
+  const std::string message = fmt::format("cannot write {}: {}", path, reason);
+  if (is_full) throw DiskFull(message);
+  throw RecordingError(message);
+}
+
+void create_file(const std::string& path, bool overwrite) {
+  struct stat existing {};
+  if (stat(path.c_str(), &existing) == 0) {
+    if (!S_ISREG(existing.st_mode))
+      throw RecordingError(fmt::format("cannot write {}: it is not a regular file", path));
+    if (!overwrite)
+      throw RecordingError(fmt::format("{} already exists; add --force to replace it", path));
+    unlink(path.c_str());
+  }
+  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (file < 0) fail(path, std::strerror(errno), errno == ENOSPC || errno == EDQUOT);
+  close(file);
+}
+
+void insert_attempt(const Database& database, const Run& run) {
+  Statement insert = database.prepare(sql::replace<tables::Attempts>());
+  sql::write<tables::Attempts>(insert, {run});
+}
+
+std::string schema() {
+  const auto create = [](auto... table) { return (sql::create<decltype(table)>() + ...); };
+  return create(tables::Attempts()) + std::apply(create, tables::OfAnAttempt());
+}
+
+template <typename Change>
+void change_file(const std::string& path, Change change) {
+  try {
+    Database database = open_for_writing(path);
+    change(database);
+  } catch (const DatabaseError& error) {
+    // SQLite calls a full quota an I/O error.
+    fail(path, error.what(), error.code == SQLITE_FULL || error.code == SQLITE_IOERR);
+  }
+}
+
+}  // namespace
+
+void create_recording(const std::string& path, const Run& run, bool overwrite) {
+  create_file(path, overwrite);
+  try {
+    change_file(path, [&](Database& database) {
+      database.execute(
+          fmt::format("BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; {}",
+                      kApplicationId, kFormatVersion, schema()));
+      insert_attempt(database, run);
+      database.execute("COMMIT");
+    });
+  } catch (const RecordingError&) {
+    unlink(path.c_str());
+    throw;
+  }
+}
+
+void record_attempt(const std::string& path, const Run& run) {
+  change_file(path, [&](const Database& database) { insert_attempt(database, run); });
+}
+
+void record_exit(const std::string& path, int attempt, const Exit& exit) {
+  change_file(path, [&](const Database& database) {
+    database
+        .prepare(
+            "UPDATE attempts SET finished = 1, exit_code = ?, exit_signal = ?, "
+            "out_of_memory = ?, stop = ? WHERE id = ?")
+        .run(exit.code, exit.signal, exit.out_of_memory, exit.stop, attempt);
+  });
+}
+
+void record_lost_recorder(const std::string& path, int attempt) {
+  change_file(path, [&](const Database& database) {
+    database.prepare("UPDATE processes SET limits = limits | ? WHERE attempt = ? AND ended IS NULL")
+        .run(uint32_t{protocol::kRecorderGone}, attempt);
+  });
+}
+
+RecordingWriter::RecordingWriter(const std::string& path) : database_(open_for_writing(path)) {
+  database_.set_patience(kShortPatienceMs);
+}
+
+void RecordingWriter::be_patient() { database_.set_patience(Database::kPatienceMs); }
+
+void RecordingWriter::write(const Evidence& evidence) {
+  attempt_ = evidence.run.attempt;
+  MEMWHY_ASSERT(attempt_ >= 0);  // The reader would refuse the file.
+  // Only their new entries are written, so these lists must never shrink.
+  MEMWHY_ASSERT(evidence.frames.size() >= written_.frames);
+  MEMWHY_ASSERT(evidence.stacks.size() >= written_.stacks);
+  MEMWHY_ASSERT(evidence.searches.size() >= written_.searches);
+  try {
+    database_.execute("BEGIN IMMEDIATE");
+    database_.prepare("UPDATE attempts SET memory_limit = ?, taken_by_others = ? WHERE id = ?")
+        .run(evidence.run.memory_limit, evidence.run.taken_by_others, attempt_);
+    write_processes(evidence);
+    write_stacks(evidence);
+    write_moments(evidence);
+    write_searches(evidence);
+    write_shortages(evidence);
+    database_.execute("COMMIT");
+  } catch (const DatabaseError&) {
+    database_.roll_back();
+    throw;
+  }
+  written_ = {evidence.processes, evidence.frames.size(), evidence.stacks.size(),
+              evidence.searches.size()};
+  for (const Moment& moment : evidence.moments)
+    written_.moments[moment.id] = {moment.end, moment.usage.size()};
+}
+
+void RecordingWriter::try_write(const Evidence& evidence) {
+  try {
+    write(evidence);
+  } catch (const DatabaseError& error) {
+    trace::log("put off writing the recording: {}", error.what());
+  }
+}
+
+void RecordingWriter::write_processes(const Evidence& evidence) {
+  sql::Inserter<tables::Processes> insert(database_, attempt_);
+  for (size_t id = 0; id < evidence.processes.size(); ++id) {
+    const Process& process = evidence.processes[id];
+    if (id >= written_.processes.size() || process != written_.processes[id]) insert(process, id);
+  }
+}
+
+void RecordingWriter::write_stacks(const Evidence& evidence) {
+  sql::Inserter<tables::Frames> insert_frame(database_, attempt_);
+  sql::Inserter<tables::Stacks> insert_stack(database_, attempt_);
+  for (size_t id = written_.frames; id < evidence.frames.size(); ++id)
+    insert_frame(evidence.frames[id], id);
+  for (size_t id = written_.stacks; id < evidence.stacks.size(); ++id)
+    insert_stack(evidence.stacks[id], id);
+}
+
+// Thinning removes a moment and moves its neighbour's end, or else drops rows.
+void RecordingWriter::write_moments(const Evidence& evidence) {
+  auto stale = written_.moments;
+  std::vector<const Moment*> unwritten;
+  for (const Moment& moment : evidence.moments) {
+    const auto written = stale.find(moment.id);
+    if (written != stale.end() && written->second == std::pair(moment.end, moment.usage.size())) {
+      stale.erase(written);
+    } else {
+      unwritten.push_back(&moment);
+    }
+  }
+  for (const std::string_view table :
+       {tables::Moments::kName, tables::Accounts::kName, tables::DeviceAccounts::kName,
+        tables::Usages::kName, tables::Marks::kName}) {
+    Statement remove =
+        database_
+            .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?", table,
+                                 table == tables::Moments::kName ? "id" : "moment"))
+            .within(attempt_);
+    for (const auto& [id, end] : stale) remove.run(id);
+  }
+
+  sql::Inserter<tables::Moments> insert_moment(database_, attempt_);
+  sql::Inserter<tables::Accounts> insert_account(database_, attempt_);
+  sql::Inserter<tables::DeviceAccounts> insert_device(database_, attempt_);
+  sql::Inserter<tables::Usages> insert_usage(database_, attempt_);
+  sql::Inserter<tables::Marks> insert_mark(database_, attempt_);
+  for (const Moment* moment : unwritten) {
+    insert_moment(*moment);
+    for (const Account& account : moment->accounts) insert_account(account, moment->id);
+    for (const DeviceAccount& account : moment->devices) insert_device(account, moment->id);
+    for (const Usage& usage : moment->usage) insert_usage(usage, moment->id);
+    for (const MarkReading& mark : moment->marks) insert_mark(mark, moment->id);
+  }
+}
+
+void RecordingWriter::write_shortages(const Evidence& evidence) {
+  if (evidence.shortages.empty()) return;
+  database_.prepare(fmt::format("DELETE FROM {} WHERE attempt = ?", tables::ShortageShares::kName))
+      .run(attempt_);
+  sql::Inserter<tables::Shortages> insert_shortage(database_, attempt_);
+  sql::Inserter<tables::ShortageShares> insert_share(database_, attempt_);
+  for (const auto& [process, shortage] : evidence.shortages) {
+    insert_shortage(shortage);
+    for (const auto& share : shortage.shares) insert_share(share, process);
+  }
+}
+
+void RecordingWriter::write_searches(const Evidence& evidence) {
+  sql::Inserter<tables::Searches> insert_search(database_, attempt_);
+  sql::Inserter<tables::Steps> insert_step(database_, attempt_);
+  sql::Inserter<tables::Targets> insert_target(database_, attempt_);
+  for (size_t id = written_.searches; id < evidence.searches.size(); ++id) {
+    const Search& search = evidence.searches[id];
+    insert_search(search, id);
+    for (size_t at = 0; at < search.steps.size(); ++at) insert_step(search.steps[at], id, at);
+    for (size_t at = 0; at < search.targets.size(); ++at) insert_target(search.targets[at], id, at);
+  }
+}
+
+}  // namespace memwhy

@@ -1,0 +1,139 @@
+#include "model/thinning.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+#include <utility>
+
+namespace memwhy {
+namespace {
+
+std::vector<Account> merge_accounts(const Moment& first, const Moment& second) {
+  const bool first_is_higher = ledger_of(first).total() >= ledger_of(second).total();
+  std::map<ProcessId, Account> merged;
+  for (const Account& account : (first_is_higher ? first : second).accounts) {
+    merged[account.process] = account;
+  }
+  // A process that is absent from the higher reading is dropped, or short-lived ones would pile up.
+  for (const Account& other : (first_is_higher ? second : first).accounts) {
+    const auto found = merged.find(other.process);
+    if (found == merged.end()) continue;
+    Account& account = found->second;
+    for (size_t part = 0; part < kPartNames.size(); ++part) {
+      account.lowest.parts[part] = std::min(account.lowest.parts[part], other.lowest.parts[part]);
+    }
+    account.threads = std::min(account.threads, other.threads);
+    account.descriptors = std::min(account.descriptors, other.descriptors);
+  }
+  std::vector<Account> accounts;
+  accounts.reserve(merged.size());
+  for (const auto& [process, account] : merged) accounts.push_back(account);
+  return accounts;
+}
+
+std::vector<Usage> merge_usage(const std::vector<Usage>& first, const std::vector<Usage>& second) {
+  std::vector<Usage> merged;
+  auto earlier = first.begin();
+  for (Usage later : second) {
+    for (; earlier != first.end() && earlier->key() < later.key(); ++earlier)
+      merged.push_back(*earlier);
+    if (earlier != first.end() && earlier->key() == later.key()) {
+      later.low = std::min(later.low, earlier->low);
+      later.high = std::max(later.high, earlier->high);
+      later.fresh = std::min(later.fresh + earlier->fresh, Bytes{1} << 46);
+      ++earlier;
+    }
+    merged.push_back(later);
+  }
+  merged.insert(merged.end(), earlier, first.end());
+  return merged;
+}
+
+std::vector<DeviceAccount> merge_devices(const std::vector<DeviceAccount>& first,
+                                         std::vector<DeviceAccount> second) {
+  for (const DeviceAccount& earlier : first) {
+    const auto later = std::ranges::find_if(second, [&](const DeviceAccount& account) {
+      return account.process == earlier.process && account.device == earlier.device;
+    });
+    if (later == second.end()) {
+      second.push_back(earlier);
+      continue;
+    }
+    const Bytes reserved = std::max(earlier.reserved(), later->reserved());
+    later->live = std::max(earlier.live, later->live);
+    later->cached = reserved - later->live;
+    later->other = std::min(earlier.other, later->other);
+    later->lowest_live = std::min(earlier.lowest_live, later->lowest_live);
+  }
+  return second;
+}
+
+// The pair that is shortest for its age. Beyond an eighth of the run, age stops counting, so most
+// of the run ends up evenly spaced.
+void merge_one_pair(std::vector<Moment>& moments) {
+  const Seconds now = moments.back().end;
+  const auto cost = [&](size_t at) {
+    const Seconds begin = at == 0 ? 0 : moments[at - 1].end;
+    return (moments[at + 1].end - begin) / std::min(now - begin, now / 8);
+  };
+  size_t best = 0;
+  for (size_t at = 1; at + 1 < moments.size(); ++at) {
+    if (cost(at) < cost(best)) best = at;
+  }
+  moments[best] = merge(moments[best], moments[best + 1]);
+  moments.erase(moments.begin() + static_cast<ptrdiff_t>(best) + 1);
+}
+
+size_t rows_in(const std::vector<Moment>& moments) {
+  size_t rows = 0;
+  for (const Moment& moment : moments)
+    rows += moment.usage.size() + moment.marks.size() + moment.devices.size() +
+            3 * moment.accounts.size();
+  return rows;
+}
+
+// Drops the rows of blocks that came and went, and left their stack as it was.
+void drop_ripples(std::vector<Moment>& moments, Bytes height) {
+  std::unordered_map<uint64_t, Bytes> levels;
+  for (Moment& moment : moments) {
+    std::vector<Usage> kept;
+    for (const Usage& usage : moment.usage) {
+      const uint64_t key = uint64_t{usage.process} << 40 ^ usage.source();
+      const Bytes before = std::exchange(levels[key], usage.last);
+      if (usage.last != before || usage.high - usage.low >= height) kept.push_back(usage);
+    }
+    moment.usage = std::move(kept);
+  }
+}
+
+}  // namespace
+
+Ledger ledger_of(const Moment& moment) {
+  Ledger ledger;
+  for (const Account& account : moment.accounts) ledger += account.ledger;
+  return ledger;
+}
+
+Moment merge(const Moment& first, const Moment& second) {
+  return {first.id,
+          second.end,
+          merge_accounts(first, second),
+          merge_usage(first.usage, second.usage),
+          second.marks,
+          merge_devices(first.devices, second.devices)};
+}
+
+void thin(std::vector<Moment>& moments) {
+  while (moments.size() > kMostMoments) merge_one_pair(moments);
+  if (rows_in(moments) <= kMostRows) return;
+  // Well under the bound, so that this is seldom needed.
+  const auto fits = [&] { return rows_in(moments) <= kMostRows * 3 / 4; };
+  for (Bytes height = kMiB; height <= 16 * kMiB && !fits(); height *= 4)
+    drop_ripples(moments, height);
+  while (moments.size() > kFewestMoments && !fits()) merge_one_pair(moments);
+  for (Bytes height = 16 * kMiB; height <= 1024 * kGiB && !fits(); height *= 4)
+    drop_ripples(moments, height);
+}
+
+}  // namespace memwhy

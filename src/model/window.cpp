@@ -1,0 +1,64 @@
+#include "model/window.h"
+#include "trace/assertion.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+namespace memwhy {
+namespace {
+
+template <typename Row>
+std::vector<Row> only(std::vector<Row> rows, const std::vector<bool>& members) {
+  std::erase_if(rows, [&](const Row& row) { return !members[row.process]; });
+  return rows;
+}
+
+}  // namespace
+
+Evidence window_of(const Evidence& whole, ProcessId root, Seconds since) {
+  MEMWHY_ASSERT(root < whole.processes.size());
+  Evidence window{.run = whole.run,
+                  .processes = whole.processes,
+                  .frames = whole.frames,
+                  .stacks = whole.stacks};
+  std::vector<bool> members;
+  for (Process& process : window.processes) {
+    members.push_back(members.size() == root || (process.parent && members[*process.parent]));
+    process.started = std::max(0.0, process.started - since);
+    if (process.teardown) *process.teardown -= since;
+    if (process.ended) *process.ended -= since;
+  }
+
+  // All that came before becomes one reading, at time 0.
+  std::map<std::pair<ProcessId, uint64_t>, Usage> levels;
+  window.moments.emplace_back();
+  for (const Moment& moment : whole.moments) {
+    Moment kept{moment.id,
+                std::max(0.0, moment.end - since),
+                only(moment.accounts, members),
+                only(moment.usage, members),
+                only(moment.marks, members),
+                only(moment.devices, members)};
+    if (moment.end > since) {
+      window.moments.push_back(std::move(kept));
+      continue;
+    }
+    for (const Usage& usage : kept.usage) levels[usage.key()] = usage;
+    kept.usage.clear();
+    window.moments.front() = std::move(kept);
+  }
+  for (auto [key, usage] : levels) {
+    usage.low = usage.high = usage.last;
+    usage.fresh = 0;
+    if (usage.blocks > 0) window.moments.front().usage.push_back(usage);
+  }
+
+  for (const Search& search : whole.searches) {
+    if (search.time > since && members[search.process])
+      window.searches.emplace_back(search).time -= since;
+  }
+  return window;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,61 @@
+#include "output/check.h"
+
+#include <fmt/format.h>
+
+#include "output/sentences.h"
+#include "output/text.h"
+
+namespace memwhy {
+namespace {
+
+using Outcome = CheckResult::Outcome;
+
+CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
+                      std::optional<double> most) {
+  double rate = diagnosis.total_rate();
+  std::string culprits;
+  for (const Finding& finding : diagnosis.findings)
+    culprits += "\n  " + printable(summary_of(finding));
+  // Against a stated rate, growth counts even while it is small.
+  for (const Finding& note : diagnosis.notes) {
+    if (!most || !note.is_unbounded) continue;
+    rate += note.per_second;
+    culprits += "\n  " + printable(summary_of(note));
+  }
+  const std::string bound = most ? ", and the bound is " + rate_text(*most) : "";
+  if (most ? rate > *most : rate > 0 || diagnosis.verdict == Verdict::kGrowing)
+    return {Outcome::kBeyond,
+            fmt::format("memory grows by {}{}.{}", rate_text(rate), bound, culprits)};
+  if (!most && evidence.run.exit && evidence.run.exit->out_of_memory)
+    return {Outcome::kBeyond, "the job ran out of memory."};
+  if (diagnosis.verdict == Verdict::kTooShort)
+    return {Outcome::kCannotTell, "the run was too short to judge its growth."};
+  return {Outcome::kWithin, rate > 0 ? fmt::format("memory grows by {}{}.", rate_text(rate), bound)
+                                     : fmt::format("memory does not grow over {}.",
+                                                   duration_text(evidence.duration()))};
+}
+
+CheckResult on_peak(const Diagnosis& diagnosis, Bytes most) {
+  const Bytes peak = diagnosis.ledger.total();
+  if (peak == 0) return {Outcome::kCannotTell, "the job ended before the first reading."};
+  return {peak > most ? Outcome::kBeyond : Outcome::kWithin,
+          fmt::format("the peak is {}, and the bound is {}.", size_text(peak), size_text(most))};
+}
+
+}  // namespace
+
+CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis,
+                  const Allowance& allowance) {
+  CheckResult all{Outcome::kWithin};
+  const auto add = [&all](const CheckResult& one) {
+    constexpr std::array kWords = {"ok", "FAILED", "cannot tell"};
+    all.text += fmt::format("{}: {}\n", kWords[static_cast<size_t>(one.outcome)], one.text);
+    if (all.outcome != Outcome::kBeyond && one.outcome != Outcome::kWithin)
+      all.outcome = one.outcome;
+  };
+  if (allowance.growth || !allowance.peak) add(on_growth(evidence, diagnosis, allowance.growth));
+  if (allowance.peak) add(on_peak(diagnosis, *allowance.peak));
+  return all;
+}
+
+}  // namespace memwhy

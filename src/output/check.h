@@ -1,0 +1,25 @@
+// `memwhy check`: whether a run stayed within bounds.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analyze/finding.h"
+
+namespace memwhy {
+
+// With neither, nothing may keep growing.
+struct Allowance {
+  std::optional<double> growth;  // Bytes a second.
+  std::optional<Bytes> peak;
+};
+
+struct CheckResult {
+  enum class Outcome : uint8_t { kWithin, kBeyond, kCannotTell };  // The exit statuses.
+  Outcome outcome;
+  std::string text;
+};
+
+CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis, const Allowance& allowance);
+
+}  // namespace memwhy

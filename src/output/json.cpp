@@ -1,0 +1,173 @@
+#include "output/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include <array>
+#include <cmath>
+
+#include "model/thinning.h"
+#include "output/processes.h"
+#include "output/sentences.h"
+
+namespace memwhy {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormat = 1;
+
+template <typename Value>
+Json or_null(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json to_json(const Frame& frame) {
+  Json json{{"function", frame.function},
+            {"file", frame.file.empty() ? Json() : Json(frame.file)},
+            {"line", frame.line == 0 ? Json() : Json(frame.line)}};
+  if (!frame.library.empty()) json["library"] = frame.library;
+  if (frame.borrowed) json["inferred"] = true;
+  return json;
+}
+
+Json to_json(const Member& member) {
+  return {{"host", member.host},
+          {"pid", member.process.pid},
+          {"name", name_of(member.process)},
+          {"rank", or_null(member.process.rank)},
+          {"device", member.device == kHost ? Json() : Json(device_name(member.device))}};
+}
+
+Json to_json(const Finding& finding) {
+  Json stack = Json::array();
+  for (const Frame& frame : finding.stack) stack.push_back(to_json(frame));
+  const std::optional<Steps>& steps = finding.steps;
+  Json members = Json::array();
+  std::set<int> ranks;
+  for (const Member& member : finding.members) {
+    members.emplace_back(to_json(member))["bytes"] = member.bytes > 0 ? Json(member.bytes) : Json();
+    if (member.process.rank) ranks.insert(*member.process.rank);
+  }
+  Json devices = Json::array();
+  for (const DeviceId device : finding.devices) devices.push_back(device_name(device));
+  return {{"cause", finding.explanation.cause.name()},
+          {"bytes", finding.bytes},
+          {"bytes_per_second", std::llround(std::ceil(finding.per_second))},
+          {"steps", steps ? Json{{"bytes", steps->size}, {"seconds", steps->period}} : Json()},
+          {"per", finding.pace ? Json{{"name", finding.pace->name}, {"bytes", finding.pace->bytes}}
+                               : Json()},
+          {"pids", finding.pids},
+          {"ranks", ranks},
+          {"processes", members},
+          {"devices", devices},
+          {"live_tensors", or_null(finding.tensors)},
+          {"site", finding.site ? to_json(*finding.site) : Json()},
+          {"holder", or_null(finding.holder)},
+          {"holder_detail", finding.holder ? Json(finding.holder_detail) : Json()},
+          {"evidence", finding.explanation.evidence},
+          {"advice", finding.explanation.advice},
+          {"stack", stack}};
+}
+
+Json to_json(const Exit& exit) {
+  return {{"code", or_null(exit.code)},
+          {"signal", or_null(exit.signal)},
+          {"out_of_memory", exit.out_of_memory}};
+}
+
+Json to_json(const Run& run) {
+  constexpr std::array<const char*, 3> kStops = {"kernel", "limit", "restart"};
+  const bool stopped = run.exit && run.exit->out_of_memory;
+  return {{"exit", run.exit ? to_json(*run.exit) : Json()},
+          {"stopped_by", stopped ? Json(kStops[static_cast<size_t>(run.exit->stop)]) : Json()}};
+}
+
+Json killed_in(const Evidence& evidence) {
+  Json killed = Json::array();
+  for (const Process& process : evidence.processes) {
+    if (process.killed_for_memory)
+      killed.push_back({{"pid", process.pid}, {"name", name_of(process)}});
+  }
+  return killed;
+}
+
+Json to_json(const Ledger& ledger) {
+  Json parts;
+  for (size_t part = 0; part < kPartNames.size(); ++part)
+    parts[std::string(kPartNames[part])] = ledger.parts[part];
+  return {{"total", ledger.total()}, {"parts", parts}};
+}
+
+Json to_json(const BlindSpot& spot) {
+  return {{"pid", spot.pid}, {"name", spot.name}, {"reason", spot.reason}};
+}
+
+Json to_json(const DeviceUse& use) {
+  const DeviceAccount& top = use.highest;
+  Json json = to_json(use.member);
+  json.update({{"total", top.total()},
+               {"parts", {{"live", top.live}, {"cached", top.cached}, {"other", top.other}}},
+               {"capacity", top.capacity > 0 ? Json(top.capacity) : Json()},
+               {"seconds_to_full", or_null(use.time_to_full)}});
+  return json;
+}
+
+Json to_json(const Node& node) {
+  return {{"recording", node.recording},
+          {"host", node.run.host},
+          {"ranks", node.ranks},
+          {"verdict", name_of(node.verdict)},
+          {"peak", node.peak},
+          {"bytes_per_second", std::llround(node.per_second)},
+          {"exit", to_json(node.run)["exit"]}};
+}
+
+Json ranks_of(const Diagnosis& diagnosis) {
+  const std::optional<int> odd = odd_rank(diagnosis);
+  Json ranks = Json::array();
+  for (const auto& [rank, peak] : diagnosis.rank_peaks)
+    ranks.push_back({{"rank", rank}, {"peak", peak}, {"differs", rank == odd}});
+  return ranks;
+}
+
+template <typename Item>
+Json to_json(const std::vector<Item>& items) {
+  Json array = Json::array();
+  for (const Item& item : items) array.push_back(to_json(item));
+  return array;
+}
+
+}  // namespace
+
+std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
+  const Run& run = evidence.run;
+  const Json report{
+      {"format", kFormat},
+      {"verdict", name_of(diagnosis.verdict)},
+      {"exit", to_json(evidence.attempts().back())["exit"]},
+      {"attempt", run.attempt + 1},
+      {"attempts", to_json(evidence.attempts())},
+      {"command", run.command},
+      {"host", run.host},
+      {"from_outside", run.from_outside},
+      {"seconds", evidence.duration()},
+      {"limit", run.memory_limit == 0 ? Json() : Json(run.memory_limit)},
+      {"seconds_to_limit", or_null(diagnosis.time_to_limit)},
+      {"processes",
+       {{"count", diagnosis.processes},
+        {"not_fully_seen", to_json(diagnosis.blind_spots)},
+        {"killed_for_memory", killed_in(evidence)}}},
+      {"sampling_interval", evidence.sampling_interval()},
+      {"ledger", to_json(diagnosis.ledger)},
+      {"latest_ledger",
+       to_json(evidence.moments.empty() ? Ledger() : ledger_of(evidence.moments.back()))},
+      {"devices", to_json(diagnosis.devices)},
+      {"ranks", ranks_of(diagnosis)},
+      {"nodes", to_json(diagnosis.nodes)},
+      {"findings", to_json(diagnosis.findings)},
+      {"notes", to_json(diagnosis.notes)}};
+  // A file's name need not be valid UTF-8.
+  return report.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+}  // namespace memwhy

@@ -1,0 +1,89 @@
+#include "supervise/job/environment.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+#include <vector>
+
+#include "common/protocol/heap.h"
+#include "common/protocol/preload.h"
+#include "supervise/failure.h"
+
+namespace memwhy {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr char kPreload[] = "LD_PRELOAD";
+
+fs::path library_folder() {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy";
+}
+
+fs::path library(std::string_view name) {
+  fs::path path = library_folder() / name;
+  if (!is_installed(name))
+    throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again", path.string()));
+  if (path.string().find_first_of(" :") != std::string::npos) {
+    throw Failure(kBadInput, fmt::format("LD_PRELOAD cannot name {}, as it has a space or colon; "
+                                         "install memwhy elsewhere",
+                                         path.string()));
+  }
+  return path;
+}
+
+void add_heap(Variables& variables, const std::string& policy) {
+  std::string preload = heap_path();
+  std::string others = inherited(kPreload);
+  std::ranges::replace(others, ':', ' ');
+  std::istringstream entries(others);
+  for (std::string entry; entries >> entry;) {
+    if (!entry.ends_with(protocol::kHeapLibrary)) preload += ':' + entry;
+  }
+  variables[kPreload] = preload;
+  variables[protocol::kHeapVariable] = policy;
+}
+
+// Our libraries ask for this too, but a program can have defaults of its own. Later settings win.
+void admit_sanitizers(Variables& variables) {
+  constexpr char kOptions[] = "ASAN_OPTIONS";
+  const std::string others = inherited(kOptions);
+  variables[kOptions] = "verify_asan_link_order=0" + (others.empty() ? "" : ":" + others);
+}
+
+}  // namespace
+
+std::string inherited(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+bool is_installed(std::string_view name) {
+  std::error_code ignored;
+  return fs::is_regular_file(library_folder() / name, ignored);
+}
+
+std::string installed_file(std::string_view name) { return library(name); }
+
+std::string heap_path() { return library(protocol::kHeapLibrary); }
+
+Variables variables_for_heap(const std::string& policy) {
+  Variables variables;
+  add_heap(variables, policy);
+  admit_sanitizers(variables);
+  return variables;
+}
+
+Variables variables_for_probe(const std::string& heap) {
+  Variables variables{{kPreload, inherited(kPreload)}};
+  if (heap != "system") add_heap(variables, heap);
+  const std::string folder = library(protocol::kProbeLibrary).remove_filename();
+  std::vector<char> preload(protocol::preload_capacity(folder, variables[kPreload]));
+  protocol::compose_preload(folder, variables[kPreload], preload.data());
+  variables[kPreload] = preload.data();
+  admit_sanitizers(variables);
+  return variables;
+}
+
+}  // namespace memwhy

@@ -1,0 +1,80 @@
+#include "supervise/limit/attempt.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "collect/clock.h"
+#include "supervise/failure.h"
+#include "supervise/limit/watchdog.h"
+
+namespace memwhy {
+namespace {
+
+// A shell would die of the signal and pass it on to nobody. Any other launcher knows best how to
+// stop its own workers, and a loader's workers must outlive the checkpoint.
+void ask_to_stop(const Members& members, int pid, int signal) {
+  constexpr std::array<std::string_view, 6> kShells = {"sh",  "bash", "dash",
+                                                       "zsh", "ksh",  "busybox"};
+  const std::string program = proc::program_name(pid);
+  if (std::ranges::count(kShells, program) == 0) {
+    kill(pid, signal);
+    return;
+  }
+  for (const auto& [child, identity] : members) {
+    if (identity.parent == pid) ask_to_stop(members, child, signal);
+  }
+}
+
+Stop watch(Job& job, ProcessTree& tree, const Bounds& bounds, int attempt) {
+  const bool may_restart = attempt < bounds.restarts;
+  Watchdog watchdog(bounds.limit, may_restart ? std::max(bounds.grace, 0.1) : 0);
+  const RunClock clock;
+  std::optional<Seconds> deadline;
+  for (; deadline || !job.exit(); job.pause(watchdog.rest())) {
+    const Members members = tree.scan();
+    if (deadline && (members.empty() || clock.now() > *deadline)) return Stop::kForRestart;
+    const Watchdog::State state = watchdog.look(members, clock.now());
+    const std::string usage = fmt::format("the job uses {} of {}", size_text(watchdog.used()),
+                                          size_text(watchdog.room()));
+    if (state == Watchdog::State::kOver) {
+      say(usage + "; ending it");
+      return Stop::kAtLimit;
+    }
+    if (state == Watchdog::State::kNear && !deadline && !job.was_interrupted()) {
+      const char* name = sigabbrev_np(bounds.stop_signal);
+      say(fmt::format("{}; sending signal {}, and restarting within {}", usage,
+                      name != nullptr ? name : std::to_string(bounds.stop_signal),
+                      duration_text(bounds.grace)));
+      ask_to_stop(members, job.pid(), bounds.stop_signal);
+      deadline = clock.now() + bounds.grace;
+    }
+  }
+  return Stop::kNone;
+}
+
+}  // namespace
+
+Exit see_through(Job& job, ProcessTree& tree, const Bounds& bounds, int attempt) {
+  const bool is_bounded = bounds.limit || attempt < bounds.restarts;
+  const Stop stop = is_bounded ? watch(job, tree, bounds, attempt) : Stop::kNone;
+  if (stop != Stop::kNone) end_tree(job, tree);
+  while (!job.exit()) job.pause(3600);
+  Exit exit = job.exit().value_or(Exit{});
+  exit.stop = stop;
+  exit.out_of_memory = stop != Stop::kNone;
+  return exit;
+}
+
+void end_tree(Job& job, ProcessTree& tree) {
+  constexpr Seconds kPatience = 30;  // One may be stuck in a driver, or belong to another user.
+  const RunClock clock;
+  for (Members members; !(members = tree.scan()).empty() && clock.now() < kPatience;) {
+    if (!job.exit())
+      kill(job.pid(), SIGKILL);  // First, or it would react to its children's deaths.
+    for (const auto& [pid, identity] : members) kill(pid, SIGKILL);
+    job.pause(0.02);
+  }
+}
+
+}  // namespace memwhy

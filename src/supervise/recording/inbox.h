@@ -1,0 +1,20 @@
+// Waits between readings: for probes, for questions from the job, and for the end of the recording.
+#pragma once
+
+#include <optional>
+
+#include "collect/recorder.h"
+
+namespace memwhy {
+
+struct Inbox {
+  const Recorder& recorder;
+  Listener* listener;  // Null for a job that we did not start.
+  int until;           // The recording is over when this descriptor becomes readable.
+  std::optional<Seconds> duration;
+
+  // Returns by `deadline`, with any who have called. Empty once the recording is over.
+  [[nodiscard]] std::optional<Listener::Callers> wait(Seconds deadline) const;
+};
+
+}  // namespace memwhy

@@ -1,0 +1,63 @@
+#include "supervise/recording/loop.h"
+
+#include <utility>
+
+#include "analyze/diagnose.h"
+#include "analyze/search_policy.h"
+#include "analyze/warnings.h"
+#include "model/recording/writer.h"
+#include "output/sentences.h"
+#include "supervise/failure.h"
+#include "supervise/recording/api_server.h"
+#include "supervise/recording/inbox.h"
+#include "supervise/recording/pacing.h"
+#include "supervise/recording/requests.h"
+
+namespace memwhy {
+
+void record(Listener* listener, Recorder& recorder, const std::string& path, int until,
+            RecordingOptions options) {
+  using Task = Pacing::Task;
+  const Evidence& evidence = recorder.evidence();
+  const Inbox inbox{recorder, listener, until, options.duration};
+  RecordingWriter writer(path);
+  Pacing pacing(recorder);
+  Questions questions;
+  Warnings warnings;
+
+  while (auto callers = inbox.wait(pacing.next_reading())) {
+    for (Listener::Arrival& arrival : callers->arrivals) recorder.welcome(std::move(arrival));
+    // Each asker waits until its question is destroyed, so none is kept through the reading.
+    for (const Listener::Question& question : std::exchange(callers->questions, {})) {
+      questions.answer(question, recorder);
+      pacing.note_question();
+    }
+    if (!pacing.is_reading_due()) continue;
+
+    // Record. What the probes were asked for earlier arrives here too.
+    pacing.note_reading(recorder.take_reading());
+
+    // Ask for more: about the whole run, and about each window that the Python API has opened.
+    pacing.if_due(Task::kSteering, [&] { send_requests(steer(evidence), recorder); });
+    pacing.if_due(Task::kSteeringWindows, [&] {
+      for (const Evidence& window : questions.open_windows(evidence))
+        send_requests(steer(window), recorder);
+    });
+
+    pacing.if_due(Task::kWriting, [&] { writer.try_write(evidence); });
+
+    // Diagnose, and warn of what is new.
+    if (options.is_quiet) continue;
+    pacing.if_due(Task::kWarning, [&] {
+      const Diagnosis diagnosis = diagnose(evidence);
+      for (const Finding* finding : warnings.due(diagnosis, evidence.duration()))
+        say(warning_of(*finding, evidence, diagnosis));
+    });
+  }
+
+  recorder.take_reading();
+  writer.be_patient();
+  writer.write(evidence);
+}
+
+}  // namespace memwhy

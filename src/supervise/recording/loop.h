@@ -1,0 +1,20 @@
+// What the recorder's process does: reads, steers, warns and writes, each at its own pace.
+#pragma once
+
+#include <string>
+
+#include "collect/recorder.h"
+
+namespace memwhy {
+
+struct RecordingOptions {
+  bool is_quiet = false;
+  std::optional<Seconds> duration;  // Without one, it lasts as long as the job.
+};
+
+// Returns when the descriptor `until` becomes readable, or a job that we did not start has ended.
+// Such a job has no `listener`.
+void record(Listener* listener, Recorder& recorder, const std::string& path, int until,
+            RecordingOptions options);
+
+}  // namespace memwhy

@@ -1,0 +1,36 @@
+// Runs the recorder in a process of its own, so that nothing it suffers can reach the job's
+// signals or exit status.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "collect/descriptor.h"
+#include "collect/shared_tables.h"
+#include "model/evidence.h"
+#include "supervise/recording/loop.h"
+
+namespace memwhy {
+
+class RecorderProcess {
+ public:
+  struct Outcome {
+    bool is_whole = false;  // Otherwise it died or hung, and the recording ends early.
+    bool saw_kill = false;  // The kernel killed one of the job's processes for lack of memory.
+  };
+
+  // `bystanders` are children of ours that are not part of the job.
+  RecorderProcess(Listener listener, const Run& run, const std::string& recording,
+                  std::set<int> bystanders, RecordingOptions options);
+
+  [[nodiscard]] int pid() const { return pid_; }
+
+  // Lets it write the rest.
+  Outcome finish();
+
+ private:
+  int pid_ = 0;
+  Descriptor connection_;
+};
+
+}  // namespace memwhy

@@ -1,0 +1,12 @@
+// Passes on to the probes what `steer` has decided to ask of them.
+#pragma once
+
+#include "analyze/search_policy.h"
+#include "collect/recorder.h"
+
+namespace memwhy {
+
+// It skips a process that has ended or has no probe, and a search of one that is still searching.
+void send_requests(const Requests& requests, Recorder& recorder);
+
+}  // namespace memwhy

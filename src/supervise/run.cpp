@@ -1,0 +1,196 @@
+#include "supervise/run.h"
+
+#include <ctime>
+#include <filesystem>
+#include <system_error>
+
+#include "analyze/diagnose.h"
+#include "collect/memory_limit.h"
+#include "model/recording/format.h"
+#include "model/recording/reader.h"
+#include "model/recording/writer.h"
+#include "output/terminal.h"
+#include "supervise/failure.h"
+#include "supervise/job/descriptors.h"
+#include "supervise/job/dotnet.h"
+#include "supervise/recording/output_name.h"
+#include "supervise/recording/recorder_process.h"
+#include "trace/log.h"
+
+namespace memwhy {
+namespace {
+
+// Once the job has started, no trouble of ours may change its exit status.
+template <typename Task>
+void try_to(Task task) {
+  try {
+    task();
+  } catch (const std::exception& error) {
+    say(error.what());
+  }
+}
+
+void say_unrecorded(const std::exception& cause) {
+  say(fmt::format("{}; the job runs unrecorded", cause.what()));
+}
+
+std::optional<Listener> open_listener() {
+  try {
+    return std::optional<Listener>(std::in_place);
+  } catch (const std::system_error& error) {
+    say_unrecorded(error);
+    return std::nullopt;
+  }
+}
+
+void log_exit(const Exit& exit) {
+  trace::log("the job {} {}{}", exit.signal ? "was ended by signal" : "exited with",
+             exit.signal.value_or(exit.code.value_or(0)),
+             exit.out_of_memory ? ", out of memory" : "");
+}
+
+class Supervisor {
+ public:
+  Supervisor(const Command& command, const RunOptions& options)
+      : command_(command),
+        options_(options),
+        variables_(variables_for_probe(options.heap)),
+        perf_maps_(ask_for_perf_maps(variables_)),
+        path_(output_name(options.output, command)) {
+    add_dotnet_hook(variables_);
+    if (options.forces_gc) force_dotnet_collections(variables_);
+    if (!options.counts_steps) variables_.emplace(protocol::kNoStepsVariable, "1");
+    // A shell that became memwhy may have left children, such as a `tee`.
+    for (const auto& [pid, identity] : ProcessTree(getpid(), {}).scan()) bystanders_.insert(pid);
+  }
+
+  Exit run() {
+    Exit exit = attempt(0);
+    for (int number = 1; number <= options_.bounds.restarts && calls_for_restart(exit); ++number) {
+      ProcessTree tree(getpid(), bystanders_);
+      end_tree(job_, tree);
+      if (job_.was_interrupted()) break;
+      say(fmt::format("restart {} of {}", number, options_.bounds.restarts));
+      try {
+        exit = attempt(number);
+      } catch (const Failure& failure) {
+        say(failure.what());
+        exit = {.code = failure.status};
+      }
+    }
+    if (std::error_code ignored; perf_maps_) std::filesystem::remove_all(*perf_maps_, ignored);
+    if (is_recorded_ && !options_.recording.is_quiet) try_to([&] { report(exit); });
+    job_.finish();
+    return exit;
+  }
+
+ private:
+  [[nodiscard]] bool calls_for_restart(const Exit& exit) const {
+    return exit.out_of_memory && (exit.stop != Stop::kNone || exit.code != 0) &&
+           !job_.was_interrupted();
+  }
+
+  [[nodiscard]] Run describe(int number) const {
+    Run run{.attempt = number,
+            .command = command_.text(),
+            .host = host_name(),
+            .started_unix = std::time(nullptr),
+            .enforced_limit = options_.bounds.limit};
+    const MemoryGroup group;
+    run.set_limit(group.limit(), group.headroom());
+    if (number == 0 && run.enforced_limit > run.memory_limit)
+      say(fmt::format("--limit is above the real limit of {}", size_text(run.memory_limit)));
+    return run;
+  }
+
+  void begin_recording(const Run& run) {
+    if (run.attempt > 0) {
+      if (is_recorded_) try_to([&] { record_attempt(path_, run); });
+      return;
+    }
+    // A mistake in a path that the user gave is theirs to correct. Nothing else stops the job.
+    try {
+      if (options_.output) {
+        create_recording(path_, run, options_.force);
+      } else {
+        path_ = create_default_recording(path_, run, options_.force);
+      }
+      is_recorded_ = true;
+    } catch (const DiskFull& error) {
+      say_unrecorded(error);
+    } catch (const RecordingError& error) {
+      if (options_.output) throw;
+      say_unrecorded(error);
+    }
+  }
+
+  Exit attempt(int number) {
+    Run run = describe(number);
+    bystanders_.merge(job_.prepare());
+    std::optional<Listener> listener = open_listener();
+    variables_[protocol::kSocketVariable] = listener ? listener->name() : "";
+    if (listener || number > 0) begin_recording(run);
+    std::optional<RecorderProcess> recorder;
+    if (listener && is_recorded_)
+      recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.recording);
+    listener.reset();
+
+    const MemoryGroup group;
+    const int64_t kills_before = group.kills();
+    try {
+      job_.start(command_, variables_);
+    } catch (const Failure&) {
+      if (recorder) recorder->finish();
+      if (recorder && number == 0) unlink(path_.c_str());
+      throw;
+    }
+    trace::log("started the job as pid {}, attempt {}", job_.pid(), number + 1);
+    if (number == options_.bounds.restarts) close_inherited_descriptors();
+    std::set<int> strangers = bystanders_;
+    if (recorder) strangers.insert(recorder->pid());
+    ProcessTree tree(getpid(), strangers);
+    Exit exit = see_through(job_, tree, options_.bounds, number);
+
+    const RecorderProcess::Outcome outcome =
+        recorder ? recorder->finish() : RecorderProcess::Outcome{};
+    const bool was_killed = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
+    exit.out_of_memory |= outcome.saw_kill || (was_killed && group.kills() > kills_before);
+    log_exit(exit);
+    is_whole_ = outcome.is_whole;
+    if (recorder && !is_whole_) trace::log("the recorder, pid {}, died or hung", recorder->pid());
+    if (recorder && !is_whole_) try_to([&] { record_lost_recorder(path_, number); });
+    if (is_recorded_) try_to([&] { record_exit(path_, number, exit); });
+    return exit;
+  }
+
+  void report(const Exit& exit) const {
+    Evidence evidence = read_recording(path_);
+    if (evidence.later_attempts.empty()) evidence.run.exit = exit;
+    const std::string text =
+        terminal_report(evidence, diagnose(evidence), style_for(STDERR_FILENO));
+    std::fputs(fmt::format("\n{}Recorded in {}\n", text, printable(path_)).c_str(), stderr);
+    if (!is_whole_) {
+      say(fmt::format("the recorder ended early, so this covers only the first {}",
+                      duration_text(evidence.duration())));
+    }
+  }
+
+  const Command& command_;
+  const RunOptions& options_;
+  Variables variables_;
+  std::optional<std::string> perf_maps_;
+  std::string path_;
+  Job job_;
+  std::set<int> bystanders_;
+  bool is_recorded_ = false;
+  bool is_whole_ = false;
+};
+
+}  // namespace
+
+void run(const Command& command, const RunOptions& options) {
+  fill_closed_streams();
+  exit_like(Supervisor(command, options).run());
+}
+
+}  // namespace memwhy

@@ -27,7 +27,7 @@ ALWAYS_LIVE = [
 ]
 
 # A known weakness is a reason, and a pattern for the errors that it causes. Any other error fails.
-LATE_SURVEY = (
+LATE_ARENAS = (
     "on a busy machine, the reading of Python's arenas lags behind their growth",
     "unexplained is",
 )
@@ -40,11 +40,11 @@ SLOW_EXIT = (
     "verdict is steady|findings lacks copy-on-write",
 )
 WEAK_WHEN_LIVE = {
-    "causes/history_log": LATE_SURVEY,
+    "causes/history_log": LATE_ARENAS,
     "patterns/tensorflow_outputs": MISSED_POOL,
     "patterns/tensorflow_tape": MISSED_POOL,
 }
-WEAK_AS_STORED = {"causes/history_log": LATE_SURVEY, "causes/loader_copies": SLOW_EXIT}
+WEAK_AS_STORED = {"causes/history_log": LATE_ARENAS, "causes/loader_copies": SLOW_EXIT}
 
 
 def assert_right(errors, weakness):

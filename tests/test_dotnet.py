@@ -73,7 +73,7 @@ def test_it_knows_each_kind_of_root(memwhy, job, mode, cause):
 def test_disposed_neighbours_are_not_a_second_finding(memwhy, job):
     report = memwhy.diagnose(*job, "beside_disposed")
     assert [finding["cause"] for finding in leaks(report)] == ["undisposed"]
-    # The holes between its buffers are malloc's, though only a survey can tell.
+    # The holes between its buffers are malloc's, though only smaps can tell.
     assert max(memwhy.query("SELECT managed_heap FROM accounts")) < 32 * MIB
 
 

@@ -50,7 +50,7 @@ class TestAboveAnotherAllocator:
 def test_raw_mappings_are_unexplained_and_not_retained(memwhy):
     report = memwhy.diagnose(program("leaks"), "syscall")
     assert [entry["cause"] for entry in report["findings"]] == ["unknown"]
-    assert report["ledger"]["parts"]["unexplained"] > 50 * MIB  # It lags by two surveys.
+    assert report["ledger"]["parts"]["unexplained"] > 50 * MIB  # It lags by two readings of smaps.
 
 
 def test_what_a_thread_heap_keeps_of_numpy_arrays_is_retained(memwhy):

@@ -7,8 +7,8 @@
 namespace memwhy {
 namespace {
 
-Bytes in_use(const Moment& moment) {
-  const Ledger ledger = ledger_of(moment);
+Bytes in_use(const Period& period) {
+  const Ledger ledger = ledger_of(period);
   return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
          ledger[Part::kShared] + ledger[Part::kManagedHeap];
 }
@@ -21,25 +21,25 @@ bool counts(const Track& track) {
 }
 
 // Over the tracks, each of which changes only now and then.
-Bytes highest_sum(const Tracks& tracks, const std::vector<Moment>& moments) {
-  std::vector<Bytes> steps(moments.size() + 1);
+Bytes highest_sum(const Tracks& tracks, const std::vector<Period>& periods) {
+  std::vector<Bytes> changes(periods.size() + 1);
   for (const Track* track : tracks) {
     Bytes before = 0;
     for (const auto& [at, usage] : track->changes) {
-      const Bytes top = is_merged(moments, at) ? usage->high : usage->last;
-      steps[at] += top - before;
-      steps[at + 1] += usage->last - top;
+      const Bytes top = is_merged(periods, at) ? usage->high : usage->last;
+      changes[at] += top - before;
+      changes[at + 1] += usage->last - top;
       before = usage->last;
     }
   }
   Bytes level = 0;
   Bytes highest = 0;
-  for (const Bytes step : steps) highest = std::max(highest, level += step);
+  for (const Bytes change : changes) highest = std::max(highest, level += change);
   return highest;
 }
 
-// The last moment before each process shut down, or none for one that ended long before the run.
-std::map<ProcessId, size_t> last_moments(const History& history) {
+// The last period before each process shut down, or none for one that ended long before the run.
+std::map<ProcessId, size_t> last_periods(const History& history) {
   constexpr double kTeardownShare = 0.03;
   std::map<ProcessId, size_t> last;
   for (const ProcessId process : history.measured()) {
@@ -47,7 +47,7 @@ std::map<ProcessId, size_t> last_moments(const History& history) {
         process, [](const Account& account) { return account.ledger[Part::kLive]; });
     const auto kept = before_teardown(used, history.criteria_for(process), kTeardownShare);
     if (!kept.empty() && !history.is_passing(process))
-      last[process] = history.moment_at(kept.back().end);
+      last[process] = history.period_at(kept.back().end);
   }
   return last;
 }
@@ -55,18 +55,18 @@ std::map<ProcessId, size_t> last_moments(const History& history) {
 }  // namespace
 
 Peak::Peak(const History& history)
-    : moment_(std::ranges::max_element(history.evidence.moments, {}, in_use) -
-              history.evidence.moments.begin()),
-      is_merged_(is_merged(history.evidence.moments, moment_)) {}
+    : period_(std::ranges::max_element(history.evidence.periods, {}, in_use) -
+              history.evidence.periods.begin()),
+      is_merged_(is_merged(history.evidence.periods, period_)) {}
 
-// A single reading's range includes the reading before it. A merged moment's peak is inside it.
+// A single reading's range includes the reading before it. A merged period's peak is inside it.
 Bytes Peak::of(const Track& track) const {
   if (!counts(track)) return 0;
-  return is_merged_ ? track.high_in(moment_) : track.after(moment_).last;
+  return is_merged_ ? track.high_in(period_) : track.after(period_).last;
 }
 
 StackSizes sizes_at_peak(const Evidence& evidence) {
-  if (evidence.moments.empty()) return {};
+  if (evidence.periods.empty()) return {};
   const History history(evidence);
   const Peak peak(history);
   StackSizes sizes;
@@ -92,7 +92,7 @@ std::map<int, LineSizes> sizes_by_line(const Evidence& evidence, const Diagnosis
     line_of[id] = frame.file == file ? frame.line : line_of[evidence.stacks[id].caller];
   }
   const History history(evidence);
-  const std::map<ProcessId, size_t> last = last_moments(history);
+  const std::map<ProcessId, size_t> last = last_periods(history);
   std::map<int, LineSizes> sizes;
   std::map<int, Tracks> by_line;
   for (const Track& track : history.tracks()) {
@@ -102,7 +102,7 @@ std::map<int, LineSizes> sizes_by_line(const Evidence& evidence, const Diagnosis
       sizes[line_of[track.stack]].live += track.after(end->second).last;
   }
   for (const auto& [line, tracks] : by_line)
-    sizes[line].peak = highest_sum(tracks, evidence.moments);
+    sizes[line].peak = highest_sum(tracks, evidence.periods);
   for (const auto& [stack, bytes] : growth_by_stack(diagnosis))
     sizes[line_of[stack]].growing += bytes;
   return sizes;

@@ -11,16 +11,16 @@ namespace memwhy {
 
 using StackSizes = std::map<StackId, Bytes>;
 
-// The moment in which most memory was in use.
+// The period in which most memory was in use.
 class Peak {
  public:
-  explicit Peak(const History& history);  // It must have a moment.
+  explicit Peak(const History& history);  // It must have a period.
 
-  [[nodiscard]] size_t moment() const { return moment_; }
+  [[nodiscard]] size_t period() const { return period_; }
   [[nodiscard]] Bytes of(const Track& track) const;
 
  private:
-  size_t moment_;
+  size_t period_;
   bool is_merged_;
 };
 

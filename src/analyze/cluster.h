@@ -18,7 +18,7 @@ class Cluster {
   [[nodiscard]] const Evidence& evidence() const { return worst_evidence_; }
   [[nodiscard]] const std::string& recording() const { return nodes_[worst_].recording; }
 
-  // A fault that several nodes have is one finding. The forecast and the stacks' shares are the
+  // A leak that several nodes have is one finding. The forecast and the stacks' shares are the
   // worst node's. For one recording, it is that one's diagnosis.
   [[nodiscard]] Diagnosis diagnosis() const;
 

@@ -14,28 +14,28 @@ namespace {
 constexpr Seconds kShortestActivity = 2.5;
 
 std::optional<std::string> blindness_of(const Process& process) {
-  if ((process.limits & protocol::kOtherLibc) != 0)
+  if ((process.flags & protocol::kOtherLibc) != 0)
     return "it runs on musl, or on a glibc older than 2.35, so only /proc was read";
-  if ((process.limits & protocol::kSanitized) != 0)
+  if ((process.flags & protocol::kSanitized) != 0)
     return "it was built with a sanitizer, which needs malloc to itself, so only /proc was read";
-  if ((process.limits & protocol::kLockAbandoned) != 0) {
+  if ((process.flags & protocol::kLockAbandoned) != 0) {
     return "a thread stopped for good inside the probe, so the probe switched itself off, and only "
            "/proc was read after that";
   }
-  if ((process.limits & protocol::kRecorderGone) != 0)
+  if ((process.flags & protocol::kRecorderGone) != 0)
     return "memwhy's recorder died before it ended, so the rest of its run was not seen";
   if (!process.probed) {
     return "the probe could not enter it (static, setuid, or a cleared environment), so only /proc "
            "was read";
   }
-  if ((process.limits & protocol::kMallocBypassesProbe) != 0)
+  if ((process.flags & protocol::kMallocBypassesProbe) != 0)
     return "it has a malloc of its own, which the probe cannot see";
-  if ((process.limits & protocol::kNewBypassesProbe) != 0)
+  if ((process.flags & protocol::kNewBypassesProbe) != 0)
     return "its operator new bypasses malloc, so the probe cannot see C++ objects";
   for (const Framework* framework : frameworks()) {
     if (auto reason = framework->blind_spot(process)) return reason;
   }
-  if ((process.limits & protocol::kStackTableFull) != 0)
+  if ((process.flags & protocol::kStackTableFull) != 0)
     return "it has too many distinct stacks, so the later ones are cut short";
   return std::nullopt;
 }
@@ -45,7 +45,7 @@ void count_processes(const History& history, Diagnosis& diagnosis) {
   std::map<int, std::optional<BlindSpot>> pids;
   for (ProcessId id = 0; const Process& process : history.evidence.processes) {
     const bool is_measured = std::ranges::binary_search(history.measured(), id++);
-    if (!is_measured && (process.limits & protocol::kProbeIsOff) == 0) continue;
+    if (!is_measured && (process.flags & protocol::kProbeIsOff) == 0) continue;
     std::optional<BlindSpot>& spot = pids[process.pid];
     if (const auto reason = blindness_of(process)) spot = {process.pid, process.name, *reason};
   }

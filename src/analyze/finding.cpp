@@ -16,7 +16,7 @@ auto identity_of(const Member& member) {
 void Finding::absorb(const Finding& other) {
   bytes += other.bytes;
   per_second += other.per_second;
-  steps.reset();
+  jumps.reset();
   if (pace && other.pace && pace->name == other.pace->name) {
     pace->bytes += other.pace->bytes;
   } else {

@@ -34,7 +34,7 @@ struct Finding {
   Explanation explanation;
   Bytes bytes = 0;
   double per_second = 0;
-  std::optional<Steps> steps;
+  std::optional<Jumps> jumps;
   std::set<int> pids;
   std::optional<Frame> site;
   std::vector<Frame> stack;  // Innermost first.
@@ -50,7 +50,7 @@ struct Finding {
   std::optional<int64_t> tensors;  // The most that were live, if a framework counts them.
   Reasons reasons;
 
-  // Adds another part of the same fault. The explanation and the place stay this one's.
+  // Adds another part of the same leak. The explanation and the place stay this one's.
   void absorb(const Finding& other);
 };
 

@@ -115,7 +115,7 @@ Seconds longest_gap(std::span<const Rise> rises) {
   return longest;
 }
 
-std::optional<Steps> find_steps(const Floor& floor, Seconds begin, Seconds end) {
+std::optional<Jumps> find_jumps(const Floor& floor, Seconds begin, Seconds end) {
   const std::vector<Rise> bursts =
       floor.rises(begin, end, std::max(0.3, 2.5 * floor.resolution(begin, end)));
   if (bursts.size() < 3) return std::nullopt;
@@ -127,11 +127,11 @@ std::optional<Steps> find_steps(const Floor& floor, Seconds begin, Seconds end) 
   }
   const auto count = static_cast<Bytes>(bursts.size());
   const Seconds span = bursts.back().begin - bursts.front().begin;
-  const Steps steps{bytes / count, span / static_cast<double>(count - 1)};
+  const Jumps jumps{bytes / count, span / static_cast<double>(count - 1)};
   // Smaller jumps may be single samples of a smooth climb.
   const bool regular =
-      steps.size >= kMiB && rising < span / 2 && longest_gap(bursts) < 2 * steps.period;
-  return regular ? std::optional(steps) : std::nullopt;
+      jumps.size >= kMiB && rising < span / 2 && longest_gap(bursts) < 2 * jumps.period;
+  return regular ? std::optional(jumps) : std::nullopt;
 }
 
 // The last window that is about as high as any from `first` on.
@@ -156,9 +156,9 @@ bool is_spike(std::span<const Window> series, size_t top) {
   return false;
 }
 
-class Trial {
+class GrowthTest {
  public:
-  Trial(std::span<const Window> series, const GrowthCriteria& criteria)
+  GrowthTest(std::span<const Window> series, const GrowthCriteria& criteria)
       : floor_(series), criteria_(criteria), last_(series.back().end) {
     const auto first =
         std::ranges::find_if(series, [](const Window& window) { return window.high > 0; });
@@ -200,7 +200,7 @@ class Trial {
     const Bytes before = std::min(floor_.at(begin), static_cast<Bytes>(rate * hidden));
     const Bytes after = std::min(apparent - total, static_cast<Bytes>(rate * (last_ - end)));
     return Growth{before + total + after, rate, rises.front().end,
-                  stopped ? rises.back().end : last_, find_steps(floor_, begin, end)};
+                  stopped ? rises.back().end : last_, find_jumps(floor_, begin, end)};
   }
 
  private:
@@ -306,18 +306,18 @@ std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCr
   series = before_teardown(series, criteria, kLeastShareOfLife);
   if (!closest.at_least("readings before teardown", Unit::kCount, series.size(), 4))
     return std::nullopt;
-  const Trial trial(series, criteria);
+  const GrowthTest test(series, criteria);
   const Seconds last = series.back().end;
-  if (!closest.at_least("time since it first had any", Unit::kSeconds, last - trial.appeared(),
+  if (!closest.at_least("time since it first had any", Unit::kSeconds, last - test.appeared(),
                         criteria.shortest))
     return std::nullopt;
   const Conditions so_far = closest;
   // The longest stretch that passes: the whole life, then without the start, for a leak that
   // follows a warm-up or begins late.
   double shrink = 0.95;
-  for (Seconds span = last - trial.appeared(); span >= criteria.shortest; span *= shrink) {
+  for (Seconds span = last - test.appeared(); span >= criteria.shortest; span *= shrink) {
     Conditions tried = so_far;
-    const auto growth = trial.from(std::max(trial.appeared(), last - span), tried);
+    const auto growth = test.from(std::max(test.appeared(), last - span), tried);
     if (growth || tried.went_further_than(closest)) closest = std::move(tried);
     if (growth) return growth;
     shrink = std::max(0.75, shrink - 0.04);

@@ -32,7 +32,7 @@ struct GrowthCriteria {
   Unit unit = Unit::kBytes;
 };
 
-struct Steps {
+struct Jumps {
   Bytes size = 0;
   Seconds period = 0;
 };
@@ -42,7 +42,7 @@ struct Growth {
   double per_second = 0;
   Seconds begin = 0;
   Seconds end = 0;
-  std::optional<Steps> steps;  // If it comes in regular jumps.
+  std::optional<Jumps> jumps;  // If it comes in regular jumps.
 };
 
 // `conditions` gets those of the stretch that passed, or else of the one that came closest.

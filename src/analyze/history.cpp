@@ -9,8 +9,8 @@ namespace memwhy {
 
 namespace {
 
-Bytes without_files(const Moment& moment) {
-  const Ledger ledger = ledger_of(moment);
+Bytes without_files(const Period& period) {
+  const Ledger ledger = ledger_of(period);
   return ledger.total() - ledger[Part::kFiles];
 }
 
@@ -20,12 +20,12 @@ Bytes without_files(const Moment& moment) {
 std::vector<Ledger> ledgers_without_exit(const Evidence& evidence) {
   std::vector<Ledger> ledgers;
   Bytes most = 0;
-  for (const Moment& moment : evidence.moments) {
-    const bool is_exit = std::ranges::all_of(moment.accounts, [&](const Account& account) {
-      return moment.end > evidence.processes[account.process].teardown.value_or(moment.end);
+  for (const Period& period : evidence.periods) {
+    const bool is_exit = std::ranges::all_of(period.accounts, [&](const Account& account) {
+      return period.end > evidence.processes[account.process].teardown.value_or(period.end);
     });
-    if (!is_exit || without_files(moment) > most + most / 50) ledgers.push_back(ledger_of(moment));
-    most = std::max(most, without_files(moment));
+    if (!is_exit || without_files(period) > most + most / 50) ledgers.push_back(ledger_of(period));
+    most = std::max(most, without_files(period));
   }
   return ledgers;
 }
@@ -49,14 +49,14 @@ Ledger find_highest(const std::vector<Ledger>& ledgers) {
 std::optional<Seconds> find_stall(const Evidence& evidence) {
   constexpr Seconds kLongestStall = 180;
   Bytes highest = 0;
-  for (const Moment& moment : evidence.moments) highest = std::max(highest, without_files(moment));
+  for (const Period& period : evidence.periods) highest = std::max(highest, without_files(period));
   const Run& run = evidence.run;
   const bool ran_out =
       run.exit ? run.exit->out_of_memory : run.room() > 0 && highest > run.room() / 20 * 19;
-  const auto top = std::ranges::find_if(evidence.moments, [&](const Moment& moment) {
-    return without_files(moment) >= highest - highest / 100;
+  const auto top = std::ranges::find_if(evidence.periods, [&](const Period& period) {
+    return without_files(period) >= highest - highest / 100;
   });
-  if (!ran_out || evidence.moments.end() - top < 3 ||
+  if (!ran_out || evidence.periods.end() - top < 3 ||
       evidence.duration() - top->end > kLongestStall)
     return std::nullopt;
   return top[1].end;
@@ -64,15 +64,15 @@ std::optional<Seconds> find_stall(const Evidence& evidence) {
 
 }  // namespace
 
-Usage Track::after(size_t moment) const {
-  const auto next = std::ranges::upper_bound(changes, moment, {}, &Change::moment);
+Usage Track::after(size_t period) const {
+  const auto next = std::ranges::upper_bound(changes, period, {}, &Change::period);
   return next == changes.begin() ? Usage{} : *next[-1].usage;
 }
 
-Bytes Track::high_in(size_t moment) const {
-  const auto change = std::ranges::lower_bound(changes, moment, {}, &Change::moment);
-  return change != changes.end() && change->moment == moment ? change->usage->high
-                                                             : after(moment).last;
+Bytes Track::high_in(size_t period) const {
+  const auto change = std::ranges::lower_bound(changes, period, {}, &Change::period);
+  return change != changes.end() && change->period == period ? change->usage->high
+                                                             : after(period).last;
 }
 
 History::History(const Evidence& evidence)
@@ -84,11 +84,11 @@ History::History(const Evidence& evidence)
       highest_(find_highest(ledgers_without_exit(evidence))),
       stall_(find_stall(evidence)) {
   std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
-  for (size_t at = 0; at < evidence.moments.size(); ++at) {
-    const Moment& moment = evidence.moments[at];
-    for (const Account& account : moment.accounts)
+  for (size_t at = 0; at < evidence.periods.size(); ++at) {
+    const Period& period = evidence.periods[at];
+    for (const Account& account : period.accounts)
       readings_[account.process].push_back({at, &account});
-    for (const Usage& usage : moment.usage) {
+    for (const Usage& usage : period.usage) {
       const auto [entry, added] =
           track_of[usage.process].try_emplace(usage.source(), tracks_.size());
       if (added) tracks_.push_back({usage.process, usage.stack, usage.kind, usage.device});
@@ -98,21 +98,21 @@ History::History(const Evidence& evidence)
   }
   for (ProcessId process = 0; process < readings_.size(); ++process) {
     if (!readings_[process].empty()) measured_.push_back(process);
-    for (const size_t moment : importing_[process]) time_importing_[process] += length_of(moment);
+    for (const size_t period : importing_[process]) time_importing_[process] += length_of(period);
   }
 }
 
 Series History::series_of(const Tracks& tracks) const {
   const std::vector<Reading>& readings = readings_[tracks.front()->process];
   if (readings.empty()) return {};
-  const size_t first = readings.front().moment;
-  // First as differences from the level with which each moment began.
-  Series series(readings.back().moment - first + 1);
+  const size_t first = readings.front().period;
+  // First as differences from the level with which each period began.
+  Series series(readings.back().period - first + 1);
   std::vector<Bytes> net_change(series.size());
   for (const Track* track : tracks) {
     Bytes before = 0;
-    for (const auto& [moment, usage] : track->changes) {
-      const size_t at = std::max(moment, first) - first;
+    for (const auto& [period, usage] : track->changes) {
+      const size_t at = std::max(period, first) - first;
       if (at >= series.size()) break;
       series[at].low += usage->low - before;
       series[at].high += usage->high - before;
@@ -123,7 +123,7 @@ Series History::series_of(const Tracks& tracks) const {
   }
   Bytes level = 0;
   for (size_t at = 0; at < series.size(); ++at) {
-    series[at] = {evidence.moments[first + at].end, level + series[at].low, level + series[at].high,
+    series[at] = {evidence.periods[first + at].end, level + series[at].low, level + series[at].high,
                   series[at].fresh};
     level += net_change[at];
   }
@@ -133,10 +133,10 @@ Series History::series_of(const Tracks& tracks) const {
 Series History::series_of(ProcessId process,
                           const std::function<Bytes(const Account&)>& value) const {
   Series series;
-  for (const auto& [moment, account] : readings_[process]) {
+  for (const auto& [period, account] : readings_[process]) {
     Account at_lowest = *account;
     at_lowest.ledger = account->lowest;
-    series.push_back({evidence.moments[moment].end, value(at_lowest), value(*account)});
+    series.push_back({evidence.periods[period].end, value(at_lowest), value(*account)});
   }
   return series;
 }
@@ -171,22 +171,22 @@ bool History::is_passing(ProcessId process) const {
          (!was_killed_for_it || *facts.ended <= duration * 0.9);
 }
 
-size_t History::moment_at(Seconds time) const {
-  const auto moment = std::ranges::lower_bound(evidence.moments, time, {}, &Moment::end);
-  return std::min<size_t>(moment - evidence.moments.begin(), evidence.moments.size() - 1);
+size_t History::period_at(Seconds time) const {
+  const auto period = std::ranges::lower_bound(evidence.periods, time, {}, &Period::end);
+  return std::min<size_t>(period - evidence.periods.begin(), evidence.periods.size() - 1);
 }
 
-Seconds History::length_of(size_t moment) const {
-  return evidence.moments[moment].end - (moment == 0 ? 0 : evidence.moments[moment - 1].end);
+Seconds History::length_of(size_t period) const {
+  return evidence.periods[period].end - (period == 0 ? 0 : evidence.periods[period - 1].end);
 }
 
 Seconds History::imports_end(ProcessId process) const {
   // The end of the first stretch of imports. A lazy one much later is not part of starting up.
   constexpr Seconds kLongestPause = 1;
   Seconds end = evidence.processes[process].started;
-  for (const size_t moment : importing_[process]) {
-    if (evidence.moments[moment].end - length_of(moment) > end + kLongestPause) break;
-    end = evidence.moments[moment].end;
+  for (const size_t period : importing_[process]) {
+    if (evidence.periods[period].end - length_of(period) > end + kLongestPause) break;
+    end = evidence.periods[period].end;
   }
   return end;
 }
@@ -196,10 +196,10 @@ Seconds History::activity() const {
   Seconds longest = 0;
   for (const ProcessId process : measured_) {
     Seconds active = 0;
-    for (const auto& [moment, account] : readings_[process]) {
-      const Seconds end = evidence.moments[moment].end;
+    for (const auto& [period, account] : readings_[process]) {
+      const Seconds end = evidence.periods[period].end;
       const bool closing = end > evidence.processes[process].teardown.value_or(end);
-      if (!closing && !importing_[process].contains(moment)) active += length_of(moment);
+      if (!closing && !importing_[process].contains(period)) active += length_of(period);
     }
     longest = std::max(longest, active);
   }

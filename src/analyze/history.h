@@ -18,7 +18,7 @@ inline constexpr Seconds kLongestImport = 120;
 // The blocks of one kind that one stack made in one process.
 struct Track {
   struct Change {
-    size_t moment;  // An index into Evidence::moments.
+    size_t period;  // An index into Evidence::periods.
     const Usage* usage;
   };
 
@@ -28,9 +28,9 @@ struct Track {
   DeviceId device;
   std::vector<Change> changes;
 
-  // As of the end of a moment. All zeros before the first change.
-  [[nodiscard]] Usage after(size_t moment) const;
-  [[nodiscard]] Bytes high_in(size_t moment) const;
+  // As of the end of a period. All zeros before the first change.
+  [[nodiscard]] Usage after(size_t period) const;
+  [[nodiscard]] Bytes high_in(size_t period) const;
 };
 using Tracks = std::vector<const Track*>;
 
@@ -58,7 +58,7 @@ class History {
   // Short-lived processes, such as the loader workers of one epoch, take their growth with them.
   [[nodiscard]] bool is_passing(ProcessId process) const;
 
-  [[nodiscard]] size_t moment_at(Seconds time) const;
+  [[nodiscard]] size_t period_at(Seconds time) const;
   [[nodiscard]] const Ledger& highest_ledger() const { return highest_; }
 
   [[nodiscard]] Seconds imports_end(ProcessId process) const;
@@ -68,15 +68,15 @@ class History {
 
  private:
   struct Reading {
-    size_t moment;
+    size_t period;
     const Account* account;
   };
 
-  [[nodiscard]] Seconds length_of(size_t moment) const;
+  [[nodiscard]] Seconds length_of(size_t period) const;
 
   std::vector<Track> tracks_;
   std::vector<std::vector<Reading>> readings_;  // By process.
-  std::vector<std::set<size_t>> importing_;     // By process, the moments in which it did.
+  std::vector<std::set<size_t>> importing_;     // By process, the periods in which it did.
   std::vector<Seconds> time_importing_;
   std::vector<ProcessId> measured_;
   Ledger highest_;

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kChainRepeats = 6;
 
-std::string_view frame_attribute(const Step& owner) {
+std::string_view frame_attribute(const Hop& owner) {
   if (owner.type == "generator") return ".gi_frame";
   if (owner.type == "coroutine") return ".cr_frame";
   return owner.type == "async_generator" ? ".ag_frame" : "";
@@ -21,26 +21,26 @@ std::string_view frame_attribute(const Step& owner) {
 
 }  // namespace
 
-bool is_a(const Step& step, std::string_view type) {
-  return (' ' + step.type + ' ').find(fmt::format(" {} ", type)) != std::string::npos;
+bool is_a(const Hop& hop, std::string_view type) {
+  return (' ' + hop.type + ' ').find(fmt::format(" {} ", type)) != std::string::npos;
 }
 
-std::string short_type(const Step& step) {
-  const std::string own = step.type.substr(0, step.type.find(' '));
+std::string short_type(const Hop& hop) {
+  const std::string own = hop.type.substr(0, hop.type.find(' '));
   return own.substr(own.rfind('.') + 1);
 }
 
 Paths::Paths(const Search& search, const Paths* earlier)
-    : search(search), facts_(search.steps.size()) {
+    : search(search), facts_(search.hops.size()) {
   for (size_t at = 0; at < facts_.size(); ++at) {
-    const Step& step = search.steps[at];
-    facts_[at].text = spell(step);
-    if (step.parent) ++facts_[*step.parent].children;
+    const Hop& hop = search.hops[at];
+    facts_[at].text = spell(hop);
+    if (hop.parent) ++facts_[*hop.parent].children;
   }
   for (const Target& target : search.targets) {
-    for (auto step = target.step; step; step = search.steps[*step].parent) {
-      facts_[*step].weight += target.weight;
-      ++facts_[*step].targets;
+    for (auto hop = target.hop; hop; hop = search.hops[*hop].parent) {
+      facts_[*hop].weight += target.weight;
+      ++facts_[*hop].targets;
     }
   }
   if (earlier != nullptr) compare_with(*earlier);
@@ -52,7 +52,7 @@ void Paths::compare_with(const Paths& earlier) {
   for (size_t at = 0; at < earlier.facts_.size(); ++at) {
     const Facts& facts = earlier.facts_[at];
     weights.try_emplace(facts.text, facts.weight);
-    if (const auto length = earlier.search.steps[at].length)
+    if (const auto length = earlier.search.hops[at].length)
       lengths.try_emplace(facts.text, *length);
   }
   const Seconds between = search.time - earlier.search.time;
@@ -60,57 +60,56 @@ void Paths::compare_with(const Paths& earlier) {
     Facts& facts = facts_[at];
     if (const auto before = weights.find(facts.text); before != weights.end())
       facts.gain = facts.weight - before->second;
-    const auto length = search.steps[at].length;
+    const auto length = search.hops[at].length;
     if (const auto before = lengths.find(facts.text);
         length && before != lengths.end() && between > 0)
       facts.growth = static_cast<double>(*length - before->second) / between;
   }
 }
 
-std::string Paths::spell(const Step& step) const {
+std::string Paths::spell(const Hop& hop) const {
   constexpr size_t kLongestText = 400;
-  std::string before = step.parent ? facts_[*step.parent].text : "";
+  std::string before = hop.parent ? facts_[*hop.parent].text : "";
   if (before.size() > kLongestText) return before;
-  const Step* parent = step.parent ? &search.steps[*step.parent] : &step;
+  const Hop* parent = hop.parent ? &search.hops[*hop.parent] : &hop;
   // Python cannot spell some references, as those inside a C iterator.
-  if (parent->link == Link::kUnnamed && parent != &step && !step.label.empty())
+  if (parent->link == Link::kUnnamed && parent != &hop && !hop.label.empty())
     before += " -> " + short_type(*parent);
-  switch (step.link) {
+  switch (hop.link) {
     case Link::kModule:
-      return step.label == "__main__" || step.label == "__mp_main__" ? "" : step.label;
-    case Link::kFrame: return step.label + "(): ";
-    case Link::kGarbage: return short_type(step);
+      return hop.label == "__main__" || hop.label == "__mp_main__" ? "" : hop.label;
+    case Link::kFrame: return hop.label + "(): ";
+    case Link::kGarbage: return short_type(hop);
     case Link::kFinalizer: return "(finalizers)";
     case Link::kManaged: return "(.NET objects)";
     case Link::kOutside:
-      return step.label.empty()
-                 ? fmt::format("(a {} that native code holds)", short_type(step))
-                 : fmt::format("{}(): (an unnamed {})", step.label, short_type(step));
+      return hop.label.empty() ? fmt::format("(a {} that native code holds)", short_type(hop))
+                               : fmt::format("{}(): (an unnamed {})", hop.label, short_type(hop));
     case Link::kAttribute:
       // A variable that a closure shares is in a cell, which the source does not show.
       if (parent->link == Link::kLocal && parent->type == "cell") return before;
-      return before.empty() ? step.label : before + '.' + step.label;
+      return before.empty() ? hop.label : before + '.' + hop.label;
     case Link::kLocal:
-      if (parent->link == Link::kFrame) return before + step.label;
-      return fmt::format("{}{}.f_locals['{}']", before, frame_attribute(*parent), step.label);
+      if (parent->link == Link::kFrame) return before + hop.label;
+      return fmt::format("{}{}.f_locals['{}']", before, frame_attribute(*parent), hop.label);
     case Link::kIndex:
-    case Link::kKey: return fmt::format("{}[{}]", before, step.label.empty() ? "..." : step.label);
+    case Link::kKey: return fmt::format("{}[{}]", before, hop.label.empty() ? "..." : hop.label);
     default: return before;
   }
 }
 
-std::vector<uint32_t> Paths::path_to(uint32_t step) const {
+std::vector<uint32_t> Paths::path_to(uint32_t hop) const {
   std::vector<uint32_t> path;
-  for (std::optional at = step; at; at = search.steps[*at].parent) path.push_back(*at);
+  for (std::optional at = hop; at; at = search.hops[*at].parent) path.push_back(*at);
   std::ranges::reverse(path);
   return path;
 }
 
-std::vector<std::string> Paths::patterns_of(uint32_t step) const {
+std::vector<std::string> Paths::patterns_of(uint32_t hop) const {
   std::vector<std::string> patterns;
-  const std::string& text = text_of(step);
-  for (const uint32_t at : path_to(step)) {
-    const Step& here = search.steps[at];
+  const std::string& text = text_of(hop);
+  for (const uint32_t at : path_to(hop)) {
+    const Hop& here = search.hops[at];
     const bool is_subscript = here.link == Link::kIndex || here.link == Link::kKey;
     if (is_subscript && here.parent && text.starts_with(text_of(at)))
       patterns.push_back(text_of(*here.parent) + "[...]" + text.substr(text_of(at).size()));
@@ -118,15 +117,15 @@ std::vector<std::string> Paths::patterns_of(uint32_t step) const {
   return patterns;
 }
 
-bool Paths::descends(uint32_t step, uint32_t next) const {
-  const Step& here = search.steps[step];
-  const Step& there = search.steps[next];
+bool Paths::descends(uint32_t hop, uint32_t next) const {
+  const Hop& here = search.hops[hop];
+  const Hop& there = search.hops[next];
   if (there.link == Link::kNative || there.link == Link::kChain ||
       any_framework(&Framework::is_value, here))
     return false;
   if (here.link == Link::kModule || here.link == Link::kFrame) return true;
 
-  const Facts& facts = facts_[step];
+  const Facts& facts = facts_[hop];
   if (facts.growth.value_or(0) > 0 && facts_[next].growth.value_or(0) <= 0 && facts.children > 1)
     return false;
   const bool dominates = facts_[next].weight >= facts.weight * 7 / 10;
@@ -140,17 +139,17 @@ bool Paths::descends(uint32_t step, uint32_t next) const {
 }
 
 uint32_t Paths::holder_of(const Target& target) const {
-  std::vector<uint32_t> path = path_to(target.step.value_or(0));
-  if (search.steps[path.front()].link == Link::kGarbage) return path.back();
+  std::vector<uint32_t> path = path_to(target.hop.value_or(0));
+  if (search.hops[path.front()].link == Link::kGarbage) return path.back();
 
   // A linked list is held by whatever has its head.
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, std::pair<size_t, int>>
       repeats;
   size_t length = path.size();
   for (size_t at = 1; at < path.size(); ++at) {
-    const Step& step = search.steps[path[at]];
+    const Hop& hop = search.hops[path[at]];
     auto& [first, count] =
-        repeats.try_emplace({search.steps[path[at - 1]].type, step.label, step.type}, at, 0)
+        repeats.try_emplace({search.hops[path[at - 1]].type, hop.label, hop.type}, at, 0)
             .first->second;
     if (++count == kChainRepeats) length = std::min(length, first);
   }

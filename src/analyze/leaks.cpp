@@ -31,7 +31,7 @@ double share(Bytes part, Bytes whole) {
 bool is_doubtful(const Holder& holder) {
   return holder.targets.size() < kFewTargets &&
          std::ranges::all_of(holder.targets, [&](const Target* target) {
-           const Step& last = holder.paths->search.steps[target->step.value_or(0)];
+           const Hop& last = holder.paths->search.hops[target->hop.value_or(0)];
            return last.link == Link::kNative && target->viewed == 0;
          });
 }
@@ -39,8 +39,8 @@ bool is_doubtful(const Holder& holder) {
 // Weights, a dataset and the current batch lie in a pool too, and do not enlarge it.
 bool can_enlarge_pool(const Holder& holder) {
   if (holder.targets.size() < kFewTargets) return false;
-  if (holder.object().length) return holder.paths->growth_of(holder.step).value_or(1) > 0;
-  return holder.paths->gain_of(holder.step) > weight_of(holder.targets) / 4 ||
+  if (holder.object().length) return holder.paths->growth_of(holder.hop).value_or(1) > 0;
+  return holder.paths->gain_of(holder.hop) > weight_of(holder.targets) / 4 ||
          any_framework(&Framework::accumulates, holder);
 }
 
@@ -49,18 +49,18 @@ bool can_enlarge_pool(const Holder& holder) {
 Bytes voters_in_pool(const std::vector<Holder>& holders) {
   Bytes voters = 0;
   for (const Holder& holder : holders) {
-    if (can_enlarge_pool(holder) || !holder.paths->gain_of(holder.step))
+    if (can_enlarge_pool(holder) || !holder.paths->gain_of(holder.hop))
       voters += weight_of(holder.targets);
   }
   return voters;
 }
 
-// One line that feeds a list for each layer or metric is one fault, though no list has much of it.
+// One line that feeds a list for each layer or metric is one leak, though no list has much of it.
 std::vector<Holder> with_siblings_joined(const std::map<std::string, Holder>& by_text) {
   constexpr size_t kFewestSiblings = 3;
   std::map<std::string, std::vector<Bytes>> weights;
   for (const auto& [text, holder] : by_text) {
-    for (const std::string& pattern : holder.paths->patterns_of(holder.step))
+    for (const std::string& pattern : holder.paths->patterns_of(holder.hop))
       weights[pattern].push_back(weight_of(holder.targets));
   }
   std::erase_if(weights, [](const auto& entry) {
@@ -72,10 +72,10 @@ std::vector<Holder> with_siblings_joined(const std::map<std::string, Holder>& by
   std::map<std::string, Holder> joined;
   for (const auto& [text, holder] : by_text) {
     std::string name = text;
-    for (const std::string& pattern : holder.paths->patterns_of(holder.step)) {
+    for (const std::string& pattern : holder.paths->patterns_of(holder.hop)) {
       if (weights.contains(pattern)) name = pattern;
     }
-    Holder& all = joined.try_emplace(name, Holder{holder.paths, holder.step, name}).first->second;
+    Holder& all = joined.try_emplace(name, Holder{holder.paths, holder.hop, name}).first->second;
     std::ranges::copy(holder.targets, std::back_inserter(all.targets));
   }
   std::vector<Holder> holders;
@@ -115,10 +115,10 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
     if (!unsought.contains(target.stack)) continue;
     sought += std::exchange(unsought[target.stack], 0);
     ++targets;
-    (target.step ? vote.reached : vote.unreached) += target.weight;
-    if (!target.step) continue;
-    const uint32_t step = paths.holder_of(target);
-    by_text.try_emplace(paths.text_of(step), Holder{&paths, step})
+    (target.hop ? vote.reached : vote.unreached) += target.weight;
+    if (!target.hop) continue;
+    const uint32_t hop = paths.holder_of(target);
+    by_text.try_emplace(paths.text_of(hop), Holder{&paths, hop})
         .first->second.targets.push_back(&target);
   }
   vote.is_representative = targets >= kAmpleTargets || share(sought, grew) >= kLeastShare;
@@ -129,7 +129,7 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
   return vote;
 }
 
-bool only_lines_tell_apart(const Fault& one, const Fault& other) {
+bool only_lines_tell_apart(const Leak& one, const Leak& other) {
   if (!one.holder || !other.holder) return true;
   // All managed holders have the same text.
   if (one.is_rooted_in(Link::kManaged)) return other.is_rooted_in(Link::kManaged);
@@ -138,7 +138,7 @@ bool only_lines_tell_apart(const Fault& one, const Fault& other) {
          one.holder->object().label == other.holder->object().label;
 }
 
-void absorb(Fault& kept, const Fault& other) {
+void absorb(Leak& kept, const Leak& other) {
   // Short-lived processes follow one another, so their sizes do not add up.
   if (!kept.passes) {
     kept.bytes += other.bytes;
@@ -156,10 +156,10 @@ void absorb(Fault& kept, const Fault& other) {
 
 std::vector<std::string> Holder::keys() const {
   std::vector<std::string> found;
-  for (const Step& child : paths->search.steps) {
+  for (const Hop& child : paths->search.hops) {
     const bool is_number =
         child.link == Link::kKey && !child.label.empty() && !child.label.starts_with('\'');
-    if (child.parent == step && is_number && std::ranges::count(found, child.label) == 0)
+    if (child.parent == hop && is_number && std::ranges::count(found, child.label) == 0)
       found.push_back(child.label);
   }
   return found;
@@ -168,21 +168,21 @@ std::vector<std::string> Holder::keys() const {
 size_t Holder::count_roots() const {
   std::set<uint32_t> roots;
   for (const Target* target : targets)
-    roots.insert(paths->path_to(target->step.value_or(0)).front());
+    roots.insert(paths->path_to(target->hop.value_or(0)).front());
   return roots.size();
 }
 
-double Holder::share_through(const std::function<bool(const Step&)>& matches) const {
+double Holder::share_through(const std::function<bool(const Hop&)>& matches) const {
   Bytes through = 0;
   for (const Target* target : targets) {
-    const auto is_match = [&](uint32_t at) { return matches(paths->search.steps[at]); };
-    if (std::ranges::any_of(paths->path_to(target->step.value_or(0)), is_match))
+    const auto is_match = [&](uint32_t at) { return matches(paths->search.hops[at]); };
+    if (std::ranges::any_of(paths->path_to(target->hop.value_or(0)), is_match))
       through += target->weight;
   }
   return share(through, weight_of(targets));
 }
 
-double Fault::share_under(const std::function<bool(const Frame&)>& matches) const {
+double Leak::share_under(const std::function<bool(const Frame&)>& matches) const {
   Bytes under = 0;
   Bytes all = 0;
   for (const auto& [track, grew] : suspect.shares) {
@@ -194,32 +194,32 @@ double Fault::share_under(const std::function<bool(const Frame&)>& matches) cons
   return share(under, all);
 }
 
-Faults::Faults(const History& history, Dismissals& dismissed) : history_(history) {
+Leaks::Leaks(const History& history, Dismissals& dismissed) : history_(history) {
   std::map<ProcessId, const Paths*> latest;
   for (const Search& search : history.evidence.searches) {
     const Paths& paths = searches_.emplace_back(search, latest[search.process]);
-    if (!search.steps.empty()) latest[search.process] = &paths;
+    if (!search.hops.empty()) latest[search.process] = &paths;
   }
-  std::vector<Fault> parts;
+  std::vector<Leak> parts;
   for (const Suspect& suspect : find_suspects(history, GrowthCriteria{}.shortest, &dismissed))
     std::ranges::move(attribute(suspect), std::back_inserter(parts));
-  std::ranges::stable_sort(parts, std::greater(), [](const Fault& fault) {
-    return std::pair(fault.holder.has_value(), fault.bytes);
+  std::ranges::stable_sort(parts, std::greater(), [](const Leak& leak) {
+    return std::pair(leak.holder.has_value(), leak.bytes);
   });
-  for (Fault& part : parts) {
+  for (Leak& part : parts) {
     const auto kept =
-        std::ranges::find_if(faults_, [&](const Fault& fault) { return can_merge(fault, part); });
-    if (kept != faults_.end()) {
+        std::ranges::find_if(leaks_, [&](const Leak& leak) { return can_merge(leak, part); });
+    if (kept != leaks_.end()) {
       absorb(*kept, part);
     } else {
-      faults_.push_back(std::move(part));
+      leaks_.push_back(std::move(part));
     }
   }
 }
 
-std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
-  Fault whole{&history_.evidence,        suspect,           suspect.growth.bytes,
-              suspect.growth.per_second, {suspect.process}, history_.is_passing(suspect.process)};
+std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
+  Leak whole{&history_.evidence,        suspect,           suspect.growth.bytes,
+             suspect.growth.per_second, {suspect.process}, history_.is_passing(suspect.process)};
   Vote best;
   for (const Paths& paths : searches_) {
     if (paths.search.process != suspect.process) continue;
@@ -265,14 +265,14 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   // One line can feed several holders, but a second counts only if it is seen to grow.
   best.holders.erase(std::remove_if(best.holders.begin() + 1, best.holders.end(),
                                     [](const Holder& holder) {
-                                      return holder.paths->growth_of(holder.step).value_or(0) <= 0;
+                                      return holder.paths->growth_of(holder.hop).value_or(0) <= 0;
                                     }),
                      best.holders.end());
   Bytes held = 0;
   for (const Holder& holder : best.holders) held += weight_of(holder.targets);
-  std::vector<Fault> parts;
+  std::vector<Leak> parts;
   for (const Holder& holder : best.holders) {
-    Fault& part = parts.emplace_back(whole);
+    Leak& part = parts.emplace_back(whole);
     part.bytes = static_cast<Bytes>(static_cast<double>(whole.bytes) *
                                     share(weight_of(holder.targets), held));
     part.per_second *= share(weight_of(holder.targets), held);
@@ -286,19 +286,18 @@ std::vector<Fault> Faults::attribute(const Suspect& suspect) const {
   return parts;
 }
 
-// It has no cause yet, as the rules need the whole fault.
-Identity Faults::identify(const Fault& fault) const {
-  Identity identity{.is_on_device = fault.is_on_device()};
-  if (fault.holder) identity.holder = fault.holder->text;
-  if (const uint32_t site = history_.sites.site(fault.suspect.largest().stack);
-      site != Sites::kNone)
+// It has no cause yet, as the rules need the whole leak.
+Identity Leaks::identify(const Leak& leak) const {
+  Identity identity{.is_on_device = leak.is_on_device()};
+  if (leak.holder) identity.holder = leak.holder->text;
+  if (const uint32_t site = history_.sites.site(leak.suspect.largest().stack); site != Sites::kNone)
     identity.site = history_.evidence.frames[site];
   return identity;
 }
 
-bool Faults::can_merge(const Fault& kept, const Fault& other) const {
+bool Leaks::can_merge(const Leak& kept, const Leak& other) const {
   // What has stopped does not add up with what goes on.
-  if (kept.passes != other.passes || kept.suspect.fate != other.suspect.fate ||
+  if (kept.passes != other.passes || kept.suspect.trend != other.suspect.trend ||
       kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
     return false;
   Identity ours = identify(kept);

@@ -1,4 +1,4 @@
-// Joins growing lines to their holders. One fault is one finding, however many lines it has.
+// Joins growing lines to their holders. One leak is one finding, however many lines it has.
 #pragma once
 
 #include <deque>
@@ -24,14 +24,12 @@ enum class Reach : uint8_t {
 
 struct Holder {
   const Paths* paths;
-  uint32_t step;  // One of them, if the text stands for several.
+  uint32_t hop;  // One of them, if the text stands for several.
   std::string text;
   std::vector<const Target*> targets;
 
-  [[nodiscard]] const Step& object() const { return paths->search.steps[step]; }
-  [[nodiscard]] const Step& root() const {
-    return paths->search.steps[paths->path_to(step).front()];
-  }
+  [[nodiscard]] const Hop& object() const { return paths->search.hops[hop]; }
+  [[nodiscard]] const Hop& root() const { return paths->search.hops[paths->path_to(hop).front()]; }
 
   // Paths that read alike can begin at different objects, as in many calls of one function.
   [[nodiscard]] size_t count_roots() const;
@@ -39,11 +37,11 @@ struct Holder {
   // A few of its keys, where they are plain numbers or shapes.
   [[nodiscard]] std::vector<std::string> keys() const;
 
-  // The share of its bytes whose path, from the root to the block, has such a step.
-  [[nodiscard]] double share_through(const std::function<bool(const Step&)>& matches) const;
+  // The share of its bytes whose path, from the root to the block, has such a hop.
+  [[nodiscard]] double share_through(const std::function<bool(const Hop&)>& matches) const;
 };
 
-struct Fault {
+struct Leak {
   const Evidence* evidence = nullptr;
   Suspect suspect;  // The largest of its lines, with the shares of all.
   Bytes bytes = 0;
@@ -62,22 +60,22 @@ struct Fault {
   [[nodiscard]] double share_under(const std::function<bool(const Frame&)>& matches) const;
 };
 
-class Faults {
+class Leaks {
  public:
-  Faults(const History& history, Dismissals& dismissed);
-  Faults(const Faults&) = delete;
-  Faults& operator=(const Faults&) = delete;
+  Leaks(const History& history, Dismissals& dismissed);
+  Leaks(const Leaks&) = delete;
+  Leaks& operator=(const Leaks&) = delete;
 
-  [[nodiscard]] const std::vector<Fault>& all() const { return faults_; }
+  [[nodiscard]] const std::vector<Leak>& all() const { return leaks_; }
 
  private:
-  [[nodiscard]] std::vector<Fault> attribute(const Suspect& suspect) const;
-  [[nodiscard]] Identity identify(const Fault& fault) const;
-  [[nodiscard]] bool can_merge(const Fault& kept, const Fault& other) const;
+  [[nodiscard]] std::vector<Leak> attribute(const Suspect& suspect) const;
+  [[nodiscard]] Identity identify(const Leak& leak) const;
+  [[nodiscard]] bool can_merge(const Leak& kept, const Leak& other) const;
 
   const History& history_;
   std::deque<Paths> searches_;
-  std::vector<Fault> faults_;
+  std::vector<Leak> leaks_;
 };
 
 }  // namespace memwhy

@@ -35,17 +35,17 @@ Pool pool_under(const Frame& frame) {
   return Pool::kNo;
 }
 
-std::optional<Explanation> Library::explain(const Fault& fault, Conditions& conditions) const {
+std::optional<Explanation> Library::explain(const Leak& leak, Conditions& conditions) const {
   // A container of a few items is only the latest model's, and a way into the library.
   constexpr int64_t kFewestItems = 5;
-  const bool has_growing_holder = fault.holder && fault.holder->object().length >= kFewestItems;
+  const bool has_growing_holder = leak.holder && leak.holder->object().length >= kFewestItems;
   const auto is_its = [this](const Frame& frame) { return has(frame); };
-  if (!conditions.holds("it is in the host's memory", !fault.is_on_device()) ||
+  if (!conditions.holds("it is in the host's memory", !leak.is_on_device()) ||
       !conditions.at_least("share allocated under the library's frames", Unit::kShare,
-                           fault.share_under(is_its), least_share))
+                           leak.share_under(is_its), least_share))
     return std::nullopt;
   if (is_pool && !conditions.holds("no holder accounts for the pool's growth",
-                                   !has_growing_holder && !(fault.holder && fault.suspect.is_pool)))
+                                   !has_growing_holder && !(leak.holder && leak.suspect.is_pool)))
     return std::nullopt;
   // Any of a library's objects may point at its global cache.
   Explanation found = explanation;

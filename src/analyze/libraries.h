@@ -12,19 +12,18 @@
 
 namespace memwhy {
 
-struct Fault;
+struct Leak;
 
 struct Library {
   std::vector<std::string_view> functions;  // Parts of their names.
   std::string_view file;                    // Part of its name, for a library without symbols.
   bool is_pool;             // What is in a pool may be in use, so a holder is the better answer.
-  double least_share;       // Of a fault's bytes.
+  double least_share;       // Of a leak's bytes.
   Explanation explanation;  // Its advice has the setting that bounds it.
   Bytes warm_up = 0;        // What filling one entry can take, over several seconds.
 
   [[nodiscard]] bool has(const Frame& frame) const;
-  [[nodiscard]] std::optional<Explanation> explain(const Fault& fault,
-                                                   Conditions& conditions) const;
+  [[nodiscard]] std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) const;
 };
 
 // In the order of their rules.

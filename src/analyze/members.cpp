@@ -18,9 +18,9 @@ void complete(const Evidence& evidence, const std::map<int, const Process*>& by_
 // A rank's share of the libraries' pages depends on who else maps them, so they are left out.
 std::map<int, Bytes> peaks_of_ranks(const Evidence& evidence) {
   std::map<int, Bytes> peaks;
-  for (const Moment& moment : evidence.moments) {
+  for (const Period& period : evidence.periods) {
     std::map<int, Bytes> sums;
-    for (const Account& account : moment.accounts) {
+    for (const Account& account : period.accounts) {
       if (const auto rank = evidence.processes[account.process].rank)
         sums[*rank] += account.ledger.total() - account.ledger[Part::kFiles];
     }
@@ -45,8 +45,8 @@ double rate_of(const Member& wanted, const std::vector<Finding>& findings) {
 std::vector<DeviceUse> uses_of_devices(const Evidence& evidence,
                                        const std::vector<Finding>& findings) {
   std::map<std::pair<ProcessId, DeviceId>, DeviceAccount> highest;
-  for (const Moment& moment : evidence.moments) {
-    for (const DeviceAccount& account : moment.devices) {
+  for (const Period& period : evidence.periods) {
+    for (const DeviceAccount& account : period.devices) {
       DeviceAccount& top = highest[{account.process, account.device}];
       if (std::pair(account.total(), account.live) >= std::pair(top.total(), top.live))
         top = account;
@@ -57,7 +57,7 @@ std::vector<DeviceUse> uses_of_devices(const Evidence& evidence,
     DeviceUse& use = uses.emplace_back(DeviceUse{
         {evidence.run.host, evidence.processes[top.process], top.device, top.total()}, top});
     const double rate = rate_of(use.member, findings);
-    const bool ran_out = evidence.shortages.contains(top.process) && evidence.run.exit &&
+    const bool ran_out = evidence.failed_allocations.contains(top.process) && evidence.run.exit &&
                          evidence.run.exit->code != 0;
     if (rate > 0 && top.capacity > 0 && !ran_out)
       use.time_to_full = static_cast<double>(top.free + top.cached) / rate;

@@ -10,18 +10,18 @@ namespace {
 constexpr int64_t kFewestSteps = 5;
 constexpr int64_t kFewestPhases = 2;
 constexpr double kLeastShareOfGrowth = 0.85;
-constexpr double kMostShareOfMoments = 0.7;
+constexpr double kMostShareOfPeriods = 0.7;
 
-// How much of what was never given back arrived in each moment.
+// How much of what was never given back arrived in each period.
 std::vector<double> rises_of(const Suspect& suspect, size_t first, size_t last) {
   std::vector<double> rises(last + 1);
   for (const auto& [track, grew] : suspect.shares) {
     if (track->process != suspect.process) continue;
     Bytes floor = track->after(last).last;
     for (auto change = track->changes.rbegin(); change != track->changes.rend(); ++change) {
-      if (change->moment > last || change->moment < first) continue;
+      if (change->period > last || change->period < first) continue;
       const Bytes before = std::min(floor, change->usage->low);
-      rises[change->moment] += static_cast<double>(floor - before);
+      rises[change->period] += static_cast<double>(floor - before);
       floor = before;
     }
   }
@@ -30,7 +30,7 @@ std::vector<double> rises_of(const Suspect& suspect, size_t first, size_t last) 
 
 struct MarkTotals {
   int64_t count = 0;
-  int moments = 0;
+  int periods = 0;
   double growth = 0;
   MarkReading last;
   Seconds first_change = 0;
@@ -40,27 +40,27 @@ struct MarkTotals {
 
 }  // namespace
 
-std::optional<Pace> find_pace(const History& history, const Fault& fault) {
-  const Suspect& suspect = fault.suspect;
-  const std::vector<Moment>& moments = history.evidence.moments;
-  const size_t first = history.moment_at(suspect.growth.begin);
-  const size_t last = history.moment_at(suspect.growth.end);
-  const size_t start = first - std::min<size_t>(first, 3);  // The floor rises a moment late.
+std::optional<Pace> find_pace(const History& history, const Leak& leak) {
+  const Suspect& suspect = leak.suspect;
+  const std::vector<Period>& periods = history.evidence.periods;
+  const size_t first = history.period_at(suspect.growth.begin);
+  const size_t last = history.period_at(suspect.growth.end);
+  const size_t start = first - std::min<size_t>(first, 3);  // The floor rises a period late.
   const std::vector<double> rises = rises_of(suspect, start + 1, last);
   std::map<std::string, MarkTotals> by_mark;
   double growth = 0;
   for (size_t at = start; at <= last; ++at) {
     growth += rises[at];
-    for (const MarkReading& mark : moments[at].marks) {
+    for (const MarkReading& mark : periods[at].marks) {
       if (mark.process != suspect.process) continue;
       MarkTotals& totals = by_mark[mark.name];
       if (at == start) totals.last = mark;
       if (mark.count != totals.last.count || mark.seconds != totals.last.seconds) {
         totals.count += mark.count - totals.last.count;
         totals.growth += rises[at];
-        totals.last_change = moments[at].end;
-        if (totals.moments++ == 0) {
-          totals.first_change = moments[at].end;
+        totals.last_change = periods[at].end;
+        if (totals.periods++ == 0) {
+          totals.first_change = periods[at].end;
           totals.count_at_first = totals.count;
         }
       }
@@ -69,17 +69,17 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
   }
 
   // A phase is to blame if the growth falls within it, and it is only a part of the time.
-  const auto scale = static_cast<double>(fault.bytes) /
+  const auto scale = static_cast<double>(leak.bytes) /
                      static_cast<double>(std::max<Bytes>(1, suspect.growth.bytes));
   std::optional<Pace> pace;
-  double shortest = kMostShareOfMoments * static_cast<double>(last - first + 1);
+  double shortest = kMostShareOfPeriods * static_cast<double>(last - first + 1);
   for (const auto& [name, totals] : by_mark) {
     if (name == protocol::kStepMark || name == protocol::kOptimizerMark ||
         totals.count < kFewestPhases || growth <= 0 ||
-        totals.growth < kLeastShareOfGrowth * growth || totals.moments > shortest) {
+        totals.growth < kLeastShareOfGrowth * growth || totals.periods > shortest) {
       continue;
     }
-    shortest = totals.moments;
+    shortest = totals.periods;
     pace = {name, std::llround(scale * totals.growth / static_cast<double>(totals.count))};
   }
   for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
@@ -87,7 +87,7 @@ std::optional<Pace> find_pace(const History& history, const Fault& fault) {
     const int64_t steps = totals.count - totals.count_at_first;
     if (pace || steps < kFewestSteps) continue;
     const Seconds each = (totals.last_change - totals.first_change) / static_cast<double>(steps);
-    pace = {"step", std::llround(fault.per_second * each)};
+    pace = {"step", std::llround(leak.per_second * each)};
   }
   return pace;
 }

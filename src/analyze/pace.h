@@ -8,6 +8,6 @@
 
 namespace memwhy {
 
-std::optional<Pace> find_pace(const History& history, const Fault& fault);
+std::optional<Pace> find_pace(const History& history, const Leak& leak);
 
 }  // namespace memwhy

@@ -70,7 +70,7 @@ std::optional<SearchBudget> time_for_search(const Evidence& evidence, ProcessId 
     if (search.process != process) continue;
     paused += search.pause;
     const auto missing =
-        std::ranges::count_if(search.targets, [](const Target& target) { return !target.step; });
+        std::ranges::count_if(search.targets, [](const Target& target) { return !target.hop; });
     fell_short |= search.outcome == SearchOutcome::kOutOfTime &&
                   (search.targets.empty() || missing > std::ssize(search.targets) / 2);
   }
@@ -149,14 +149,14 @@ std::map<ProcessId, SearchOrder> searches_for(const History& history) {
 // Those that run at once share half of the headroom.
 Bytes memory_for_each(const Evidence& evidence, size_t searches) {
   if (evidence.run.memory_limit == 0 || searches == 0) return kSearchMemory;
-  const Ledger ledger = ledger_of(evidence.moments.back());
+  const Ledger ledger = ledger_of(evidence.periods.back());
   const Bytes headroom = evidence.run.room() - ledger.total() + ledger[Part::kFiles];
   return std::min(kSearchMemory, headroom / 2 / static_cast<Bytes>(searches));
 }
 
 }  // namespace
 
-Requests steer(const Evidence& evidence) {
+Requests plan_requests(const Evidence& evidence) {
   const History history(evidence);
   Requests requests{with_growing_arenas(history), with_climbing_retention(history),
                     searches_for(history)};

@@ -15,6 +15,6 @@ struct Requests {
   std::map<ProcessId, SearchOrder> searches;
 };
 
-Requests steer(const Evidence& evidence);
+Requests plan_requests(const Evidence& evidence);
 
 }  // namespace memwhy

@@ -10,11 +10,11 @@ constexpr Bytes kWorthANoteOnceStopped = 64 * kMiB;
 constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
 constexpr uint32_t kPoolSite = Sites::kNone - 1;
 
-using Fate = Suspect::Fate;
+using Trend = Suspect::Trend;
 
-class Finder {
+class SuspectFinder {
  public:
-  Finder(const History& history, Seconds shortest, Dismissals* dismissed)
+  SuspectFinder(const History& history, Seconds shortest, Dismissals* dismissed)
       : history_(history), shortest_(shortest), dismissed_(dismissed) {}
 
   // A site that does not grow as a whole may hide a part that does, under another that swings.
@@ -33,12 +33,12 @@ class Finder {
         pool.insert(pool.end(), part.begin(), part.end());
       }
     }
-    if (suspects_.size() == found_before && !examine(tracks, Fate::kLevelledOff))
-      examine(tracks, Fate::kReleased);
+    if (suspects_.size() == found_before && !examine(tracks, Trend::kLevelledOff))
+      examine(tracks, Trend::kReleased);
     if (suspects_.size() == found_before) dismiss(tracks, as_a_whole);
   }
 
-  // One fault can be spread so thinly over many lines that none has enough samples.
+  // One leak can be spread so thinly over many lines that none has enough samples.
   std::vector<Suspect> finish() && {
     for (const auto& [process, tracks] : scattered_) examine(tracks);
     return std::move(suspects_);
@@ -69,24 +69,24 @@ class Finder {
     dismissed_->push_back(std::move(line));
   }
 
-  bool examine(const Tracks& tracks, Fate fate = Fate::kGrows) {
+  bool examine(const Tracks& tracks, Trend trend = Trend::kGrows) {
     conditions_ = {};
     GrowthCriteria criteria = history_.criteria_for(tracks.front()->process);
     criteria.shortest = shortest_;
-    criteria.may_have_stopped = fate != Fate::kGrows;
+    criteria.may_have_stopped = trend != Trend::kGrows;
     if (criteria.may_have_stopped) criteria.smallest = kWorthANoteOnceStopped;
     if (ceiling_of(tracks) < criteria.smallest) return false;
     const bool imports = std::ranges::all_of(
         tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
     if (imports) criteria.shortest = kLongestImport;
-    const auto find = fate == Fate::kReleased ? find_released_growth : find_growth;
+    const auto find = trend == Trend::kReleased ? find_released_growth : find_growth;
     const auto growth = find(history_.series_of(tracks), criteria, &conditions_);
     if (!growth) return false;
     Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
     if (!conditions_.holds("one of its stacks kept what it gained", !suspect.shares.empty()))
       return false;
     suspect.conditions = conditions_;
-    suspect.fate = fate;
+    suspect.trend = trend;
     suspect.is_pool = history_.sites.is_pool(suspect.largest().stack, suspect.largest().kind);
     suspect.fills_up_to = bound_of(suspect);
     suspect.growth.bytes += missed_by(suspect);
@@ -94,11 +94,11 @@ class Finder {
     return true;
   }
 
-  // By each track's lowest in the last few moments, which leaves out what is only passing through.
+  // By each track's lowest in the last few periods, which leaves out what is only passing through.
   [[nodiscard]] std::vector<Suspect::TrackGrowth> shares_in(const Tracks& tracks,
                                                             const Growth& growth) const {
-    const size_t begin = history_.moment_at(growth.begin);
-    const size_t end = history_.moment_at(growth.end);
+    const size_t begin = history_.period_at(growth.begin);
+    const size_t end = history_.period_at(growth.end);
     std::vector<Suspect::TrackGrowth> shares;
     for (const Track* track : tracks) {
       Bytes kept = track->after(end).last;
@@ -113,16 +113,16 @@ class Finder {
   }
 
   // Small objects are sampled only once their arenas are seen to grow. If this line's were growing
-  // from that very moment, it made some of those arenas' contents too.
+  // from that very time, it made some of those arenas' contents too.
   [[nodiscard]] Bytes missed_by(const Suspect& suspect) const {
     if (suspect.largest().kind != BlockKind::kSmallObject) return 0;
-    const size_t begin = history_.moment_at(suspect.growth.begin);
+    const size_t begin = history_.period_at(suspect.growth.begin);
     size_t first_sampled = begin;
     Bytes unsampled = 0;
     for (const Track& track : history_.tracks()) {
       if (track.process != suspect.process || history_.sites.is_import(track.stack)) continue;
       if (track.kind == BlockKind::kSmallObject)
-        first_sampled = std::min(first_sampled, track.changes.front().moment);
+        first_sampled = std::min(first_sampled, track.changes.front().period);
       if (track.kind == BlockKind::kUnsampledArena) unsampled += track.after(begin).last;
     }
     if (first_sampled + 3 < begin) return 0;
@@ -137,8 +137,8 @@ class Finder {
     Bytes early = 0;
     Bytes late = 0;
     for (const auto& [track, grew] : suspect.shares) {
-      early += track->after(history_.moment_at(suspect.growth.begin)).reserved;
-      late += track->after(history_.moment_at(suspect.growth.end)).reserved;
+      early += track->after(history_.period_at(suspect.growth.begin)).reserved;
+      late += track->after(history_.period_at(suspect.growth.end)).reserved;
     }
     return late - early < suspect.growth.bytes / 4 && early >= suspect.growth.bytes
                ? std::optional(late)
@@ -167,7 +167,7 @@ std::vector<Suspect> find_suspects(const History& history, Seconds shortest,
              track.kind >= BlockKind::kSharedMapping ? track.kind : BlockKind::kNone}]
         .push_back(&track);
   }
-  Finder finder(history, shortest, dismissed);
+  SuspectFinder finder(history, shortest, dismissed);
   for (const auto& [site, tracks] : by_site) finder.examine_site(tracks);
   return std::move(finder).finish();
 }

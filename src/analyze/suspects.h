@@ -17,7 +17,7 @@ struct Suspect {
     Bytes grew;
   };
 
-  enum class Fate : uint8_t { kGrows, kLevelledOff, kReleased };
+  enum class Trend : uint8_t { kGrows, kLevelledOff, kReleased };
 
   ProcessId process = 0;
   Growth growth;
@@ -28,10 +28,10 @@ struct Suspect {
   std::optional<Bytes> fills_up_to;
 
   bool is_pool = false;  // A known library's, whichever lines enlarged it.
-  Fate fate = Fate::kGrows;
+  Trend trend = Trend::kGrows;
   Conditions conditions;  // Of the growth rule.
 
-  [[nodiscard]] bool has_stopped() const { return fate != Fate::kGrows; }
+  [[nodiscard]] bool has_stopped() const { return trend != Trend::kGrows; }
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
   // Any private mapping may be the pool of a library that is not known.
   [[nodiscard]] bool may_be_pool() const {

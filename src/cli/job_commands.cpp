@@ -26,15 +26,17 @@ void add_output(CLI::App& command, std::optional<std::string>& output, bool& for
   command.add_flag("--force", force, "Replace the recording if it exists");
 }
 
-void add_bounds(CLI::App& command, Bounds& bounds) {
-  add_quantity(command, "--limit", "SIZE", bounds.limit, parse_size,
+void add_limit_policy(CLI::App& command, LimitPolicy& limit_policy) {
+  add_quantity(command, "--limit", "SIZE", limit_policy.limit, parse_size,
                "End the job if its memory passes this, such as 8G");
-  command.add_option("--restart", bounds.restarts, "Restart it before the limit, at most N times")
+  command
+      .add_option("--restart", limit_policy.restarts,
+                  "Restart it before the limit, at most N times")
       ->check(CLI::Range(0, 1'000'000).description(""))
       ->type_name("N");
-  add_quantity(command, "--stop-signal", "SIGNAL", bounds.stop_signal, parse_signal,
+  add_quantity(command, "--stop-signal", "SIGNAL", limit_policy.stop_signal, parse_signal,
                "Tells it to save its work before a restart (default: TERM)");
-  add_quantity(command, "--grace", "TIME", bounds.grace, parse_duration,
+  add_quantity(command, "--grace", "TIME", limit_policy.grace, parse_duration,
                "How long it has for that (default: 30s)");
 }
 
@@ -46,7 +48,7 @@ void add_run(CLI::App& app, CommandLine& line) {
   command.add_option("--heap", options->heap, "The allocator (default: system)")
       ->check(CLI::IsMember({"system", "steady", "lean"}));
   const CLI::Option* force_gc = add_force_gc(command);
-  add_bounds(command, options->bounds);
+  add_limit_policy(command, options->limit_policy);
   const CLI::Option* profile = command.add_flag("--profile-lines")
                                    ->description("Print a table for each function with @profile");
   command.add_flag("--no-steps{false}", options->counts_steps,
@@ -60,7 +62,7 @@ void add_run(CLI::App& app, CommandLine& line) {
     options->forces_gc = force_gc->count() > 0;
     if (options->forces_gc && options->heap == "system")
       throw Failure(kBadInput, "--force-gc needs --heap steady or --heap lean");
-    if (options->bounds.limit.value_or(kMiB) < kMiB)
+    if (options->limit_policy.limit.value_or(kMiB) < kMiB)
       throw Failure(kBadInput, "--limit is under 1 MiB");
     const Command job = resolve_command(line.job, line.own_name);
     run(profile->count() > 0 ? with_line_profiler(job) : job, *options);

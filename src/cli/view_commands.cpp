@@ -117,18 +117,18 @@ void add_report(CLI::App& app) {
 
 void add_check(CLI::App& app, CommandLine& line) {
   const auto recording = std::make_shared<std::string>();
-  const auto allowance = std::make_shared<Allowance>();
+  const auto thresholds = std::make_shared<Thresholds>();
   CLI::App& command =
       *app.add_subcommand("check", "Exit with 1 if a job's memory is out of bounds");
   command.add_option("REC", *recording, "The recording")->required();
-  add_quantity(command, "--max-growth", "RATE", allowance->growth, parse_rate, "Such as 10M/min");
-  add_quantity(command, "--max-peak", "SIZE", allowance->peak, parse_size, "Such as 2G");
+  add_quantity(command, "--max-growth", "RATE", thresholds->growth, parse_rate, "Such as 10M/min");
+  add_quantity(command, "--max-peak", "SIZE", thresholds->peak, parse_size, "Such as 2G");
   command.footer(
       "With no bounds, it fails if memory grows or retention climbs. It exits with 2 if it cannot\n"
       "tell. Example:\n  memwhy check job.memwhy --max-growth 10M/min --max-peak 2G");
-  command.callback([recording, allowance, &line] {
+  command.callback([recording, thresholds, &line] {
     const Evidence evidence = read_recording(*recording);
-    const CheckResult result = check(evidence, diagnose(evidence), *allowance);
+    const CheckResult result = check(evidence, diagnose(evidence), *thresholds);
     print(result.text);
     line.status = static_cast<int>(result.outcome);
   });

@@ -7,7 +7,7 @@ namespace memwhy {
 
 // A process numbers its devices by settings that it can change as it runs, and the driver has its
 // own order. So the two are paired by size.
-void DeviceBooks::reconcile(std::vector<DeviceAccount> counted, std::span<const Gpu> gpus) {
+void DeviceAccounting::reconcile(std::vector<DeviceAccount> counted, std::span<const Gpu> gpus) {
   drivers_.clear();
   for (size_t index = 0; index < gpus.size(); ++index) {
     const Gpu& gpu = gpus[index];
@@ -34,7 +34,7 @@ void DeviceBooks::reconcile(std::vector<DeviceAccount> counted, std::span<const 
   }
 }
 
-std::vector<DeviceAccount> DeviceBooks::accounts(std::vector<DeviceAccount> counted) const {
+std::vector<DeviceAccount> DeviceAccounting::accounts(std::vector<DeviceAccount> counted) const {
   for (const DeviceAccount& drivers : drivers_) {
     const auto account = std::ranges::find(counted, drivers.device, &DeviceAccount::device);
     if (account == counted.end()) {

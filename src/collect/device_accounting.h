@@ -12,9 +12,9 @@ namespace memwhy {
 // PyTorch has reserved 1.0 GiB on cuda:0 and 4.0 on cuda:1. The driver says that the process uses
 // 4.5 GiB of its GPU 0 and 1.3 of its GPU 1. Paired by size, cuda:0 is GPU 1, with 0.3 GiB of other
 // memory, and cuda:1 is GPU 0, with 0.5.
-class DeviceBooks {
+class DeviceAccounting {
  public:
-  DeviceBooks(ProcessId id, int pid) : id_(id), pid_(pid) {}
+  DeviceAccounting(ProcessId id, int pid) : id_(id), pid_(pid) {}
 
   // `counted` are PyTorch's, from the same time as `gpus`.
   void reconcile(std::vector<DeviceAccount> counted, std::span<const Gpu> gpus);

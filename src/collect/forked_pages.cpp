@@ -6,7 +6,7 @@
 namespace memwhy {
 
 void add_pages_left_to_children(WatchedProcesses& processes, const Evidence& evidence,
-                                Moment& moment) {
+                                Period& period) {
   std::map<ProcessId, Bytes> left;
   for (auto& [pid, child] : processes) {
     const Process& process = evidence.processes[child.id()];
@@ -21,7 +21,7 @@ void add_pages_left_to_children(WatchedProcesses& processes, const Evidence& evi
                         parent.ledger_builder().shared_with_relatives().value_or(0);
     left[parent.id()] = std::max(left[parent.id()], bytes);
   }
-  for (Account& account : moment.accounts) {
+  for (Account& account : period.accounts) {
     account.lowest[Part::kCopyOnWrite] = account.ledger[Part::kCopyOnWrite] +=
         left[account.process];
   }

@@ -13,6 +13,6 @@ namespace memwhy {
 //
 // It also marks the children whose parent has ended.
 void add_pages_left_to_children(WatchedProcesses& processes, const Evidence& evidence,
-                                Moment& moment);
+                                Period& period);
 
 }  // namespace memwhy

@@ -19,7 +19,7 @@ ProbeLink::ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks bloc
 
 void ProbeLink::read_header(Process& process, const RunClock& clock) const {
   const protocol::Header& header = tables_->header;
-  process.limits = header.limits;
+  process.flags = header.flags;
   process.python_version = header.python_version;
   process.sampling_interval = bounded(header.interval);
   process.samples_taken = bounded(header.samples_taken);
@@ -47,7 +47,8 @@ void ProbeLink::add_marks(std::vector<MarkReading>& rows, const RunClock& clock)
 }
 
 void ProbeLink::add_events(Evidence& evidence, const RunClock& clock, Seconds now) {
-  if (const auto shortage = pytorch_.take_shortage(clock)) evidence.shortages[id_] = *shortage;
+  if (const auto failed_allocation = pytorch_.take_failed_allocation(clock))
+    evidence.failed_allocations[id_] = *failed_allocation;
   if (auto search = search_.take_result()) {
     search->time = now;
     assert_fits(evidence, *search);

@@ -39,7 +39,7 @@ void ProcessTable::add_probe(Listener::Arrival arrival) {
     if (is_alive)
       pending_.emplace(
           arrival.pid,
-          PendingProcess{.identity = *identity, .started = clock_.now(), .limits = header.limits});
+          PendingProcess{.identity = *identity, .started = clock_.now(), .flags = header.flags});
     return;
   }
   if (!is_alive) return;
@@ -65,11 +65,11 @@ void ProcessTable::note_unprobed(int pid, const protocol::Header& header) {
   if (unprobed_names_.size() == kMostNames || !unprobed_names_.insert(name).second) return;
   const Seconds now = clock_.now();
   evidence_.processes.push_back(
-      {.pid = pid, .name = name, .limits = header.limits, .started = now, .ended = now});
+      {.pid = pid, .name = name, .flags = header.flags, .started = now, .ended = now});
 }
 
 void ProcessTable::begin(int pid, PendingProcess pending) {
-  auto& [identity, started, inherited, tables, blocks, limits] = pending;
+  auto& [identity, started, inherited, tables, blocks, flags] = pending;
   const auto id = static_cast<ProcessId>(evidence_.processes.size());
   const auto parent = watched_.find(identity.parent);
   evidence_.processes.push_back(
@@ -79,12 +79,12 @@ void ProcessTable::begin(int pid, PendingProcess pending) {
        .name = identity.name,
        .forked = tables ? (*tables)->header.forked != 0 : !identity.has_execed,
        .probed = tables.has_value(),
-       .limits = limits,
+       .flags = flags,
        .started = started});
   // Only the first process of a foreign program says why it has no probe.
   if (Process& process = evidence_.processes.back(); process.forked && process.parent && !tables) {
-    process.limits |=
-        evidence_.processes[*process.parent].limits & (protocol::kOtherLibc | protocol::kSanitized);
+    process.flags |=
+        evidence_.processes[*process.parent].flags & (protocol::kOtherLibc | protocol::kSanitized);
   }
   trace::log("found process {}: pid {} ({}), {}", id, pid, identity.name,
              tables ? "with a probe" : "from /proc alone");
@@ -133,7 +133,7 @@ void ProcessTable::remove_ended(const Identities& members, Seconds now) {
       trace::log("probe of pid {} switched itself off", watched->first);
       pending_.emplace(watched->first, PendingProcess{.identity = member->second,
                                                       .started = now,
-                                                      .limits = protocol::kLockAbandoned});
+                                                      .flags = protocol::kLockAbandoned});
     }
     watched = lives && !is_off ? std::next(watched) : end(watched);
   }
@@ -154,7 +154,7 @@ void ProcessTable::add_started(const Identities& members, Seconds now) {
     }
     const PendingProcess& pending = pending_.at(pid);
     const Seconds grace_period = identity.has_execed ? kGraceAfterExec : kGraceAfterFork;
-    if (pending.tables || pending.limits != 0 || is_attaching_ ||
+    if (pending.tables || pending.flags != 0 || is_attaching_ ||
         now - pending.started >= grace_period)
       begin(pid, std::move(pending_.extract(pid).mapped()));
   }

@@ -59,7 +59,7 @@ class ProcessTable {
     Bytes inherited = 0;
     std::optional<SharedTables> tables;
     std::optional<LiveBlocks> blocks;
-    uint32_t limits = 0;  // Why its probe is off, if it is.
+    uint32_t flags = 0;  // Why its probe is off, if it is.
   };
   using Identities = std::map<int, proc::Identity>;
 

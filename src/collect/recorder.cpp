@@ -35,48 +35,48 @@ Seconds Recorder::take_reading() {
   smaps_schedule_.note_first_fork(watched, evidence_);
   oom_.mark_victims(processes_.take_vanished(), now, evidence_);
 
-  Moment moment{.id = readings_++, .end = clock_.now(), .usage = processes_.take_final_usage()};
+  Period period{.id = readings_++, .end = clock_.now(), .usage = processes_.take_final_usage()};
   Seconds excluded = 0;  // Work that must not delay the next reading.
-  for (auto& [pid, process] : watched) excluded += read_process(process, moment);
-  add_pages_left_to_children(watched, evidence_, moment);
-  unmapped_files_.add_usage(watched, moment);
-  excluded += cost_of([&] { moment.devices = gpus_.read(watched, clock_, moment.end); });
-  update_limit(moment);
+  for (auto& [pid, process] : watched) excluded += read_process(process, period);
+  add_pages_left_to_children(watched, evidence_, period);
+  unmapped_files_.add_usage(watched, period);
+  excluded += cost_of([&] { period.devices = gpus_.read(watched, clock_, period.end); });
+  update_limit(period);
 
-  std::ranges::sort(moment.accounts, {}, &Account::process);
-  std::ranges::sort(moment.usage, {}, &Usage::key);
-  assert_fits(evidence_, moment);
-  evidence_.moments.push_back(std::move(moment));
-  thin(evidence_.moments);
+  std::ranges::sort(period.accounts, {}, &Account::process);
+  std::ranges::sort(period.usage, {}, &Usage::key);
+  assert_fits(evidence_, period);
+  evidence_.periods.push_back(std::move(period));
+  thin(evidence_.periods);
   return schedule_.next(now, work_done() - work_before - excluded);
 }
 
 // Returns the time spent on symbols. Opening a library is costly, but happens only once.
-Seconds Recorder::read_process(WatchedProcess& watched, Moment& moment) {
+Seconds Recorder::read_process(WatchedProcess& watched, Period& period) {
   Process& process = evidence_.processes[watched.id()];
   std::vector<LiveBlock> blocks;
   const auto account = watched.read(process, blocks);
-  if (account) moment.accounts.push_back(*account);
-  watched.add_data_files(moment.usage);
+  if (account) period.accounts.push_back(*account);
+  watched.add_data_files(period.usage);
   ProbeLink* link = watched.link();
   if (link == nullptr || !account) return 0;
   const Seconds symbols_cost = cost_of([&] { link->symbolize(blocks); });
   link->read_header(process, clock_);
-  link->add_usage(blocks, moment.usage);
-  link->add_marks(moment.marks, clock_);
-  link->add_events(evidence_, clock_, moment.end);
+  link->add_usage(blocks, period.usage);
+  link->add_marks(period.marks, clock_);
+  link->add_events(evidence_, clock_, period.end);
   return symbols_cost;
 }
 
 // The job's limit is taken to be that of its largest process.
-void Recorder::update_limit(const Moment& moment) {
+void Recorder::update_limit(const Period& period) {
   const WatchedProcesses& watched = processes_.watched();
-  if (moment.end < next_limit_check_ || watched.empty()) return;
+  if (period.end < next_limit_check_ || watched.empty()) return;
   const auto largest =
       std::ranges::max_element(watched, {}, [](const auto& entry) { return entry.second.size(); });
-  const Ledger ledger = ledger_of(moment);
+  const Ledger ledger = ledger_of(period);
   oom_.update_limit(largest->first, ledger.total() - ledger[Part::kFiles], evidence_.run);
-  next_limit_check_ = moment.end + std::clamp(moment.end / 4, 0.2, 5.0);
+  next_limit_check_ = period.end + std::clamp(period.end / 4, 0.2, 5.0);
 }
 
 std::optional<ProcessId> Recorder::id_of(int pid) const {

@@ -26,7 +26,7 @@ class Recorder {
   // A probe has connected.
   void welcome(Listener::Arrival arrival) { processes_.add_probe(std::move(arrival)); }
 
-  // Adds one moment, and returns the time at which the next is due.
+  // Adds one period, and returns the time at which the next is due.
   Seconds take_reading();
 
   // Reads as often as at the start of a run.
@@ -44,8 +44,8 @@ class Recorder {
   [[nodiscard]] const RunClock& clock() const { return clock_; }
 
  private:
-  Seconds read_process(WatchedProcess& watched, Moment& moment);
-  void update_limit(const Moment& moment);
+  Seconds read_process(WatchedProcess& watched, Period& period);
+  void update_limit(const Period& period);
 
   Evidence evidence_;
   RunClock clock_;

@@ -57,20 +57,20 @@ std::optional<Search> SearchChannel::take_result() {
                 .outcome = std::min(SearchOutcome{result.outcome}, SearchOutcome::kFailed),
                 .collector_enabled = result.collector_enabled != 0,
                 .objects_visited = bounded(result.objects_visited)};
-  for (const protocol::Step& step :
-       std::span(result.steps, std::min(result.step_count, protocol::kMaxSearchSteps))) {
-    search.steps.push_back({index_below(step.parent, search.steps.size()),
-                            std::min(Link{step.link}, protocol::kLastLink), text_of(step.label),
-                            text_of(step.type),
-                            step.length >= 0 ? std::optional(bounded(step.length)) : std::nullopt});
+  for (const protocol::Hop& hop :
+       std::span(result.hops, std::min(result.hop_count, protocol::kMaxSearchHops))) {
+    search.hops.push_back({index_below(hop.parent, search.hops.size()),
+                           std::min(Link{hop.link}, protocol::kLastLink), text_of(hop.label),
+                           text_of(hop.type),
+                           hop.length >= 0 ? std::optional(bounded(hop.length)) : std::nullopt});
   }
   for (const protocol::Target& target :
        std::span(result.targets, std::min(result.target_count, protocol::kMaxSearchTargets))) {
     search.targets.push_back({stacks_.translate(target.stack),
-                              index_below(target.step, search.steps.size()), bounded(target.size),
+                              index_below(target.hop, search.hops.size()), bounded(target.size),
                               bounded(target.weight), bounded(target.viewed)});
   }
-  const auto is_reached = [](const Target& target) { return target.step.has_value(); };
+  const auto is_reached = [](const Target& target) { return target.hop.has_value(); };
   trace::log("search of process {} ended: {}, {} of {} blocks reached, {} objects in {:.3f} s",
              process_, name_of(search.outcome), std::ranges::count_if(search.targets, is_reached),
              search.targets.size(), search.objects_visited, search.pause);

@@ -17,12 +17,12 @@ Bytes written_to_no_disk(int pid) {
 
 }  // namespace
 
-void UnmappedFiles::add_usage(WatchedProcesses& processes, Moment& moment) {
-  if (moment.accounts.empty()) return;
-  Bytes bytes = std::max<Bytes>(0, shm_.new_files(moment.end) - ledger_of(moment)[Part::kShared]);
+void UnmappedFiles::add_usage(WatchedProcesses& processes, Period& period) {
+  if (period.accounts.empty()) return;
+  Bytes bytes = std::max<Bytes>(0, shm_.new_files(period.end) - ledger_of(period)[Part::kShared]);
   if (bytes == 0 && usage_.last == 0) return;
   const bool is_first = usage_.high == 0;
-  if (is_first) usage_.process = std::ranges::min(moment.accounts, {}, &Account::process).process;
+  if (is_first) usage_.process = std::ranges::min(period.accounts, {}, &Account::process).process;
   for (auto& [pid, watched] : processes) {
     const Bytes mapped = watched.link() != nullptr ? watched.link()->segment_bytes() : 0;
     written_[watched.id()] = mapped + written_to_no_disk(pid);
@@ -38,7 +38,7 @@ void UnmappedFiles::add_usage(WatchedProcesses& processes, Moment& moment) {
   usage_.high = std::max(usage_.last, bytes);
   usage_.fresh = bytes - usage_.low;
   usage_.last = usage_.reserved = bytes;
-  moment.usage.push_back(usage_);
+  period.usage.push_back(usage_);
 }
 
 }  // namespace memwhy

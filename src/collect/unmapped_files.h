@@ -16,7 +16,7 @@ class UnmappedFiles {
 
   // Appends a row if their size changed. They outlive whoever made them, so the row is the oldest
   // process's.
-  void add_usage(WatchedProcesses& processes, Moment& moment);
+  void add_usage(WatchedProcesses& processes, Period& period);
 
  private:
   ShmFolder shm_;

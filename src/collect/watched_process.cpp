@@ -36,7 +36,7 @@ std::optional<Account> WatchedProcess::read(const Process& process,
   size_ = status->anonymous + status->shared;
 
   constexpr uint32_t kBlind = protocol::kMallocBypassesProbe | protocol::kNewBypassesProbe;
-  Ledger ledger = ledger_builder_.ledger(*status, blocks, link_ && (process.limits & kBlind) == 0);
+  Ledger ledger = ledger_builder_.ledger(*status, blocks, link_ && (process.flags & kBlind) == 0);
   const auto reassign = [&ledger](Bytes bytes, Part part) {
     bytes = std::clamp<Bytes>(bytes, 0, ledger[Part::kRetained]);
     ledger[Part::kRetained] -= bytes;

@@ -53,7 +53,7 @@ class WatchedProcess {
   proc::Identity identity_;
   std::unique_ptr<ProbeLink> link_;
   LedgerBuilder ledger_builder_;
-  DeviceBooks device_ledger_;
+  DeviceAccounting device_ledger_;
   bool uses_gpu_ = false;
   std::vector<Bytes> retentions_;  // At the first few readings since smaps was read.
   bool is_smaps_fresh_ = true;     // No reading has been taken since.

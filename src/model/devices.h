@@ -14,7 +14,7 @@ inline constexpr DeviceId kHost = 0;
 
 inline std::string device_name(DeviceId device) { return "cuda:" + std::to_string(device - 1); }
 
-// One process's memory on one device, at its highest in a moment.
+// One process's memory on one device, at its highest in a period.
 struct DeviceAccount {
   ProcessId process = 0;
   DeviceId device = 0;
@@ -30,7 +30,7 @@ struct DeviceAccount {
 };
 
 // The last request of one process that a device could not meet.
-struct Shortage {
+struct FailedAllocation {
   ProcessId process = 0;
   DeviceId device = 0;
   Seconds time = 0;

@@ -47,7 +47,7 @@ struct Process {
   std::string name;
   bool forked = false;
   bool probed = false;  // Otherwise only /proc was read.
-  uint32_t limits = 0;  // Bits of protocol::Limit.
+  uint32_t flags = 0;   // Bits of protocol::ProcessFlag.
   uint32_t python_version = 0;
   Bytes sampling_interval = 0;
   uint64_t samples_taken = 0;
@@ -56,21 +56,21 @@ struct Process {
   std::optional<Seconds> ended;
   bool killed_for_memory = false;  // By the kernel.
 
-  [[nodiscard]] bool runs_dotnet() const { return (limits & protocol::kRunsDotnet) != 0; }
+  [[nodiscard]] bool runs_dotnet() const { return (flags & protocol::kRunsDotnet) != 0; }
   bool operator==(const Process&) const = default;
 };
 
-// How the live blocks from one stack changed during a moment. A stack without a row is unchanged.
+// How the live blocks from one stack changed during a period. A stack without a row is unchanged.
 struct Usage {
   ProcessId process = 0;
   StackId stack = 0;
   BlockKind kind = BlockKind::kNone;
-  Bytes low = 0;  // Resident. The range includes the value with which the moment began.
+  Bytes low = 0;  // Resident. The range includes the value with which the period began.
   Bytes high = 0;
   Bytes last = 0;
   Bytes reserved = 0;  // At the end, resident or not.
   int64_t blocks = 0;  // At the end.
-  Bytes fresh = 0;     // Born in the moment, and alive at a reading.
+  Bytes fresh = 0;     // Born in the period, and alive at a reading.
   DeviceId device = kHost;
 
   // What its blocks have in common within their process, as one number.
@@ -80,7 +80,7 @@ struct Usage {
   [[nodiscard]] std::pair<ProcessId, uint64_t> key() const { return {process, source()}; }
 };
 
-// A process at the reading where the whole tree was highest, and its extremes during the moment.
+// A process at the reading where the whole tree was highest, and its extremes during the period.
 struct Account {
   ProcessId process = 0;
   Ledger ledger;
@@ -91,7 +91,7 @@ struct Account {
   std::optional<int64_t> tensors;  // As TorchSharp counts them.
 };
 
-// A step or phase of one process, as of the end of a moment. Both numbers run from its start.
+// A step or phase of one process, as of the end of a period. Both numbers run from its start.
 struct MarkReading {
   ProcessId process = 0;
   std::string name;
@@ -100,7 +100,7 @@ struct MarkReading {
 };
 
 // One reading, or several that were merged as they aged. It begins where the one before ends.
-struct Moment {
+struct Period {
   int64_t id = 0;
   Seconds end = 0;
   std::vector<Account> accounts;  // In order of process.
@@ -146,9 +146,9 @@ struct Evidence {
   std::vector<Process> processes;
   std::vector<Frame> frames;
   std::vector<Stack> stacks{Stack{}};
-  std::vector<Moment> moments;
+  std::vector<Period> periods;
   std::vector<Search> searches;
-  std::map<ProcessId, Shortage> shortages;
+  std::map<ProcessId, FailedAllocation> failed_allocations;
   std::vector<Run> earlier_attempts;
   std::vector<Run> later_attempts;
 
@@ -166,7 +166,7 @@ struct Evidence {
     return longest;
   }
 
-  [[nodiscard]] Seconds duration() const { return moments.empty() ? 0 : moments.back().end; }
+  [[nodiscard]] Seconds duration() const { return periods.empty() ? 0 : periods.back().end; }
 
   // Innermost first.
   [[nodiscard]] std::vector<const Frame*> frames_of(StackId stack) const {

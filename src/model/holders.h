@@ -14,8 +14,15 @@ namespace memwhy {
 using protocol::Link;
 using protocol::SearchOutcome;
 
-// Steps form a forest, in which a parent precedes its children.
-struct Step {
+// One reference on a path. Paths share their beginnings, so hops form a forest, in which a parent
+// precedes its children. Two blocks in `kept[0]` and `kept[1]` make four hops:
+//
+//     index  parent  link       label     type
+//     0              module     __main__
+//     1      0       attribute  kept      list
+//     2      1       index      0         numpy.ndarray
+//     3      1       index      1         numpy.ndarray
+struct Hop {
   std::optional<uint32_t> parent;
   Link link = Link::kUnnamed;
   std::string label;
@@ -25,7 +32,7 @@ struct Step {
 
 struct Target {
   StackId stack = 0;
-  std::optional<uint32_t> step;  // The last on its path. Absent if nothing reached it.
+  std::optional<uint32_t> hop;  // The last on its path. Absent if nothing reached it.
   Bytes size = 0;
   Bytes weight = 0;
   Bytes viewed = 0;  // How much of it arrays or tensors show. 0 if none does.
@@ -38,12 +45,12 @@ struct Search {
   SearchOutcome outcome = SearchOutcome::kFailed;
   bool collector_enabled = true;
   int64_t objects_visited = 0;
-  std::vector<Step> steps;
+  std::vector<Hop> hops;
   std::vector<Target> targets;
 
-  // The search's own collection freed it.
+  // Only dead .NET objects lead to it.
   [[nodiscard]] bool awaits_finalizer(const Target& target) const {
-    return target.step && steps[*target.step].link == Link::kFinalizer;
+    return target.hop && hops[*target.hop].link == Link::kFinalizer;
   }
 };
 

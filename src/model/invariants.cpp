@@ -6,17 +6,17 @@
 
 namespace memwhy {
 
-void assert_fits(const Evidence& evidence, const Moment& moment) {
-  MEMWHY_ASSERT(moment.end >= evidence.duration());
-  MEMWHY_ASSERT(evidence.moments.empty() || moment.id > evidence.moments.back().id);
+void assert_fits(const Evidence& evidence, const Period& period) {
+  MEMWHY_ASSERT(period.end >= evidence.duration());
+  MEMWHY_ASSERT(evidence.periods.empty() || period.id > evidence.periods.back().id);
   const Account* previous = nullptr;
-  for (const Account& account : moment.accounts) {
+  for (const Account& account : period.accounts) {
     MEMWHY_ASSERT(account.process < evidence.processes.size());
     MEMWHY_ASSERT(previous == nullptr || previous->process < account.process);
     MEMWHY_ASSERT(std::ranges::min(account.ledger.parts) >= 0);
     previous = &account;
   }
-  for (const Usage& usage : moment.usage) {
+  for (const Usage& usage : period.usage) {
     MEMWHY_ASSERT(usage.process < evidence.processes.size());
     MEMWHY_ASSERT(usage.stack < evidence.stacks.size());
   }
@@ -26,7 +26,7 @@ void assert_fits(const Evidence& evidence, const Search& search) {
   MEMWHY_ASSERT(search.process < evidence.processes.size());
   for (const Target& target : search.targets) {
     MEMWHY_ASSERT(target.stack < evidence.stacks.size());
-    MEMWHY_ASSERT(!target.step || *target.step < search.steps.size());
+    MEMWHY_ASSERT(!target.hop || *target.hop < search.hops.size());
   }
 }
 

@@ -7,7 +7,7 @@
 namespace memwhy {
 
 // Call each before adding to `evidence`. They throw trace::AssertionFailure.
-void assert_fits(const Evidence& evidence, const Moment& moment);
+void assert_fits(const Evidence& evidence, const Period& period);
 void assert_fits(const Evidence& evidence, const Search& search);
 
 }  // namespace memwhy

@@ -9,7 +9,7 @@
 namespace memwhy {
 namespace {
 
-std::vector<Account> merge_accounts(const Moment& first, const Moment& second) {
+std::vector<Account> merge_accounts(const Period& first, const Period& second) {
   const bool first_is_higher = ledger_of(first).total() >= ledger_of(second).total();
   std::map<ProcessId, Account> merged;
   for (const Account& account : (first_is_higher ? first : second).accounts) {
@@ -71,51 +71,51 @@ std::vector<DeviceAccount> merge_devices(const std::vector<DeviceAccount>& first
 
 // The pair that is shortest for its age. Beyond an eighth of the run, age stops counting, so most
 // of the run ends up evenly spaced.
-void merge_one_pair(std::vector<Moment>& moments) {
-  const Seconds now = moments.back().end;
+void merge_one_pair(std::vector<Period>& periods) {
+  const Seconds now = periods.back().end;
   const auto cost = [&](size_t at) {
-    const Seconds begin = at == 0 ? 0 : moments[at - 1].end;
-    return (moments[at + 1].end - begin) / std::min(now - begin, now / 8);
+    const Seconds begin = at == 0 ? 0 : periods[at - 1].end;
+    return (periods[at + 1].end - begin) / std::min(now - begin, now / 8);
   };
   size_t best = 0;
-  for (size_t at = 1; at + 1 < moments.size(); ++at) {
+  for (size_t at = 1; at + 1 < periods.size(); ++at) {
     if (cost(at) < cost(best)) best = at;
   }
-  moments[best] = merge(moments[best], moments[best + 1]);
-  moments.erase(moments.begin() + static_cast<ptrdiff_t>(best) + 1);
+  periods[best] = merge(periods[best], periods[best + 1]);
+  periods.erase(periods.begin() + static_cast<ptrdiff_t>(best) + 1);
 }
 
-size_t rows_in(const std::vector<Moment>& moments) {
+size_t rows_in(const std::vector<Period>& periods) {
   size_t rows = 0;
-  for (const Moment& moment : moments)
-    rows += moment.usage.size() + moment.marks.size() + moment.devices.size() +
-            3 * moment.accounts.size();
+  for (const Period& period : periods)
+    rows += period.usage.size() + period.marks.size() + period.devices.size() +
+            3 * period.accounts.size();
   return rows;
 }
 
 // Drops the rows of blocks that came and went, and left their stack as it was.
-void drop_ripples(std::vector<Moment>& moments, Bytes height) {
+void drop_ripples(std::vector<Period>& periods, Bytes height) {
   std::unordered_map<uint64_t, Bytes> levels;
-  for (Moment& moment : moments) {
+  for (Period& period : periods) {
     std::vector<Usage> kept;
-    for (const Usage& usage : moment.usage) {
+    for (const Usage& usage : period.usage) {
       const uint64_t key = uint64_t{usage.process} << 40 ^ usage.source();
       const Bytes before = std::exchange(levels[key], usage.last);
       if (usage.last != before || usage.high - usage.low >= height) kept.push_back(usage);
     }
-    moment.usage = std::move(kept);
+    period.usage = std::move(kept);
   }
 }
 
 }  // namespace
 
-Ledger ledger_of(const Moment& moment) {
+Ledger ledger_of(const Period& period) {
   Ledger ledger;
-  for (const Account& account : moment.accounts) ledger += account.ledger;
+  for (const Account& account : period.accounts) ledger += account.ledger;
   return ledger;
 }
 
-Moment merge(const Moment& first, const Moment& second) {
+Period merge(const Period& first, const Period& second) {
   return {first.id,
           second.end,
           merge_accounts(first, second),
@@ -124,16 +124,16 @@ Moment merge(const Moment& first, const Moment& second) {
           merge_devices(first.devices, second.devices)};
 }
 
-void thin(std::vector<Moment>& moments) {
-  while (moments.size() > kMostMoments) merge_one_pair(moments);
-  if (rows_in(moments) <= kMostRows) return;
+void thin(std::vector<Period>& periods) {
+  while (periods.size() > kMostPeriods) merge_one_pair(periods);
+  if (rows_in(periods) <= kMostRows) return;
   // Well under the bound, so that this is seldom needed.
-  const auto fits = [&] { return rows_in(moments) <= kMostRows * 3 / 4; };
+  const auto fits = [&] { return rows_in(periods) <= kMostRows * 3 / 4; };
   for (Bytes height = kMiB; height <= 16 * kMiB && !fits(); height *= 4)
-    drop_ripples(moments, height);
-  while (moments.size() > kFewestMoments && !fits()) merge_one_pair(moments);
+    drop_ripples(periods, height);
+  while (periods.size() > kFewestPeriods && !fits()) merge_one_pair(periods);
   for (Bytes height = 16 * kMiB; height <= 1024 * kGiB && !fits(); height *= 4)
-    drop_ripples(moments, height);
+    drop_ripples(periods, height);
 }
 
 }  // namespace memwhy

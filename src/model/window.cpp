@@ -32,26 +32,26 @@ Evidence window_of(const Evidence& whole, ProcessId root, Seconds since) {
 
   // All that came before becomes one reading, at time 0.
   std::map<std::pair<ProcessId, uint64_t>, Usage> levels;
-  window.moments.emplace_back();
-  for (const Moment& moment : whole.moments) {
-    Moment kept{moment.id,
-                std::max(0.0, moment.end - since),
-                only(moment.accounts, members),
-                only(moment.usage, members),
-                only(moment.marks, members),
-                only(moment.devices, members)};
-    if (moment.end > since) {
-      window.moments.push_back(std::move(kept));
+  window.periods.emplace_back();
+  for (const Period& period : whole.periods) {
+    Period kept{period.id,
+                std::max(0.0, period.end - since),
+                only(period.accounts, members),
+                only(period.usage, members),
+                only(period.marks, members),
+                only(period.devices, members)};
+    if (period.end > since) {
+      window.periods.push_back(std::move(kept));
       continue;
     }
     for (const Usage& usage : kept.usage) levels[usage.key()] = usage;
     kept.usage.clear();
-    window.moments.front() = std::move(kept);
+    window.periods.front() = std::move(kept);
   }
   for (auto [key, usage] : levels) {
     usage.low = usage.high = usage.last;
     usage.fresh = 0;
-    if (usage.blocks > 0) window.moments.front().usage.push_back(usage);
+    if (usage.blocks > 0) window.periods.front().usage.push_back(usage);
   }
 
   for (const Search& search : whole.searches) {

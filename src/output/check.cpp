@@ -45,7 +45,7 @@ CheckResult on_peak(const Diagnosis& diagnosis, Bytes most) {
 }  // namespace
 
 CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis,
-                  const Allowance& allowance) {
+                  const Thresholds& thresholds) {
   CheckResult all{Outcome::kWithin};
   const auto add = [&all](const CheckResult& one) {
     constexpr std::array kWords = {"ok", "FAILED", "cannot tell"};
@@ -53,8 +53,8 @@ CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis,
     if (all.outcome != Outcome::kBeyond && one.outcome != Outcome::kWithin)
       all.outcome = one.outcome;
   };
-  if (allowance.growth || !allowance.peak) add(on_growth(evidence, diagnosis, allowance.growth));
-  if (allowance.peak) add(on_peak(diagnosis, *allowance.peak));
+  if (thresholds.growth || !thresholds.peak) add(on_growth(evidence, diagnosis, thresholds.growth));
+  if (thresholds.peak) add(on_peak(diagnosis, *thresholds.peak));
   return all;
 }
 

@@ -9,7 +9,7 @@
 namespace memwhy {
 
 // With neither, nothing may keep growing.
-struct Allowance {
+struct Thresholds {
   std::optional<double> growth;  // Bytes a second.
   std::optional<Bytes> peak;
 };
@@ -20,6 +20,7 @@ struct CheckResult {
   std::string text;
 };
 
-CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis, const Allowance& allowance);
+CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis,
+                  const Thresholds& thresholds);
 
 }  // namespace memwhy

@@ -21,7 +21,7 @@ const Finding* counterpart(const Finding& finding, const Diagnosis& diagnosis) {
   return nullptr;
 }
 
-std::string_view fate_of(const Finding& before, const Finding* after) {
+std::string_view trend_of(const Finding& before, const Finding* after) {
   if (after == nullptr) return "gone";
   const double share = before.per_second > 0 ? after->per_second / before.per_second
                                              : static_cast<double>(after->bytes + 1) /
@@ -33,24 +33,24 @@ std::string row(std::string_view label, std::string_view before, std::string_vie
   return fmt::format("{:<10}{:<14}{}\n", label, before, after);
 }
 
-std::string table(const Diagnosed& before, const Diagnosed& after) {
+std::string table(const DiagnosedRun& before, const DiagnosedRun& after) {
   const auto both = [&](std::string_view label, const auto& cell) {
     return row(label, cell(before), cell(after));
   };
   return row("", "before", "after") +
-         both("verdict", [](const Diagnosed& run) { return name_of(run.diagnosis.verdict); }) +
+         both("verdict", [](const DiagnosedRun& run) { return name_of(run.diagnosis.verdict); }) +
          both("growth",
-              [](const Diagnosed& run) {
+              [](const DiagnosedRun& run) {
                 return run.diagnosis.total_rate() > 0 ? rate_text(run.diagnosis.total_rate())
                                                       : "none";
               }) +
          both("peak",
-              [](const Diagnosed& run) { return size_text(run.diagnosis.ledger.total()); }) +
+              [](const DiagnosedRun& run) { return size_text(run.diagnosis.ledger.total()); }) +
          both("length",
-              [](const Diagnosed& run) { return duration_text(run.evidence.duration()); });
+              [](const DiagnosedRun& run) { return duration_text(run.evidence.duration()); });
 }
 
-std::string doubt_about(const Diagnosed& before, const Diagnosed& after) {
+std::string doubt_about(const DiagnosedRun& before, const DiagnosedRun& after) {
   const std::optional<Exit>& exit = after.evidence.run.exit;
   if (after.diagnosis.verdict == Verdict::kTooShort) return "the second run was too short to judge";
   if (exit && exit->out_of_memory) return "the second run ran out of memory";
@@ -64,20 +64,20 @@ std::string doubt_about(const Diagnosed& before, const Diagnosed& after) {
 
 }  // namespace
 
-std::string diff_report(const Diagnosed& before, const Diagnosed& after) {
+std::string diff_report(const DiagnosedRun& before, const DiagnosedRun& after) {
   const std::string doubt = doubt_about(before, after);
   std::string entries;
-  const auto list = [&entries](std::string_view fate, const Finding& finding) {
-    entries += fmt::format("{:<10}{}\n", fate, wrap(printable(summary_of(finding)), 10, 100));
+  const auto list = [&entries](std::string_view trend, const Finding& finding) {
+    entries += fmt::format("{:<10}{}\n", trend, wrap(printable(summary_of(finding)), 10, 100));
   };
   bool remains = false;
   bool improved = false;
   for (const Finding& finding : before.diagnosis.findings) {
     const Finding* now = counterpart(finding, after.diagnosis);
-    const std::string_view fate = fate_of(finding, now);
+    const std::string_view trend = trend_of(finding, now);
     remains |= now != nullptr;
-    improved |= fate == "gone" || fate == "smaller";
-    list(now == nullptr && !doubt.empty() ? "not seen" : fate, now != nullptr ? *now : finding);
+    improved |= trend == "gone" || trend == "smaller";
+    list(now == nullptr && !doubt.empty() ? "not seen" : trend, now != nullptr ? *now : finding);
   }
   bool has_new = false;
   for (const Finding& finding : after.diagnosis.findings) {

@@ -6,12 +6,12 @@
 
 namespace memwhy {
 
-struct Diagnosed {
+struct DiagnosedRun {
   const Evidence& evidence;
   Diagnosis diagnosis;
 };
 
 // `memwhy diff`: what became of each finding.
-std::string diff_report(const Diagnosed& before, const Diagnosed& after);
+std::string diff_report(const DiagnosedRun& before, const DiagnosedRun& after);
 
 }  // namespace memwhy

@@ -93,8 +93,8 @@ Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagn
 
 Json processes_of(const Evidence& evidence) {
   std::map<ProcessId, Bytes> peaks;
-  for (const Moment& moment : evidence.moments) {
-    for (const Account& account : moment.accounts)
+  for (const Period& period : evidence.periods) {
+    for (const Account& account : period.accounts)
       peaks[account.process] = std::max(peaks[account.process], account.ledger.total());
   }
   std::vector<std::pair<ProcessId, Bytes>> largest(peaks.begin(), peaks.end());

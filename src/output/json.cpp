@@ -41,7 +41,7 @@ Json to_json(const Member& member) {
 Json to_json(const Finding& finding) {
   Json stack = Json::array();
   for (const Frame& frame : finding.stack) stack.push_back(to_json(frame));
-  const std::optional<Steps>& steps = finding.steps;
+  const std::optional<Jumps>& jumps = finding.jumps;
   Json members = Json::array();
   std::set<int> ranks;
   for (const Member& member : finding.members) {
@@ -53,7 +53,7 @@ Json to_json(const Finding& finding) {
   return {{"cause", finding.explanation.cause.name()},
           {"bytes", finding.bytes},
           {"bytes_per_second", std::llround(std::ceil(finding.per_second))},
-          {"steps", steps ? Json{{"bytes", steps->size}, {"seconds", steps->period}} : Json()},
+          {"steps", jumps ? Json{{"bytes", jumps->size}, {"seconds", jumps->period}} : Json()},
           {"per", finding.pace ? Json{{"name", finding.pace->name}, {"bytes", finding.pace->bytes}}
                                : Json()},
           {"pids", finding.pids},
@@ -160,7 +160,7 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
       {"sampling_interval", evidence.sampling_interval()},
       {"ledger", to_json(diagnosis.ledger)},
       {"latest_ledger",
-       to_json(evidence.moments.empty() ? Ledger() : ledger_of(evidence.moments.back()))},
+       to_json(evidence.periods.empty() ? Ledger() : ledger_of(evidence.periods.back()))},
       {"devices", to_json(diagnosis.devices)},
       {"ranks", ranks_of(diagnosis)},
       {"nodes", to_json(diagnosis.nodes)},

@@ -99,9 +99,9 @@ std::vector<std::string> ending_of(const Evidence& evidence) {
   } else if (exit.code != 0 && !run.from_outside) {
     lines.push_back(fmt::format("The job {}.", exit_of(run.exit)));
   }
-  if (!evidence.shortages.empty() && exit.code != 0 && run.exit)
+  if (!evidence.failed_allocations.empty() && exit.code != 0 && run.exit)
     lines.push_back(fmt::format("It had run out of memory on {}.",
-                                device_name(evidence.shortages.begin()->second.device)));
+                                device_name(evidence.failed_allocations.begin()->second.device)));
   if (const size_t attempts = evidence.attempts().size(); attempts > 1) {
     lines.push_back(fmt::format("This is attempt {} of {}. The last {}.", run.attempt + 1, attempts,
                                 exit_of(evidence.attempts().back().exit)));
@@ -138,9 +138,9 @@ std::string heading_of(const Finding& finding) {
     return text + fmt::format(" (+{} per {}, {})", size_text(finding.pace->bytes),
                               finding.pace->name, rate_text(finding.per_second));
   }
-  if (finding.steps) {
-    return text + fmt::format(", about {} at a time, every {}", size_text(finding.steps->size),
-                              duration_text(finding.steps->period));
+  if (finding.jumps) {
+    return text + fmt::format(", about {} at a time, every {}", size_text(finding.jumps->size),
+                              duration_text(finding.jumps->period));
   }
   return finding.per_second > 0 ? fmt::format("{} (+{})", text, rate_text(finding.per_second))
                                 : text;

@@ -35,11 +35,11 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
   std::array<Bytes, 12> columns{};
   const Seconds duration = std::max(evidence.duration(), 1e-3);
   size_t column = 0;
-  for (const Moment& moment : evidence.moments) {
+  for (const Period& period : evidence.periods) {
     const size_t last =
-        std::min(static_cast<size_t>(moment.end / duration * columns.size()), columns.size() - 1);
+        std::min(static_cast<size_t>(period.end / duration * columns.size()), columns.size() - 1);
     for (size_t at = column; at <= last; ++at)
-      columns[at] = std::clamp(ledger_of(moment).total(), columns[at], highest);
+      columns[at] = std::clamp(ledger_of(period).total(), columns[at], highest);
     column = last;
   }
   std::string line;

@@ -28,13 +28,13 @@ void Timeline::append(const Evidence& attempt) {
   starts.push_back(start);
   std::map<std::string, MarkReading> latest;  // Of the first process that has the phase.
   Seconds begin = start;
-  for (const Moment& moment : attempt.moments) {
-    const Seconds end = start + moment.end;
-    points.push_back({end, ledger_of(moment)});
-    for (const MarkReading& mark : moment.marks) {
+  for (const Period& period : attempt.periods) {
+    const Seconds end = start + period.end;
+    points.push_back({end, ledger_of(period)});
+    for (const MarkReading& mark : period.marks) {
       MarkReading& before = latest.try_emplace(mark.name, MarkReading{mark.process}).first->second;
       if (mark.process != before.process) continue;
-      // Where in the moment it fell is not known, so it is drawn at the start, to its true length.
+      // Where in the period it fell is not known, so it is drawn at the start, to its true length.
       const Seconds length =
           std::min(mark.seconds - std::exchange(before.seconds, mark.seconds), end - begin);
       if (length <= 0 || (phases.size() == kMostPhases && !phases.contains(mark.name))) continue;

@@ -66,11 +66,12 @@ class Supervisor {
 
   Exit run() {
     Exit exit = attempt(0);
-    for (int number = 1; number <= options_.bounds.restarts && calls_for_restart(exit); ++number) {
+    for (int number = 1; number <= options_.limit_policy.restarts && calls_for_restart(exit);
+         ++number) {
       ProcessTree tree(getpid(), bystanders_);
       end_tree(job_, tree);
       if (job_.was_interrupted()) break;
-      say(fmt::format("restart {} of {}", number, options_.bounds.restarts));
+      say(fmt::format("restart {} of {}", number, options_.limit_policy.restarts));
       try {
         exit = attempt(number);
       } catch (const Failure& failure) {
@@ -95,7 +96,7 @@ class Supervisor {
             .command = command_.text(),
             .host = host_name(),
             .started_unix = std::time(nullptr),
-            .enforced_limit = options_.bounds.limit};
+            .enforced_limit = options_.limit_policy.limit};
     const MemoryGroup group;
     run.set_limit(group.limit(), group.headroom());
     if (number == 0 && run.enforced_limit > run.memory_limit)
@@ -145,11 +146,11 @@ class Supervisor {
       throw;
     }
     trace::log("started the job as pid {}, attempt {}", job_.pid(), number + 1);
-    if (number == options_.bounds.restarts) close_inherited_descriptors();
+    if (number == options_.limit_policy.restarts) close_inherited_descriptors();
     std::set<int> strangers = bystanders_;
     if (recorder) strangers.insert(recorder->pid());
     ProcessTree tree(getpid(), strangers);
-    Exit exit = see_through(job_, tree, options_.bounds, number);
+    Exit exit = wait_within_limit(job_, tree, options_.limit_policy, number);
 
     const RecorderProcess::Outcome outcome =
         recorder ? recorder->finish() : RecorderProcess::Outcome{};

@@ -16,7 +16,7 @@ struct RunOptions {
   bool counts_steps = true;
   RecordingOptions recording;
   std::string heap = "system";
-  Bounds bounds;
+  LimitPolicy limit_policy;
 };
 
 // `memwhy run`. It throws only before the job has started.

@@ -51,7 +51,7 @@ std::string timestamp() {
                      now.tv_nsec / 1'000'000);
 }
 
-// Names come from the job, and must not break a line or steer a terminal.
+// Names come from the job, and must not break a line or plan_requests a terminal.
 std::string escaped(std::string_view text) {
   std::string safe;
   for (const unsigned char byte : text) {

@@ -201,7 +201,7 @@ void descriptors() {
   require(pipe(ends) == 0, "pipe");
   start_janitor();
   close(ends[1]);
-  require(read(ends[0], ends, 1) == 0, "the janitor keeps no descriptor of the job's");
+  require(read(ends[0], ends, 1) == 0, "the scavenger keeps no descriptor of the job's");
   if (std::getenv(memwhy::protocol::kHeapVariable) != std::string("steady")) return;
   const auto has_own_table = [](const std::filesystem::path& task) {
     std::string name;
@@ -225,7 +225,7 @@ void fork_shares_no_cache() {
     _exit(0);
   }
   int result = 1;
-  require(waitpid(pid, &result, 0) == pid && result == 0, "the child has a janitor of its own");
+  require(waitpid(pid, &result, 0) == pid && result == 0, "the child has a scavenger of its own");
 }
 
 void main_thread_ends() {

@@ -42,7 +42,7 @@ struct Cache {
   uint64_t last_mark = 0;
   std::function<void(char* begin, char* end)> in_handler;
 };
-Cache& g_cache = *new Cache;  // The janitor may still call the handler during exit.
+Cache& g_cache = *new Cache;  // The scavenger may still call the handler during exit.
 bool g_is_ucx;
 bool g_takes_hole;
 char* g_stranger;
@@ -115,7 +115,7 @@ void each_mark(Block block, Visit visit) {
   }
 }
 
-// It reads freed pages too. The lock keeps the janitor from unmapping them meanwhile.
+// It reads freed pages too. The lock keeps the scavenger from unmapping them meanwhile.
 void check(const char* what) {
   const std::lock_guard lock(g_cache.mutex);
   for (const auto& [at, mark] : g_cache.marks) {
@@ -158,7 +158,7 @@ void trim() {
   check("a trim is announced");
 }
 
-// The sizes are too small to start the janitor, and small enough that both policies cache them.
+// The sizes are too small to start the scavenger, and small enough that both policies cache them.
 void move() {
   const Block first = registered(allocated(4 * kMiB));
   const Block fence = registered(allocated(kMiB));
@@ -218,7 +218,7 @@ void handler_in_a_cancelled_thread() {
 }
 
 // UCX's handler wakes its own thread through a pipe.
-void janitor() {
+void scavenger() {
   int ends[2];
   require(pipe2(ends, O_NONBLOCK) == 0, "pipe");
   const Block large = registered(allocated(24 * kMiB));
@@ -227,13 +227,13 @@ void janitor() {
   const Block freed = kept[1];
   set_in_handler([&](char* begin, char* end) {
     if (gettid() != getpid() && begin <= freed.address && freed.address < end)
-      require(write(ends[1], "", 1) == 1, "the janitor has the job's descriptors");
+      require(write(ends[1], "", 1) == 1, "the scavenger has the job's descriptors");
   });
   release(freed);
   pollfd readable{ends[0], POLLIN, 0};
-  require(poll(&readable, 1, 60'000) == 1, "the janitor frees the cache");
+  require(poll(&readable, 1, 60'000) == 1, "the scavenger frees the cache");
   set_in_handler({});
-  check("the janitor's work is announced");
+  check("the scavenger's work is announced");
   require(is_registered(large) && is_registered(kept[0]) && is_registered(kept[2]),
           "live blocks stay registered");
   for (const Block& block : {large, kept[0], kept[2]}) release(block);
@@ -286,7 +286,7 @@ int main() {
   move_and_lose_the_hole();
   handler_that_allocates();
   handler_in_a_cancelled_thread();
-  janitor();
+  scavenger();
   churn();
   vast_blocks();
   fork_once();

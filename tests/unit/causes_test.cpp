@@ -15,18 +15,18 @@ namespace memwhy {
 namespace {
 
 using testing::HasSubstr;
-using Steps = std::vector<Step>;
+using Hops = std::vector<Hop>;
 
-Step attribute(const std::string& name, const std::string& type,
-               std::optional<int64_t> length = {}) {
+Hop attribute(const std::string& name, const std::string& type,
+              std::optional<int64_t> length = {}) {
   return {{}, Link::kAttribute, name, type, length};
 }
-Step item(const std::string& type) { return {{}, Link::kIndex, "", type}; }
-Step entry(const std::string& type) { return {{}, Link::kKey, "", type}; }
-Step native(const std::string& classes) { return {{}, Link::kNative, "", classes}; }
-Step script() { return {{}, Link::kModule, "__main__"}; }
-Step list() { return attribute("kept", "list", 20); }
-Step tensor() { return item("torch.Tensor torch._C.TensorBase"); }
+Hop item(const std::string& type) { return {{}, Link::kIndex, "", type}; }
+Hop entry(const std::string& type) { return {{}, Link::kKey, "", type}; }
+Hop native(const std::string& classes) { return {{}, Link::kNative, "", classes}; }
+Hop script() { return {{}, Link::kModule, "__main__"}; }
+Hop list() { return attribute("kept", "list", 20); }
+Hop tensor() { return item("torch.Tensor torch._C.TensorBase"); }
 
 class CausesTest : public testing::Test {
  protected:
@@ -37,13 +37,13 @@ class CausesTest : public testing::Test {
   }
 
   // Twenty blocks, whose paths share `trunk` and then each have their own `branch`.
-  void reach(StackId stack, const Steps& trunk, const Steps& branch, Bytes viewed = 0) {
+  void reach(StackId stack, const Hops& trunk, const Hops& branch, Bytes viewed = 0) {
     const std::optional<uint32_t> fork = append(std::nullopt, trunk, 0);
     for (int block = 0; block < 20; ++block)
       search_.targets.push_back({stack, append(fork, branch, block), kMiB, kMiB, viewed});
   }
 
-  void reach_one(StackId stack, const Steps& path, Bytes size, Bytes viewed) {
+  void reach_one(StackId stack, const Hops& path, Bytes size, Bytes viewed) {
     search_.targets.push_back({stack, append(std::nullopt, path, 0), size, size, viewed});
   }
 
@@ -67,14 +67,13 @@ class CausesTest : public testing::Test {
   Search search_{.time = 5, .outcome = SearchOutcome::kComplete};
 
  private:
-  std::optional<uint32_t> append(std::optional<uint32_t> parent, const Steps& steps, int number) {
-    for (Step step : steps) {
-      step.parent = parent;
-      if (step.link == Link::kIndex ||
-          (step.link == Link::kKey && step.label.empty() && number < 3))
-        step.label = std::to_string(number);
-      parent = search_.steps.size();
-      search_.steps.push_back(step);
+  std::optional<uint32_t> append(std::optional<uint32_t> parent, const Hops& hops, int number) {
+    for (Hop hop : hops) {
+      hop.parent = parent;
+      if (hop.link == Link::kIndex || (hop.link == Link::kKey && hop.label.empty() && number < 3))
+        hop.label = std::to_string(number);
+      parent = search_.hops.size();
+      search_.hops.push_back(hop);
     }
     return parent;
   }
@@ -214,7 +213,7 @@ TEST_F(CausesTest, Callbacks) {
 }
 
 TEST_F(CausesTest, ATensorsHooksAreCallbacks) {
-  const Step hooks{{}, Link::kUnnamed, "", "collections.OrderedDict dict", 20};
+  const Hop hooks{{}, Link::kUnnamed, "", "collections.OrderedDict dict", 20};
   reach(leak(), {script(), attribute("weight", tensor().type), hooks},
         {entry("function"), attribute("__defaults__", "tuple", 1)});
   EXPECT_THAT(only_finding().explanation.advice, HasSubstr("handle.remove()"));
@@ -249,7 +248,7 @@ TEST_F(CausesTest, ADatasetThatFillsMostOfAPoolDoesNotHideTheListThatEnlargesIt)
   EXPECT_EQ(only_finding().holder, "kept");
 }
 
-TEST_F(CausesTest, APoolIsOneFaultWhicheverLinesEnlargedIt) {
+TEST_F(CausesTest, APoolIsOneLeakWhicheverLinesEnlargedIt) {
   for (int line = 0; line < 3; ++line) leak(native_frame("tsl::BFCAllocator::Extend"));
   EXPECT_NEAR(only_finding().bytes, 300 * kMiB, 10 * kMiB);
 }
@@ -266,7 +265,7 @@ TEST_F(CausesTest, ListsThatOneLineFeedsAlikeAreOneHolder) {
 TEST_F(CausesTest, AListThatHasMostIsNotJoinedToItsSiblings) {
   const StackId stack = leak();
   const auto in_history = [](const char* key) {
-    return Steps{script(), attribute("history", "dict", 3), {{}, Link::kKey, key, "list", 20}};
+    return Hops{script(), attribute("history", "dict", 3), {{}, Link::kKey, key, "list", 20}};
   };
   reach(stack, in_history("'image'"), {tensor()});
   for (const char* key : {"'loss'", "'label'"}) reach_one(stack, in_history(key), kMiB, kMiB);
@@ -337,7 +336,7 @@ TEST_F(CausesTest, ASearchForAMinorStackOfTheLineProvesNoLeak) {
 TEST_F(CausesTest, AStalePointerIntoTheNextCopyOfATableDoesNotMakeAHolder) {
   const StackId stack = leak();
   reach_one(stack, {script(), attribute("table", "numpy.ndarray")}, 88 * kMiB, 88 * kMiB);
-  const Step library{{}, Link::kModule, "pyarrow.lib"};
+  const Hop library{{}, Link::kModule, "pyarrow.lib"};
   reach_one(stack, {library, attribute("nanny", "Nanny"), native("arrow::Registry")}, 89 * kMiB, 0);
   EXPECT_EQ(only_finding().holder, "table");
 }
@@ -355,8 +354,8 @@ TEST_F(CausesTest, AKnownCacheThatTwoLinesFillGrowsByBothInEachStep) {
   leak(native_frame("dnnl_primitive_create"));
   leak(native_frame("dnnl_primitive_create"));
   job_.run(10);
-  for (int64_t steps = 0; Moment & moment : job_.evidence.moments)
-    moment.marks.push_back({0, protocol::kStepMark, ++steps});
+  for (int64_t steps = 0; Period & period : job_.evidence.periods)
+    period.marks.push_back({0, protocol::kStepMark, ++steps});
   const Pace pace = only_finding().pace.value_or(Pace{});
   EXPECT_NEAR(static_cast<double>(pace.bytes) / kMiB, 2, 0.2);
 }

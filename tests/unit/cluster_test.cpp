@@ -24,7 +24,7 @@ Cluster cluster_of(const std::vector<Evidence>& nodes) {
   return cluster;
 }
 
-TEST(Cluster, OneFaultIsOneFindingAndItsWorstRankIsNamed) {
+TEST(Cluster, OneLeakIsOneFindingAndItsWorstRankIsNamed) {
   const Cluster cluster = cluster_of({node(0, 5), node(1, 30), node(2, 5)});
   const Diagnosis diagnosis = cluster.diagnosis();
   ASSERT_EQ(diagnosis.findings.size(), 1);
@@ -34,7 +34,7 @@ TEST(Cluster, OneFaultIsOneFindingAndItsWorstRankIsNamed) {
   EXPECT_EQ(cluster.recording(), "node1");
 }
 
-TEST(Cluster, FaultsOnOtherLinesStayApart) {
+TEST(Cluster, LeaksOnOtherLinesStayApart) {
   const Diagnosis diagnosis = cluster_of({node(0, 9), node(1, 5, 8), node(2, 0)}).diagnosis();
   ASSERT_EQ(diagnosis.findings.size(), 2);
   EXPECT_EQ(members_of(diagnosis.findings[0], diagnosis), "rank 0 only, of 3, on node0");
@@ -43,7 +43,7 @@ TEST(Cluster, FaultsOnOtherLinesStayApart) {
 
 TEST(Cluster, ARankThatHasTheLibrariesToItselfDoesNotDiffer) {
   Evidence alone = node(1, 1);
-  for (Moment& moment : alone.moments) moment.accounts[0].ledger[Part::kFiles] = 400 * kMiB;
+  for (Period& period : alone.periods) period.accounts[0].ledger[Part::kFiles] = 400 * kMiB;
   EXPECT_FALSE(odd_rank(cluster_of({node(0, 1), alone, node(2, 1)}).diagnosis()));
 }
 

@@ -13,30 +13,30 @@ using testing::HasSubstr;
 
 constexpr int kPid = 7;
 
-TEST(DeviceBooks, PairsDevicesThatTheProcessNumbersInItsOwnWay) {
+TEST(DeviceAccounting, PairsDevicesThatTheProcessNumbersInItsOwnWay) {
   const std::vector<DeviceAccount> counted{{.device = 1, .live = kGiB},
                                            {.device = 2, .live = 4 * kGiB}};
   const std::vector<Gpu> gpus{{80 * kGiB, 0, {{kPid + 1, 9 * kGiB}}},
                               {40 * kGiB, 0, {{kPid, 4 * kGiB + 500 * kMiB}}},
                               {24 * kGiB, 0, {{kPid, kGiB + 300 * kMiB}}}};
-  DeviceBooks books(0, kPid);
-  books.reconcile(counted, gpus);
-  const auto accounts = books.accounts(counted);
+  DeviceAccounting accounting(0, kPid);
+  accounting.reconcile(counted, gpus);
+  const auto accounts = accounting.accounts(counted);
   ASSERT_EQ(accounts.size(), 2);
   EXPECT_EQ(std::pair(accounts[0].other, accounts[0].capacity), std::pair(300 * kMiB, 24 * kGiB));
   EXPECT_EQ(std::pair(accounts[1].other, accounts[1].capacity), std::pair(500 * kMiB, 40 * kGiB));
 }
 
-TEST(DeviceBooks, InAContainerOnlyTheCapacityOfASoleGpuIsKnown) {
+TEST(DeviceAccounting, InAContainerOnlyTheCapacityOfASoleGpuIsKnown) {
   const std::vector<DeviceAccount> counted{{.device = 1, .live = kGiB}};
   std::vector<Gpu> gpus{{80 * kGiB, 0, {{kPid + 1, 2 * kGiB}}}};
-  DeviceBooks books(0, kPid);
-  books.reconcile(counted, gpus);
-  EXPECT_EQ(books.accounts(counted).at(0).total(), kGiB);
-  EXPECT_EQ(books.accounts(counted).at(0).capacity, 80 * kGiB);
+  DeviceAccounting accounting(0, kPid);
+  accounting.reconcile(counted, gpus);
+  EXPECT_EQ(accounting.accounts(counted).at(0).total(), kGiB);
+  EXPECT_EQ(accounting.accounts(counted).at(0).capacity, 80 * kGiB);
   gpus.push_back(gpus.front());
-  books.reconcile(counted, gpus);
-  EXPECT_EQ(books.accounts(counted).at(0).capacity, 0);
+  accounting.reconcile(counted, gpus);
+  EXPECT_EQ(accounting.accounts(counted).at(0).capacity, 0);
 }
 
 TEST(Throttle, HoldsABusyGpuToAFewThousandSamplesASecondAndRecovers) {
@@ -57,25 +57,25 @@ TEST(Throttle, HoldsABusyGpuToAFewThousandSamplesASecondAndRecovers) {
   EXPECT_EQ(throttle.interval(), protocol::kFirstInterval);
 }
 
-std::string advice_after(const Shortage& shortage, Bytes free) {
+std::string advice_after(const FailedAllocation& failed_allocation, Bytes free) {
   SimulatedRun job;
   job.run(1);
-  job.evidence.moments.back().devices = {{.device = 1,
-                                          .live = shortage.live,
-                                          .cached = shortage.cached,
+  job.evidence.periods.back().devices = {{.device = 1,
+                                          .live = failed_allocation.live,
+                                          .cached = failed_allocation.cached,
                                           .other = 300 * kMiB,
                                           .capacity = 16 * kGiB,
                                           .free = free}};
-  job.evidence.shortages[0] = shortage;
-  job.evidence.shortages[0].device = 1;
-  job.evidence.shortages[0].time = 2;
+  job.evidence.failed_allocations[0] = failed_allocation;
+  job.evidence.failed_allocations[0].device = 1;
+  job.evidence.failed_allocations[0].time = 2;
   for (const Finding& note : diagnose(job.evidence).notes) {
     if (note.explanation.cause == cause::kDeviceOutOfMemory) return note.explanation.advice;
   }
   return "";
 }
 
-TEST(Shortages, EachReasonHasItsAdvice) {
+TEST(FailedAllocations, EachReasonHasItsAdvice) {
   EXPECT_THAT(advice_after({.requested = 20 * kGiB, .live = kGiB}, 14 * kGiB),
               HasSubstr("larger than the device"));
   EXPECT_THAT(advice_after({.requested = kGiB, .live = kGiB}, 0), HasSubstr("Other processes"));

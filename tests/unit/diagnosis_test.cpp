@@ -124,7 +124,7 @@ TEST(Diagnosis, OnlyALineThatRanWhileRetentionBuiltUpPinsIt) {
                  [=](Seconds now) { return climbing(1, 1)(std::max(0.0, now - begin)); });
     job.set(Part::kRetained, [](Seconds now) { return climbing(30)(std::max(0.0, now - 14)); });
     job.run(20);
-    for (Moment& moment : job.evidence.moments) moment.usage[0].blocks = 1000;
+    for (Period& period : job.evidence.periods) period.usage[0].blocks = 1000;
     return diagnose(job.evidence).findings.at(0).site;
   };
   EXPECT_EQ(pin_with_blocks_from(16), users(1));
@@ -193,7 +193,7 @@ TEST(Diagnosis, AThinnedWeekKeepsItsPeakAndItsLeak) {
     return now > 1000 && now < 1070 ? 5 * kGiB : static_cast<Bytes>(now) % 7 * 100 * kMiB;
   });
   job.run(kWeek, 60);
-  EXPECT_EQ(job.evidence.moments.size(), kMostMoments);
+  EXPECT_EQ(job.evidence.periods.size(), kMostPeriods);
   const Diagnosis diagnosis = diagnose(job.evidence);
   EXPECT_GE(diagnosis.ledger.total(), 5 * kGiB);
   ASSERT_EQ(diagnosis.findings.size(), 1);

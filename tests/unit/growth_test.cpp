@@ -66,7 +66,7 @@ TEST_P(GrowthTest, ALeakHasItsSizeAndRate) {
   expect_growth(leak, 300, 0.05);
   const Growth growth = judge(leak, 0).value_or(Growth{});
   EXPECT_NEAR(growth.per_second * GetParam() / kMiB, 300, 10);
-  EXPECT_FALSE(growth.steps);
+  EXPECT_FALSE(growth.jumps);
 }
 
 TEST_P(GrowthTest, ALeakAfterAWarmUpLeavesItOut) {
@@ -90,12 +90,12 @@ TEST_P(GrowthTest, ALeakThatIsFreedAtTeardown) {
   expect_growth([](double time, Random&) { return time < 0.9 ? 300 * time : 0; }, 270);
 }
 
-TEST_P(GrowthTest, StepsAreRecognised) {
+TEST_P(GrowthTest, JumpsAreRecognised) {
   const Growth growth =
       judge([](double time, Random&) { return 7 * std::floor(time * 8); }, 0).value_or(Growth{});
-  const Steps steps = growth.steps.value_or(Steps{});
-  EXPECT_EQ(steps.size, 7 * kMiB);
-  EXPECT_NEAR(steps.period / GetParam(), 1.0 / 8, 0.01);
+  const Jumps jumps = growth.jumps.value_or(Jumps{});
+  EXPECT_EQ(jumps.size, 7 * kMiB);
+  EXPECT_NEAR(jumps.period / GetParam(), 1.0 / 8, 0.01);
 }
 
 TEST_P(GrowthTest, WarmUpsInBurstsAreNot) {

@@ -48,7 +48,7 @@ TEST(HostileTables, AreRefusedUnlessTheyCannotShrink) {
 TEST(HostileTables, StillGiveARecordingThatOpens) {
   const std::string path = testing::TempDir() + "hostile" + std::to_string(getpid());
   size_t rows = 0;
-  size_t steps = 0;
+  size_t hops = 0;
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
     std::optional<SharedTables> shared =
@@ -63,20 +63,20 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
       scribble(&tables.header, sizeof tables.header, random);
       for (void* table :
            std::initializer_list<void*>{tables.marks, tables.samples, tables.stacks, tables.lines,
-                                        tables.text, &tables.search, tables.search.steps})
+                                        tables.text, &tables.search, tables.search.hops})
         scribble(table, 8192, random);
       tables.search.serial = tables.control.search.serial.load();
-      Moment moment{reading, static_cast<Seconds>(reading), {{}}};
+      Period period{reading, static_cast<Seconds>(reading), {{}}};
       const std::vector<LiveBlock> blocks = link.read_blocks();
       link.symbolize(blocks);
       link.read_header(evidence.processes[0], RunClock());
-      link.add_usage(blocks, moment.usage);
-      link.add_marks(moment.marks, RunClock());
-      rows += moment.usage.size();
-      evidence.moments.push_back(moment);
-      link.add_events(evidence, RunClock(), moment.end);
+      link.add_usage(blocks, period.usage);
+      link.add_marks(period.marks, RunClock());
+      rows += period.usage.size();
+      evidence.periods.push_back(period);
+      link.add_events(evidence, RunClock(), period.end);
     }
-    for (const Search& search : evidence.searches) steps += search.steps.size();
+    for (const Search& search : evidence.searches) hops += search.hops.size();
     create_recording(path, evidence.run, true);
     RecordingWriter(path).write(evidence);
     const Evidence read = read_recording(path);
@@ -86,7 +86,7 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
   }
   unlink(path.c_str());
   EXPECT_GT(rows, 100);
-  EXPECT_GT(steps, 100);
+  EXPECT_GT(hops, 100);
 }
 
 }  // namespace

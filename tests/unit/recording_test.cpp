@@ -26,7 +26,7 @@ class RecordingTest : public testing::Test {
     job_.evidence.searches = {
         {.time = 1,
          .outcome = SearchOutcome::kComplete,
-         .steps = {{{}, Link::kModule, "__main__"}, {0, Link::kAttribute, "kept", "list", 9}},
+         .hops = {{{}, Link::kModule, "__main__"}, {0, Link::kAttribute, "kept", "list", 9}},
          .targets = {{stack, 1, kMiB, kMiB}}}};
     create_recording(path_, job_.evidence.run, true);
   }
@@ -58,15 +58,15 @@ TEST_F(RecordingTest, FollowsTheEvidenceThroughThinning) {
     writer.write(job_.evidence);
   }
   const Evidence read = read_recording(path_);
-  EXPECT_EQ(read.moments.size(), kMostMoments);
+  EXPECT_EQ(read.periods.size(), kMostPeriods);
   EXPECT_EQ(json(read), json(job_.evidence));
 }
 
-TEST_F(RecordingTest, KeepsDevicesAndTheirShortages) {
+TEST_F(RecordingTest, KeepsDevicesAndTheirFailedAllocations) {
   job_.run(5);
-  for (Moment& moment : job_.evidence.moments)
-    moment.devices = {{0, 2, 5 * kGiB, 2 * kGiB, 300 * kMiB, kGiB, 8 * kGiB, 100 * kMiB}};
-  job_.evidence.shortages[0] = {0, 2, 4, 1, kGiB, 5 * kGiB, 2 * kGiB, {{2, 3 * kGiB}}};
+  for (Period& period : job_.evidence.periods)
+    period.devices = {{0, 2, 5 * kGiB, 2 * kGiB, 300 * kMiB, kGiB, 8 * kGiB, 100 * kMiB}};
+  job_.evidence.failed_allocations[0] = {0, 2, 4, 1, kGiB, 5 * kGiB, 2 * kGiB, {{2, 3 * kGiB}}};
   RecordingWriter(path_).write(job_.evidence);
   const std::string read = json(read_recording(path_));
   EXPECT_EQ(read, json(job_.evidence));
@@ -121,8 +121,8 @@ TEST_F(RecordingTest, AttemptsStayApart) {
   second.run(2);
   record_attempt(path_, second.evidence.run);
   RecordingWriter(path_).write(second.evidence);
-  EXPECT_EQ(read_recording(path_).moments.size(), job_.evidence.moments.size());
-  EXPECT_EQ(read_recording(path_, 1).moments.size(), second.evidence.moments.size());
+  EXPECT_EQ(read_recording(path_).periods.size(), job_.evidence.periods.size());
+  EXPECT_EQ(read_recording(path_, 1).periods.size(), second.evidence.periods.size());
   EXPECT_THROW(read_recording(path_, 2), RecordingError);
 }
 

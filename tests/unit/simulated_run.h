@@ -44,20 +44,20 @@ class SimulatedRun {
   // Goes on from where it stopped.
   void run(Seconds until, Seconds pace = 0.1) {
     while (evidence.duration() < until) {
-      Moment moment{readings_++, evidence.duration() + pace, {{}}};
-      Ledger& ledger = moment.accounts[0].ledger;
+      Period period{readings_++, evidence.duration() + pace, {{}}};
+      Ledger& ledger = period.accounts[0].ledger;
       for (Source& source : sources_) {
-        const Bytes now = source.level(moment.end);
+        const Bytes now = source.level(period.end);
         ledger[Part::kLive] += now;
-        moment.usage.push_back({0, source.stack, source.kind, std::min(source.last, now),
+        period.usage.push_back({0, source.stack, source.kind, std::min(source.last, now),
                                 std::max(source.last, now), now, now, now / kMiB,
                                 std::max<Bytes>(0, now - source.last)});
         source.last = now;
       }
-      for (const auto& [part, level] : parts_) ledger[part] = level(moment.end);
-      moment.accounts[0].lowest = ledger;
-      evidence.moments.push_back(moment);
-      thin(evidence.moments);
+      for (const auto& [part, level] : parts_) ledger[part] = level(period.end);
+      period.accounts[0].lowest = ledger;
+      evidence.periods.push_back(period);
+      thin(evidence.periods);
     }
   }
 

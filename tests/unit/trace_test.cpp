@@ -43,19 +43,19 @@ TEST_F(Assertions, ThrowAndLogOnlyIfFalse) {
 }
 
 TEST_F(Assertions, KeepBrokenEvidenceOut) {
-  const Evidence evidence{.processes = {{}}, .moments = {{.id = 0, .end = 1}}};
+  const Evidence evidence{.processes = {{}}, .periods = {{.id = 0, .end = 1}}};
   const auto check = [&](auto spoil) {
-    Moment moment{.id = 1, .end = 2, .accounts = {{}}, .usage = {{}}};
-    spoil(moment);
-    assert_fits(evidence, moment);
+    Period period{.id = 1, .end = 2, .accounts = {{}}, .usage = {{}}};
+    spoil(period);
+    assert_fits(evidence, period);
   };
-  check([](Moment&) {});
-  EXPECT_THROW(check([](Moment& moment) { moment.end = 0.5; }), AssertionFailure);
-  EXPECT_THROW(check([](Moment& moment) { moment.usage[0].stack = 1; }), AssertionFailure);
-  EXPECT_THROW(check([](Moment& moment) { moment.accounts.emplace_back(); }), AssertionFailure);
-  EXPECT_THROW(check([](Moment& moment) { moment.accounts[0].ledger[Part::kLive] = -1; }),
+  check([](Period&) {});
+  EXPECT_THROW(check([](Period& period) { period.end = 0.5; }), AssertionFailure);
+  EXPECT_THROW(check([](Period& period) { period.usage[0].stack = 1; }), AssertionFailure);
+  EXPECT_THROW(check([](Period& period) { period.accounts.emplace_back(); }), AssertionFailure);
+  EXPECT_THROW(check([](Period& period) { period.accounts[0].ledger[Part::kLive] = -1; }),
                AssertionFailure);
-  EXPECT_THROW(assert_fits(evidence, Search{.targets = {{.step = 0}}}), AssertionFailure);
+  EXPECT_THROW(assert_fits(evidence, Search{.targets = {{.hop = 0}}}), AssertionFailure);
 }
 
 // This process stands for the supervisor, which has to outlive the failure.

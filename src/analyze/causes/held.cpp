@@ -4,9 +4,9 @@
 namespace memwhy {
 namespace {
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!has_holder(fault, conditions)) return std::nullopt;
-  const Step& object = fault.holder->object();
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!has_holder(leak, conditions)) return std::nullopt;
+  const Hop& object = leak.holder->object();
   if (conditions.holds("the holder is a queue", any_framework(&Framework::is_queue, object))) {
     return Explanation{cause::kHeld, Variant("queue"), "waiting in a queue",
                        "Items are added faster than they are taken out.",

@@ -6,11 +6,11 @@
 namespace memwhy {
 namespace {
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!conditions.holds("a complete search did not reach it", fault.reach == Reach::kUnreached))
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!conditions.holds("a complete search did not reach it", leak.reach == Reach::kUnreached))
     return std::nullopt;
   std::string allocator = "native code";
-  for (const Frame* frame : fault.evidence->frames_of(fault.suspect.largest().stack)) {
+  for (const Frame* frame : leak.evidence->frames_of(leak.suspect.largest().stack)) {
     if (frame->language != Language::kNative) break;
     if (frame->function.starts_with("operator new")) continue;
     allocator = frame->function + " in " + frame->library.substr(frame->library.rfind('/') + 1);
@@ -20,7 +20,7 @@ std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
       cause::kNativeLeak, Variant(), "leaked by native code",
       fmt::format(
           "A complete search found no {} object that leads to these blocks. They come from {}.",
-          runtime_of(fault.process()).name(), allocator),
+          runtime_of(leak.process()).name(), allocator),
       "Free them on every path there, or call that library's release function. If the code is not "
       "yours, upgrade it, or call it in a worker that is restarted now and then."};
 }

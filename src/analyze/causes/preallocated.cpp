@@ -7,15 +7,15 @@ namespace {
 
 constexpr Cause kPreallocated("preallocated");
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("old blocks are being written for the first time",
-                        fault.suspect.fills_up_to.has_value()))
+                        leak.suspect.fills_up_to.has_value()))
     return std::nullopt;
   return Explanation{
       kPreallocated, Variant(), "in a buffer that is filling",
       fmt::format("It was allocated at once, and its pages count as they are first written. It "
                   "stops at {}.",
-                  size_text(*fault.suspect.fills_up_to)),
+                  size_text(*leak.suspect.fills_up_to)),
       "Nothing to fix if that much fits. Otherwise allocate less, or map a file instead."};
 }
 

@@ -33,9 +33,9 @@ Remark after_search(Reach reach) {
   }
 }
 
-Explanation unknown(const Fault& fault) {
+Explanation unknown(const Leak& leak) {
   const auto [evidence, advice] =
-      runtime_of(fault.process()).on_unknown_holder(fault).value_or(after_search(fault.reach));
+      runtime_of(leak.process()).on_unknown_holder(leak).value_or(after_search(leak.reach));
   return {cause::kUnknown, Variant("live-blocks"), "in live blocks",
           "Blocks from this line are born all through the run, and stay. " + evidence, advice};
 }
@@ -54,30 +54,30 @@ Rule::Rule(int priority, std::string_view name, Library library)
 
 const std::vector<const Rule*>& Rule::all() { return registry(); }
 
-std::optional<Explanation> Rule::apply(const Fault& fault, Conditions& conditions) const {
-  return library ? library->explain(fault, conditions) : test_(fault, conditions);
+std::optional<Explanation> Rule::apply(const Leak& leak, Conditions& conditions) const {
+  return library ? library->explain(leak, conditions) : test_(leak, conditions);
 }
 
-Explanation explain_fault(const Fault& fault, std::vector<RuleResult>& results) {
+Explanation explain_leak(const Leak& leak, std::vector<RuleResult>& results) {
   // The rules after the winner are tried too, so that `--explain` can show a close call.
   std::optional<Explanation> first;
   for (const Rule* rule : Rule::all()) {
     RuleResult& result = results.emplace_back(RuleResult{rule->name});
-    std::optional<Explanation> found = rule->apply(fault, result.conditions);
+    std::optional<Explanation> found = rule->apply(leak, result.conditions);
     result.applies = found.has_value();
     if (!first) first = std::move(found);
   }
-  return first ? *first : unknown(fault);
+  return first ? *first : unknown(leak);
 }
 
-bool has_holder(const Fault& fault, Conditions& conditions) {
-  return conditions.holds("a holder was found", fault.holder.has_value());
+bool has_holder(const Leak& leak, Conditions& conditions) {
+  return conditions.holds("a holder was found", leak.holder.has_value());
 }
 
-bool is_mostly_through(const Fault& fault, Conditions& conditions, std::string_view what,
-                       const std::function<bool(const Step&)>& matches) {
-  return has_holder(fault, conditions) &&
-         conditions.at_least(what, Unit::kShare, fault.holder->share_through(matches), kMost);
+bool is_mostly_through(const Leak& leak, Conditions& conditions, std::string_view what,
+                       const std::function<bool(const Hop&)>& matches) {
+  return has_holder(leak, conditions) &&
+         conditions.at_least(what, Unit::kShare, leak.holder->share_through(matches), kMost);
 }
 
 }  // namespace memwhy

@@ -26,7 +26,7 @@ namespace memwhy {
 // The test `Rules.AreTriedInThisOrder` has the whole list, and `report --explain` prints it.
 class Rule {
  public:
-  using Test = std::optional<Explanation> (*)(const Fault&, Conditions&);
+  using Test = std::optional<Explanation> (*)(const Leak&, Conditions&);
 
   // Each adds the rule to `all()`, so it must be a constant at namespace scope.
   Rule(int priority, std::string_view name, Test test);
@@ -37,7 +37,7 @@ class Rule {
   // In the order in which they are tried.
   static const std::vector<const Rule*>& all();
 
-  [[nodiscard]] std::optional<Explanation> apply(const Fault& fault, Conditions& conditions) const;
+  [[nodiscard]] std::optional<Explanation> apply(const Leak& leak, Conditions& conditions) const;
 
   const int priority;
   const std::string_view name;
@@ -48,15 +48,15 @@ class Rule {
 };
 
 // `unknown` if no rule applies. It adds what each rule said to `results`.
-Explanation explain_fault(const Fault& fault, std::vector<RuleResult>& results);
+Explanation explain_leak(const Leak& leak, std::vector<RuleResult>& results);
 
-// The share of a fault's bytes that must show a sign for a rule to go by it.
+// The share of a leak's bytes that must show a sign for a rule to go by it.
 inline constexpr double kMost = 0.5;
 
-bool has_holder(const Fault& fault, Conditions& conditions);
+bool has_holder(const Leak& leak, Conditions& conditions);
 
 // Whether it has a holder, and most of its bytes are reached through such an object.
-bool is_mostly_through(const Fault& fault, Conditions& conditions, std::string_view what,
-                       const std::function<bool(const Step&)>& matches);
+bool is_mostly_through(const Leak& leak, Conditions& conditions, std::string_view what,
+                       const std::function<bool(const Hop&)>& matches);
 
 }  // namespace memwhy

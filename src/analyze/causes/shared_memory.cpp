@@ -3,15 +3,15 @@
 namespace memwhy {
 namespace {
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  const BlockKind kind = fault.suspect.largest().kind;
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  const BlockKind kind = leak.suspect.largest().kind;
   if (conditions.holds("it is in files in /dev/shm", kind == BlockKind::kUnmappedFile)) {
     Explanation files{cause::kSharedMemory, Variant("unmapped-files"), "in files in /dev/shm",
                       "New files there keep adding up. Nobody maps them, so they are in no "
                       "process's RSS, but they are memory.",
                       "Remove each after use: unlink() a SharedMemory, as close() is not enough. "
                       "Or write them to a disk."};
-    if (fault.suspect.largest().stack == 0)
+    if (leak.suspect.largest().stack == 0)
       files.evidence +=
           " The job wrote at least as much, but another of yours could be making them.";
     return files;

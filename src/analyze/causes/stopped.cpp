@@ -6,20 +6,20 @@
 namespace memwhy {
 namespace {
 
-Explanation explain_while_it_grew(Fault fault) {
-  fault.suspect.fate = Suspect::Fate::kGrows;
+Explanation explain_while_it_grew(Leak leak) {
+  leak.suspect.trend = Suspect::Trend::kGrows;
   std::vector<RuleResult> ignored;
-  return explain_fault(fault, ignored);
+  return explain_leak(leak, ignored);
 }
 
-Explanation stopped(const Fault& fault, Cause cause, std::string_view ending) {
-  const std::string until = duration_text(fault.suspect.growth.end);
-  const Explanation earlier = explain_while_it_grew(fault);
+Explanation stopped(const Leak& leak, Cause cause, std::string_view ending) {
+  const std::string until = duration_text(leak.suspect.growth.end);
+  const Explanation earlier = explain_while_it_grew(leak);
   Explanation explanation{
       .cause = cause,
       .title = fmt::format("that grew until {} and {}", until, ending),
       .evidence = fmt::format("It grew by {} until {}, and no more after that.",
-                              rate_text(fault.per_second), until),
+                              rate_text(leak.per_second), until),
       .advice =
           "Nothing to fix if it is a dataset or a bounded buffer. If it stopped only because "
           "its loop ended, a longer loop will take more.",
@@ -34,18 +34,18 @@ Explanation stopped(const Fault& fault, Cause cause, std::string_view ending) {
   return explanation;
 }
 
-std::optional<Explanation> levelled_off(const Fault& fault, Conditions& conditions) {
+std::optional<Explanation> levelled_off(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("it stopped growing and stayed",
-                        fault.suspect.fate == Suspect::Fate::kLevelledOff))
+                        leak.suspect.trend == Suspect::Trend::kLevelledOff))
     return std::nullopt;
-  return stopped(fault, cause::kLevelledOff, "then stayed");
+  return stopped(leak, cause::kLevelledOff, "then stayed");
 }
 
-std::optional<Explanation> released(const Fault& fault, Conditions& conditions) {
+std::optional<Explanation> released(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("it stopped growing and was freed",
-                        fault.suspect.fate == Suspect::Fate::kReleased))
+                        leak.suspect.trend == Suspect::Trend::kReleased))
     return std::nullopt;
-  return stopped(fault, cause::kReleased, "was then freed");
+  return stopped(leak, cause::kReleased, "was then freed");
 }
 
 const Rule kLevelledOffRule(100, "levelled-off", levelled_off);

@@ -8,22 +8,22 @@ namespace {
 
 constexpr Cause kViewPinsBase("view-pins-base", Cause::Use::kWaste);
 
-std::string advice_for(const Fault& fault) {
+std::string advice_for(const Leak& leak) {
   for (const Framework* framework : frameworks()) {
-    if (const auto advice = framework->how_to_copy_views(fault)) return *advice;
+    if (const auto advice = framework->how_to_copy_views(leak)) return *advice;
   }
   return "Keep a copy of each slice.";
 }
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!has_holder(fault, conditions) ||
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!has_holder(leak, conditions) ||
       !conditions.holds("its blocks are from malloc or on a GPU",
-                        fault.suspect.largest().kind == BlockKind::kMalloc || fault.is_on_device()))
+                        leak.suspect.largest().kind == BlockKind::kMalloc || leak.is_on_device()))
     return std::nullopt;
   Bytes all = 0;
   Bytes pinned = 0;
   const Target* example = nullptr;
-  for (const Target* target : fault.holder->targets) {
+  for (const Target* target : leak.holder->targets) {
     all += target->weight;
     if (target->viewed == 0 || target->viewed > target->size / 3) continue;
     pinned += target->weight;
@@ -37,7 +37,7 @@ std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
       kViewPinsBase, Variant("views"), "in buffers that small views keep",
       fmt::format("Each item is a view of {}, and keeps the whole {} buffer that it was cut from.",
                   size_text(example->viewed), size_text(example->size)),
-      advice_for(fault)};
+      advice_for(leak)};
 }
 
 const Rule kRule(350, "view-pins-base", explain);

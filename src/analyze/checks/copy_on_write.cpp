@@ -12,8 +12,8 @@ void check_copy_on_write(const History& history, Findings& findings, Dismissals&
   constexpr Bytes kWorthANote = 64 * kMiB;
   constexpr Bytes kUnavoidable = 8 * kMiB;  // Any Python worker copies that much as it warms up.
   Finding finding;
-  for (const Moment& moment : history.evidence.moments) {
-    finding.bytes = std::max(finding.bytes, ledger_of(moment)[Part::kCopyOnWrite]);
+  for (const Period& period : history.evidence.periods) {
+    finding.bytes = std::max(finding.bytes, ledger_of(period)[Part::kCopyOnWrite]);
   }
 
   // Each epoch may have new workers, so only those alive together with the latest add up.

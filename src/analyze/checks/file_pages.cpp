@@ -10,16 +10,16 @@ void check_file_pages(const History& history, Findings& findings, Dismissals& di
     if (track.kind == BlockKind::kFileMapping) mapped.push_back(&track);
   }
   Finding finding;
-  for (size_t moment = 0; moment < history.evidence.moments.size() && !mapped.empty(); ++moment) {
+  for (size_t period = 0; period < history.evidence.periods.size() && !mapped.empty(); ++period) {
     Bytes resident = 0;
     const Track* largest = mapped.front();
     for (const Track* track : mapped) {
-      resident += track->high_in(moment);
-      if (track->high_in(moment) > largest->high_in(moment)) largest = track;
+      resident += track->high_in(period);
+      if (track->high_in(period) > largest->high_in(period)) largest = track;
     }
     // Several processes may map the same pages, which the ledger counts once.
     Bytes in_ledger = 0;
-    for (const Account& account : history.evidence.moments[moment].accounts)
+    for (const Account& account : history.evidence.periods[period].accounts)
       in_ledger += account.ledger[Part::kFiles];
     if (std::min(resident, in_ledger) <= finding.bytes) continue;
     finding = {.bytes = std::min(resident, in_ledger)};

@@ -23,82 +23,82 @@ std::string detail_of(const Holder& holder) {
     detail += fmt::format(", {} {} after {}", count_text(*length), *length == 1 ? "item" : "items",
                           duration_text(holder.paths->search.time));
   }
-  if (const double rate = holder.paths->growth_of(holder.step).value_or(0); rate > 0) {
+  if (const double rate = holder.paths->growth_of(holder.hop).value_or(0); rate > 0) {
     detail += rate > 10 ? fmt::format(", {} more a second", count_text(std::llround(rate)))
                         : ", one more every " + duration_text(1 / rate);
   }
   return detail;
 }
 
-bool is_unbounded(const Fault& fault, Conditions& conditions) {
-  const Bytes limit = fault.evidence->run.memory_limit;
-  const std::optional<Bytes>& bound = fault.suspect.fills_up_to;
-  return conditions.holds("its process is not short-lived", !fault.passes) &&
-         conditions.holds("it is still growing", !fault.suspect.has_stopped()) &&
+bool is_unbounded(const Leak& leak, Conditions& conditions) {
+  const Bytes limit = leak.evidence->run.memory_limit;
+  const std::optional<Bytes>& bound = leak.suspect.fills_up_to;
+  return conditions.holds("its process is not short-lived", !leak.passes) &&
+         conditions.holds("it is still growing", !leak.suspect.has_stopped()) &&
          conditions.holds("nothing is known to stop it below the limit",
                           !bound || (limit != 0 && *bound >= limit));
 }
 
-std::vector<std::pair<StackId, Bytes>> shares_of(const Fault& fault) {
+std::vector<std::pair<StackId, Bytes>> shares_of(const Leak& leak) {
   double all = 0;
-  for (const Suspect::TrackGrowth& share : fault.suspect.shares)
+  for (const Suspect::TrackGrowth& share : leak.suspect.shares)
     all += static_cast<double>(share.grew);
   std::vector<std::pair<StackId, Bytes>> shares;
-  shares.reserve(fault.suspect.shares.size());
-  for (const auto& [track, grew] : fault.suspect.shares)
+  shares.reserve(leak.suspect.shares.size());
+  for (const auto& [track, grew] : leak.suspect.shares)
     shares.emplace_back(track->stack, std::llround(static_cast<double>(grew) / all *
-                                                   static_cast<double>(fault.bytes)));
+                                                   static_cast<double>(leak.bytes)));
   return shares;
 }
 
-// `shares` are the fault's, in bytes of the finding.
-std::vector<Member> members_of(const Fault& fault,
+// `shares` are the leak's, in bytes of the finding.
+std::vector<Member> members_of(const Leak& leak,
                                const std::vector<std::pair<StackId, Bytes>>& shares) {
   std::map<std::pair<ProcessId, DeviceId>, Bytes> sums;
   for (size_t at = 0; at < shares.size(); ++at) {
-    const Track& track = *fault.suspect.shares[at].track;
+    const Track& track = *leak.suspect.shares[at].track;
     sums[{track.process, track.device}] += shares[at].second;
   }
   std::vector<Member> members;
   members.reserve(sums.size());
   for (const auto& [key, bytes] : sums)
     members.push_back(
-        {fault.evidence->run.host, fault.evidence->processes[key.first], key.second, bytes});
+        {leak.evidence->run.host, leak.evidence->processes[key.first], key.second, bytes});
   return members;
 }
 
-Finding finding_for(const Fault& fault, const History& history) {
-  const auto shares = shares_of(fault);
-  Reasons reasons{.detection = fault.suspect.conditions, .holder = fault.holder_conditions};
-  Finding finding{explain_fault(fault, reasons.rules), fault.bytes, fault.per_second,
-                  fault.suspect.growth.steps};
+Finding finding_for(const Leak& leak, const History& history) {
+  const auto shares = shares_of(leak);
+  Reasons reasons{.detection = leak.suspect.conditions, .holder = leak.holder_conditions};
+  Finding finding{explain_leak(leak, reasons.rules), leak.bytes, leak.per_second,
+                  leak.suspect.growth.jumps};
   finding.reasons = std::move(reasons);
-  if (fault.suspect.has_stopped()) {
+  if (leak.suspect.has_stopped()) {
     finding.per_second = 0;
-    finding.steps.reset();
+    finding.jumps.reset();
   }
-  if (finding.steps)
-    finding.steps->size = static_cast<Bytes>(fault.per_second * finding.steps->period);
-  finding.is_unbounded = is_unbounded(fault, finding.reasons.severity);
-  finding.began = fault.suspect.growth.begin;
+  if (finding.jumps)
+    finding.jumps->size = static_cast<Bytes>(leak.per_second * finding.jumps->period);
+  finding.is_unbounded = is_unbounded(leak, finding.reasons.severity);
+  finding.began = leak.suspect.growth.begin;
   if (finding.per_second > 0) {
-    finding.pace = find_pace(history, fault);
+    finding.pace = find_pace(history, leak);
     finding.shares = shares;
   }
-  locate(finding, history, fault.suspect.largest());
-  finding.members = members_of(fault, shares);
+  locate(finding, history, leak.suspect.largest());
+  finding.members = members_of(leak, shares);
   for (const Member& member : finding.members) {
     if (member.device != kHost) finding.devices.insert(member.device);
   }
-  for (const ProcessId process : fault.processes)
+  for (const ProcessId process : leak.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
-  if (fault.holder && finding.explanation.blames_holder) {
-    finding.holder = fault.holder->text;
-    finding.holder_detail = detail_of(*fault.holder);
+  if (leak.holder && finding.explanation.blames_holder) {
+    finding.holder = leak.holder->text;
+    finding.holder_detail = detail_of(*leak.holder);
   }
-  if (fault.suspect.is_pool)
+  if (leak.suspect.is_pool)
     finding.explanation.evidence += " The line is only the one that enlarged the library's pool.";
-  if (fault.passes)
+  if (leak.passes)
     finding.explanation.evidence += " It is given back when this short-lived process ends.";
   return finding;
 }
@@ -140,14 +140,14 @@ Bytes least_problem(const Finding& finding, Bytes material) {
 }  // namespace
 
 void check_growing_lines(const History& history, Findings& findings, Dismissals& dismissed) {
-  const Faults faults(history, dismissed);
+  const Leaks leaks(history, dismissed);
   Findings lines;
   Bytes unbounded = 0;
   Bytes largest = 0;
-  for (const Fault& fault : faults.all()) {
-    if (!lines.emplace_back(finding_for(fault, history)).is_unbounded) continue;
-    unbounded += fault.bytes;
-    largest = std::max(largest, fault.bytes);
+  for (const Leak& leak : leaks.all()) {
+    if (!lines.emplace_back(finding_for(leak, history)).is_unbounded) continue;
+    unbounded += leak.bytes;
+    largest = std::max(largest, leak.bytes);
   }
   // Many small leaks can kill a job as well as one large one.
   const Bytes material =

@@ -97,17 +97,17 @@ void check_children(const History& history, Findings& findings, Dismissals& dism
   Series counts;
   Series memory;
   std::set<int> pids;
-  for (const Moment& moment : history.evidence.moments) {
+  for (const Period& period : history.evidence.periods) {
     Bytes bytes = 0;
-    for (const Account& account : moment.accounts) {
+    for (const Account& account : period.accounts) {
       const auto parent = history.evidence.processes[account.process].parent;
       if (!parent) continue;
       bytes += account.ledger.total();
       pids.insert(history.evidence.processes[*parent].pid);
     }
-    const auto count = static_cast<Bytes>(moment.accounts.size());
-    counts.push_back({moment.end, count, count});
-    memory.push_back({moment.end, bytes, bytes});
+    const auto count = static_cast<Bytes>(period.accounts.size());
+    counts.push_back({period.end, count, count});
+    memory.push_back({period.end, bytes, bytes});
   }
   Conditions conditions;
   const auto growth =

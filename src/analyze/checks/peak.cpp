@@ -13,7 +13,7 @@
 namespace memwhy {
 namespace {
 
-struct Portion {
+struct LineAtPeak {
   Bytes bytes = 0;
   const Track* largest = nullptr;
 };
@@ -21,23 +21,23 @@ struct Portion {
 }  // namespace
 
 void check_peak(const History& history, Findings& findings, Dismissals& dismissed) {
-  const std::vector<Moment>& moments = history.evidence.moments;
-  if (moments.empty()) return;
+  const std::vector<Period>& periods = history.evidence.periods;
+  if (periods.empty()) return;
   const Peak peak(history);
 
-  std::map<uint32_t, Portion> by_site;
+  std::map<uint32_t, LineAtPeak> by_site;
   Bytes imports = 0;
   for (const Track& track : history.tracks()) {
     if (history.sites.is_import(track.stack)) {
       imports += peak.of(track);
       continue;
     }
-    Portion& portion = by_site[history.sites.site(track.stack)];
+    LineAtPeak& portion = by_site[history.sites.site(track.stack)];
     portion.bytes += peak.of(track);
     if (portion.largest == nullptr || peak.of(track) > peak.of(*portion.largest))
       portion.largest = &track;
   }
-  std::vector<std::pair<uint32_t, Portion>> ranked(by_site.begin(), by_site.end());
+  std::vector<std::pair<uint32_t, LineAtPeak>> ranked(by_site.begin(), by_site.end());
   std::ranges::stable_sort(ranked, std::greater(),
                            [](const auto& entry) { return entry.second.bytes; });
   Conditions conditions;
@@ -61,7 +61,7 @@ void check_peak(const History& history, Findings& findings, Dismissals& dismisse
   finding.explanation = {
       cause::kPeak, Variant(), "at the peak",
       fmt::format("Memory in use was highest after {}: {}.",
-                  duration_text(moments[peak.moment()].end), fmt::join(parts, ", ")),
+                  duration_text(periods[peak.period()].end), fmt::join(parts, ", ")),
       "To lower the peak, make this line work on less at a time, such as a smaller batch."};
   for (const Library* library : known_libraries()) {
     const auto is_its = [&](const Frame& frame) { return library->has(frame); };

@@ -53,8 +53,8 @@ Bytes imported_arenas(const History& history, ProcessId process, const Growth& g
     const bool is_arena =
         track.kind == BlockKind::kArena || track.kind == BlockKind::kUnsampledArena;
     if (track.process != process || !is_arena || !history.sites.is_import(track.stack)) continue;
-    bytes += track.after(history.moment_at(growth.end)).last -
-             track.after(history.moment_at(growth.begin)).last;
+    bytes += track.after(history.period_at(growth.end)).last -
+             track.after(history.period_at(growth.begin)).last;
   }
   return bytes;
 }
@@ -90,7 +90,7 @@ void check_remainder(const History& history, Findings& findings, Dismissals& dis
       finding.reasons.detection = conditions;
       finding.bytes += growth->bytes;
       finding.per_second += growth->per_second;
-      finding.steps = growth->steps;
+      finding.jumps = growth->jumps;
       finding.pids.insert(pid);
       finding.is_problem = true;
     }

@@ -53,13 +53,13 @@ size_t start_of_build_up(const History& history, ProcessId process, const Window
   const Bytes at_top = std::ranges::lower_bound(heap, top.end, {}, &Window::end)->high;
   const auto first = std::ranges::find_if(
       heap, [&](const Window& window) { return window.high >= at_top - top.high / 10 * 9; });
-  return history.moment_at(first->end);
+  return history.period_at(first->end);
 }
 
 // The line that left most small blocks behind, at several times, while retention built up.
 const Track* find_pin(const History& history, ProcessId process, const Window& top) {
-  const size_t moment = history.moment_at(top.end);
-  const size_t since = std::max(moment / 2, start_of_build_up(history, process, top));
+  const size_t period = history.period_at(top.end);
+  const size_t since = std::max(period / 2, start_of_build_up(history, process, top));
   struct SmallBlocks {
     int additions = 0;
     Bytes bytes = 0;
@@ -70,17 +70,17 @@ const Track* find_pin(const History& history, ProcessId process, const Window& t
     if (track.process != process || track.kind != BlockKind::kMalloc ||
         history.sites.is_import(track.stack))
       continue;
-    const Usage kept = track.after(moment);
+    const Usage kept = track.after(period);
     if (kept.blocks == 0 || kept.reserved / kept.blocks > 2 * kLargestPin) continue;
     SmallBlocks& blocks = by_site[history.sites.site(track.stack)];
     Bytes floor = kept.last;
     for (auto change = track.changes.rbegin(); change != track.changes.rend(); ++change) {
-      if (change->moment > moment || change->usage->low >= floor) continue;
+      if (change->period > period || change->usage->low >= floor) continue;
       floor = change->usage->low;
-      if (change->moment > since && change->moment + 2 < moment) ++blocks.additions;
+      if (change->period > since && change->period + 2 < period) ++blocks.additions;
     }
     blocks.bytes += kept.last;
-    if (blocks.largest == nullptr || kept.last > blocks.largest->after(moment).last)
+    if (blocks.largest == nullptr || kept.last > blocks.largest->after(period).last)
       blocks.largest = &track;
   }
   const SmallBlocks* best = nullptr;
@@ -92,12 +92,12 @@ const Track* find_pin(const History& history, ProcessId process, const Window& t
 
 std::string advice_for(const Process& process, const Run& run) {
   const std::string setting =
-      (process.limits & protocol::kOtherAllocator) == 0
+      (process.flags & protocol::kOtherAllocator) == 0
           ? ""
           : " make the allocator give pages back sooner, which costs some speed: "
             "MALLOC_CONF=dirty_decay_ms:0 for jemalloc, TCMALLOC_AGGRESSIVE_DECOMMIT=true for "
             "tcmalloc.";
-  if ((process.limits & protocol::kOnOurHeap) == 0) {
+  if ((process.flags & protocol::kOnOurHeap) == 0) {
     return fmt::format("Run it on memwhy's heap, with no code change: `memwhy exec -- {}`.{}",
                        run.command, setting.empty() ? "" : " Or" + setting);
   }

@@ -47,8 +47,8 @@ bool is_installed(std::string_view path) {
                         "/lib/memwhy/", "/python/memwhy/"});
 }
 
-bool is_mostly_in(const Fault& fault, std::string_view type) {
-  return fault.holder->share_through([&](const Step& step) { return is_a(step, type); }) >= kMost;
+bool is_mostly_in(const Leak& leak, std::string_view type) {
+  return leak.holder->share_through([&](const Hop& hop) { return is_a(hop, type); }) >= kMost;
 }
 
 std::string copy_into_one(std::string_view noun, std::string_view copy_method) {

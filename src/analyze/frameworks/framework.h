@@ -40,14 +40,14 @@ class Framework {
   [[nodiscard]] virtual bool generated(std::string_view /*file*/) const { return false; }
 
   // An array or a tensor. The reader thinks of it as one value, and has no use for a path into it.
-  [[nodiscard]] virtual bool is_value(const Step& /*object*/) const { return false; }
+  [[nodiscard]] virtual bool is_value(const Hop& /*object*/) const { return false; }
   // A value that keeps callbacks in a dict further on.
-  [[nodiscard]] virtual bool has_hooks(const Step& /*object*/) const { return false; }
-  [[nodiscard]] virtual bool is_queue(const Step& /*object*/) const { return false; }
+  [[nodiscard]] virtual bool has_hooks(const Hop& /*object*/) const { return false; }
+  [[nodiscard]] virtual bool is_queue(const Hop& /*object*/) const { return false; }
   // Whether it is known to gather memory, even if no two searches have shown that.
   [[nodiscard]] virtual bool accumulates(const Holder& /*holder*/) const { return false; }
-  // Advice for a fault in which its views keep larger buffers.
-  [[nodiscard]] virtual std::optional<std::string> how_to_copy_views(const Fault& /*fault*/) const {
+  // Advice for a leak in which its views keep larger buffers.
+  [[nodiscard]] virtual std::optional<std::string> how_to_copy_views(const Leak& /*leak*/) const {
     return std::nullopt;
   }
 
@@ -80,7 +80,7 @@ class Runtime : public Framework {
   [[nodiscard]] virtual bool needs_callers() const { return false; }
 
   // For growth that no rule explains. Empty if the outcome of the search says it best.
-  [[nodiscard]] virtual std::optional<Remark> on_unknown_holder(const Fault& /*fault*/) const {
+  [[nodiscard]] virtual std::optional<Remark> on_unknown_holder(const Leak& /*leak*/) const {
     return std::nullopt;
   }
   // For forked workers that copy pages, if the runtime is a reason why they do.
@@ -95,7 +95,7 @@ std::span<const Runtime* const> runtimes();
 const Runtime& runtime_of(const Process& process);
 const Runtime& runtime_of(const Frame& frame);
 
-// any_framework(&Framework::is_value, step)
+// any_framework(&Framework::is_value, hop)
 template <typename Question, typename Subject>
 bool any_framework(Question question, const Subject& subject) {
   return std::ranges::any_of(frameworks(),

@@ -25,8 +25,8 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
 // In a package, in Python's standard library or in memwhy.
 bool is_installed(std::string_view path);
 
-// Whether most of a held fault's bytes are reached through objects of this type.
-bool is_mostly_in(const Fault& fault, std::string_view type);
+// Whether most of a held leak's bytes are reached through objects of this type.
+bool is_mostly_in(const Leak& leak, std::string_view type);
 
 // Advice for views: ("array", ".copy()").
 std::string copy_into_one(std::string_view noun, std::string_view copy_method);

@@ -6,13 +6,13 @@ namespace {
 constexpr Cause kOpenFigures("open-figures", Cause::Use::kWaste);
 
 // pyplot keeps a manager for each open figure, and lets go of it at close().
-bool is_manager(const Step& step) {
-  return step.link != Link::kNative && mentions(step, "matplotlib.") &&
-         mentions(step, ".FigureManager");
+bool is_manager(const Hop& hop) {
+  return hop.link != Link::kNative && mentions(hop, "matplotlib.") &&
+         mentions(hop, ".FigureManager");
 }
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!is_mostly_through(fault, conditions, "share behind pyplot's figures", is_manager))
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!is_mostly_through(leak, conditions, "share behind pyplot's figures", is_manager))
     return std::nullopt;
   return Explanation{kOpenFigures, Variant("figures"), "in figures that were never closed",
                      "pyplot keeps every figure, with its pixels, until it is closed.",

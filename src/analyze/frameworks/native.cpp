@@ -20,7 +20,7 @@ class Native final : public Runtime {
     return !system && !from_header && !is_installed(library) && frame.function != "_start";
   }
 
-  [[nodiscard]] std::optional<Remark> on_unknown_holder(const Fault& /*fault*/) const override {
+  [[nodiscard]] std::optional<Remark> on_unknown_holder(const Leak& /*leak*/) const override {
     return Remark{
         "memwhy can search for holders only in Python and .NET.",
         "Check that each is freed, or dropped from its container. LeakSanitizer tells which "

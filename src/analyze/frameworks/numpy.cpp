@@ -6,12 +6,12 @@ namespace {
 
 class Numpy final : public Framework {
  public:
-  [[nodiscard]] bool is_value(const Step& object) const override {
+  [[nodiscard]] bool is_value(const Hop& object) const override {
     return is_a(object, "numpy.ndarray");
   }
 
-  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Fault& fault) const override {
-    if (fault.is_on_device() || !is_mostly_in(fault, "numpy.ndarray")) return std::nullopt;
+  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Leak& leak) const override {
+    if (leak.is_on_device() || !is_mostly_in(leak, "numpy.ndarray")) return std::nullopt;
     return copy_into_one("array", ".copy()");
   }
 };

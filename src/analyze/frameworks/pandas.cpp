@@ -6,7 +6,7 @@ namespace {
 
 class Pandas final : public Framework {
  public:
-  [[nodiscard]] bool is_value(const Step& object) const override {
+  [[nodiscard]] bool is_value(const Hop& object) const override {
     return is_a(object, "pandas.core.generic.NDFrame") || mentions(object, "pandas.DataFrame") ||
            mentions(object, "pandas.Series");
   }

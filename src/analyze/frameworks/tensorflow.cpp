@@ -5,15 +5,14 @@
 namespace memwhy {
 namespace {
 
-bool is_gradient_tape(const Step& step) {
-  return is_a(step, "tensorflow.python.eager.backprop.GradientTape");
+bool is_gradient_tape(const Hop& hop) {
+  return is_a(hop, "tensorflow.python.eager.backprop.GradientTape");
 }
 
-bool is_data_pipeline(const Step& step) { return mentions(step, "tensorflow::data::"); }
+bool is_data_pipeline(const Hop& hop) { return mentions(hop, "tensorflow::data::"); }
 
-bool is_runtime(const Step& step) {
-  return mentions(step, "tensorflow::ThreadPoolDevice") ||
-         mentions(step, "tensorflow::EagerContext");
+bool is_runtime(const Hop& hop) {
+  return mentions(hop, "tensorflow::ThreadPoolDevice") || mentions(hop, "tensorflow::EagerContext");
 }
 
 class TensorFlow final : public Framework {
@@ -22,17 +21,15 @@ class TensorFlow final : public Framework {
     return has_any(file, {"/__autograph_generated_file"});
   }
 
-  [[nodiscard]] bool is_value(const Step& object) const override {
-    return is_gradient_tape(object);
-  }
+  [[nodiscard]] bool is_value(const Hop& object) const override { return is_gradient_tape(object); }
 
   [[nodiscard]] bool accumulates(const Holder& holder) const override {
     return is_gradient_tape(holder.object()) || holder.share_through(is_data_pipeline) > 0;
   }
 };
 
-std::optional<Explanation> on_a_tape(const Fault& fault, Conditions& conditions) {
-  if (!is_mostly_through(fault, conditions, "share behind a GradientTape", is_gradient_tape))
+std::optional<Explanation> on_a_tape(const Leak& leak, Conditions& conditions) {
+  if (!is_mostly_through(leak, conditions, "share behind a GradientTape", is_gradient_tape))
     return std::nullopt;
   return Explanation{cause::kAutogradGraph, Variant("gradient-tape"), "on a GradientTape",
                      "A tape keeps the tensors of the operations that it has recorded.",
@@ -41,14 +38,14 @@ std::optional<Explanation> on_a_tape(const Fault& fault, Conditions& conditions)
 
 // Every tensor points at its device, and that at every resource. So a path from one object into
 // the runtime names no holder.
-bool leads_into(const Fault& fault, Conditions& conditions, std::string_view what,
-                bool (*matches)(const Step&)) {
-  return is_mostly_through(fault, conditions, what, matches) &&
-         conditions.holds("the holder is not a container", !fault.holder->object().length);
+bool leads_into(const Leak& leak, Conditions& conditions, std::string_view what,
+                bool (*matches)(const Hop&)) {
+  return is_mostly_through(leak, conditions, what, matches) &&
+         conditions.holds("the holder is not a container", !leak.holder->object().length);
 }
 
-std::optional<Explanation> in_a_pipeline(const Fault& fault, Conditions& conditions) {
-  if (!leads_into(fault, conditions, "share behind tf.data", is_data_pipeline)) return std::nullopt;
+std::optional<Explanation> in_a_pipeline(const Leak& leak, Conditions& conditions) {
+  if (!leads_into(leak, conditions, "share behind tf.data", is_data_pipeline)) return std::nullopt;
   return Explanation{
       cause::kCache,
       Variant("tensorflow-data"),
@@ -60,8 +57,8 @@ std::optional<Explanation> in_a_pipeline(const Fault& fault, Conditions& conditi
       false};
 }
 
-std::optional<Explanation> in_the_runtime(const Fault& fault, Conditions& conditions) {
-  if (!leads_into(fault, conditions, "share behind TensorFlow's runtime", is_runtime))
+std::optional<Explanation> in_the_runtime(const Leak& leak, Conditions& conditions) {
+  if (!leads_into(leak, conditions, "share behind TensorFlow's runtime", is_runtime))
     return std::nullopt;
   return Explanation{
       cause::kUnknown,

@@ -20,7 +20,7 @@ std::vector<proc::AddressRange> DotnetRuntime::heap_ranges() const {
 // Methods compiled at run time lie in the runtime's own memory, and the perf map names them.
 // Precompiled ones lie in their assembly's file, and the runtime does not list them.
 std::optional<Frame> DotnetRuntime::frame_at(uint64_t address, std::string_view path) {
-  if ((tables_.header.limits & protocol::kRunsDotnet) == 0) return std::nullopt;
+  if ((tables_.header.flags & protocol::kRunsDotnet) == 0) return std::nullopt;
   if (path.empty() || path.starts_with("/memfd:"))
     return perf_map_.describe(address).value_or(frame_of_method(""));
   if (!path.ends_with(".dll")) return std::nullopt;

@@ -23,11 +23,11 @@ std::vector<DeviceAccount> PyTorchAllocator::read_devices() {
   return accounts;
 }
 
-std::optional<Shortage> PyTorchAllocator::take_shortage(const RunClock& clock) {
-  const protocol::Shortage& noted = tables_.devices.shortage;
+std::optional<FailedAllocation> PyTorchAllocator::take_failed_allocation(const RunClock& clock) {
+  const protocol::FailedAllocation& noted = tables_.devices.failed_allocation;
   // A sequence lock: the version is odd while the probe writes.
   const uint32_t version = noted.version;
-  if (version == shortage_version_ || version % 2 != 0) return std::nullopt;
+  if (version == failed_allocation_version_ || version % 2 != 0) return std::nullopt;
   std::map<StackId, Bytes> shares;
   for (const auto [stack, bytes] : noted.shares) {
     if (bytes == 0) continue;
@@ -35,17 +35,17 @@ std::optional<Shortage> PyTorchAllocator::take_shortage(const RunClock& clock) {
     sum = bounded(sum + bounded(bytes));
   }
   const Bytes live = bounded(noted.allocated);
-  Shortage shortage{process_,
-                    noted.device,
-                    std::clamp(clock.at(noted.time_ns), 0.0, clock.now()),
-                    stacks_.translate(noted.stack),
-                    bounded(noted.requested),
-                    live,
-                    std::max<Bytes>(0, bounded(noted.reserved) - live),
-                    {shares.begin(), shares.end()}};
+  FailedAllocation failed_allocation{process_,
+                                     noted.device,
+                                     std::clamp(clock.at(noted.time_ns), 0.0, clock.now()),
+                                     stacks_.translate(noted.stack),
+                                     bounded(noted.requested),
+                                     live,
+                                     std::max<Bytes>(0, bounded(noted.reserved) - live),
+                                     {shares.begin(), shares.end()}};
   if (noted.version != version) return std::nullopt;
-  shortage_version_ = version;
-  return shortage;
+  failed_allocation_version_ = version;
+  return failed_allocation;
 }
 
 }  // namespace memwhy

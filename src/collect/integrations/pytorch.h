@@ -21,13 +21,13 @@ class PyTorchAllocator {
   std::vector<DeviceAccount> read_devices();
 
   // The latest request that a device refused, once.
-  std::optional<Shortage> take_shortage(const RunClock& clock);
+  std::optional<FailedAllocation> take_failed_allocation(const RunClock& clock);
 
  private:
   ProcessId process_;
   protocol::Tables& tables_;
   StackTranslator& stacks_;
-  uint32_t shortage_version_ = 0;
+  uint32_t failed_allocation_version_ = 0;
 };
 
 }  // namespace memwhy

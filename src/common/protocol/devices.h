@@ -7,7 +7,7 @@
 namespace memwhy::protocol {
 
 inline constexpr uint32_t kMaxDevices = 32;
-inline constexpr uint32_t kMaxShortageStacks = 1 << 10;
+inline constexpr uint32_t kMaxFailedAllocationStacks = 1 << 10;
 
 // The allocator's own totals. The recorder resets the extremes at each reading.
 struct DeviceCounters {
@@ -19,8 +19,8 @@ struct DeviceCounters {
 
 // The latest request that a device could not meet. The exception frees most tensors on its way up,
 // so those that were live are noted here.
-struct Shortage {
-  struct Share {
+struct FailedAllocation {
+  struct StackBytes {
     uint32_t stack;
     uint64_t bytes;
   };
@@ -32,12 +32,12 @@ struct Shortage {
   uint64_t requested;
   uint64_t allocated;
   uint64_t reserved;
-  Share shares[kMaxShortageStacks];  // A hash table. Empty entries have no bytes.
+  StackBytes shares[kMaxFailedAllocationStacks];  // A hash table. Empty entries have no bytes.
 };
 
 struct DeviceTables {
   DeviceCounters counters[kMaxDevices];  // By CUDA's number.
-  Shortage shortage;
+  FailedAllocation failed_allocation;
 };
 
 }  // namespace memwhy::protocol

@@ -16,7 +16,7 @@ inline constexpr char kScanEntry[] = "memwhy_scan";  // In the agent.
 
 // The hook keeps so many objects alive, each by another kind of root, for a scan to check itself.
 inline constexpr int kMarkers = 4;
-// The two steps in a scan's answer.
+// The two hops in a scan's answer.
 inline constexpr uint32_t kDeadObjects = 0;
 inline constexpr uint32_t kLiveObjects = 1;
 

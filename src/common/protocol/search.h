@@ -9,7 +9,7 @@ namespace memwhy::protocol {
 inline constexpr uint32_t kMaxSearchStacks = 1 << 13;
 inline constexpr uint32_t kMaxSearchPools = 1 << 8;
 inline constexpr uint32_t kMaxSearchTargets = 1 << 10;
-inline constexpr uint32_t kMaxSearchSteps = 1 << 13;
+inline constexpr uint32_t kMaxSearchHops = 1 << 13;
 
 // The agent's library, which lies beside the probe's, and its entry point.
 inline constexpr char kAgentLibrary[] = "libmemwhy_agent.so";
@@ -27,7 +27,7 @@ struct SearchRequest {
   uint32_t pools[kMaxSearchPools];  // Sorted. Those of the stacks whose blocks a library divides.
 };
 
-// How a step follows from the one before it. The first four begin a path.
+// How a hop follows from the one before it. The first four begin a path.
 enum class Link : uint8_t {
   kModule,     // label: the module's name
   kFrame,      // label: the running function
@@ -46,11 +46,11 @@ enum class Link : uint8_t {
 };
 inline constexpr auto kLastLink = Link::kManaged;
 
-inline constexpr uint32_t kNoStep = UINT32_MAX;
+inline constexpr uint32_t kNoHop = UINT32_MAX;
 inline constexpr int64_t kNoLength = -1;
 
-// Paths share their beginnings, so steps form a forest in which a parent precedes its children.
-struct Step {
+// Paths share their beginnings, so hops form a forest in which a parent precedes its children.
+struct Hop {
   uint32_t parent;
   Link link;
   int64_t length;
@@ -60,7 +60,7 @@ struct Step {
 
 struct Target {
   uint32_t stack;
-  uint32_t step;  // The last on the path to the block, or kNoStep if none was found.
+  uint32_t hop;  // The last on the path to the block, or kNoHop if none was found.
   uint64_t size;
   uint64_t weight;
   uint64_t viewed;  // How much of the block its arrays or tensors show, or 0 if it has none.
@@ -76,9 +76,9 @@ struct SearchResult {
   uint64_t pause_ns;
   uint64_t objects_visited;
   uint32_t target_count;
-  uint32_t step_count;
+  uint32_t hop_count;
   Target targets[kMaxSearchTargets];
-  Step steps[kMaxSearchSteps];
+  Hop hops[kMaxSearchHops];
 };
 
 }  // namespace memwhy::protocol

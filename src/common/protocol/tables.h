@@ -45,8 +45,8 @@ enum class BlockKind : uint8_t {
 inline constexpr auto kLastKind = BlockKind::kDeviceTensor;
 
 // How a process differs from the usual, mostly by what the probe cannot see. Bits of
-// Header::limits.
-enum Limit : uint32_t {
+// Header::flags.
+enum ProcessFlag : uint32_t {
   kUnknownInterpreter = 1 << 0,
   kMallocBypassesProbe = 1 << 1,
   kNewBypassesProbe = 1 << 2,
@@ -120,7 +120,7 @@ struct Header {
   uint32_t version;
   uint32_t forked;  // This image began with fork, so it shares pages with its parent.
   std::atomic<uint32_t> python_version;  // As PY_VERSION_HEX, or 0.
-  std::atomic<uint32_t> limits;
+  std::atomic<uint32_t> flags;
   std::atomic<uint64_t> interval;
   std::atomic<uint64_t> samples_taken;
   std::atomic<uint64_t> teardown_ns;    // When the process began to shut down, or 0.
@@ -136,7 +136,7 @@ struct Header {
   char name[16];
 
   [[nodiscard]] bool is_off() const {
-    return (limits.load(std::memory_order_relaxed) & kProbeIsOff) != 0;
+    return (flags.load(std::memory_order_relaxed) & kProbeIsOff) != 0;
   }
 };
 

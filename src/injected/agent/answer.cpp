@@ -9,10 +9,10 @@
 namespace memwhy::agent {
 namespace {
 
+using protocol::Hop;
+using protocol::kNoHop;
 using protocol::kNoLength;
-using protocol::kNoStep;
 using protocol::Link;
-using protocol::Step;
 
 constexpr uint8_t kKeysQuoted = 3;
 
@@ -26,29 +26,29 @@ Answer::Answer(Python& python, const Walk& walk, const Roots& roots, Unreached& 
       roots_(roots),
       unreached_(unreached),
       result_(result),
-      steps_(budget) {
+      hops_(budget) {
   // Only the pages of nodes on a path are ever touched.
   budget.allow_more(2 * sizeof(uint32_t) * (nodes_.size() + 4096));
-  steps_.resize(nodes_.size());
+  hops_.resize(nodes_.size());
 }
 
 bool Answer::write(const Targets& targets) {
-  if (steps_.size() != nodes_.size()) return false;
+  if (hops_.size() != nodes_.size()) return false;
   for (const Targets::Target& target : targets.all()) {
-    uint32_t step = kNoStep;
-    if (target.node != kNoNode) attempt([&] { step = step_for(target.node); });
+    uint32_t hop = kNoHop;
+    if (target.node != kNoNode) attempt([&] { hop = hop_for(target.node); });
     if (alarm_has_rung()) return false;
     // One that was reached but has no path must not pass for one that nothing reaches.
-    if (target.node != kNoNode && step == kNoStep) continue;
-    result_.targets[result_.target_count++] = {target.stack, step, target.end - target.begin,
+    if (target.node != kNoNode && hop == kNoHop) continue;
+    result_.targets[result_.target_count++] = {target.stack, hop, target.end - target.begin,
                                                target.weight, target.viewed};
   }
   return true;
 }
 
-uint32_t Answer::step_for(uint32_t node) {
-  if (steps_[node] == 0) steps_[node] = write_step(node) + 1;
-  return steps_[node] - 1;
+uint32_t Answer::hop_for(uint32_t node) {
+  if (hops_[node] == 0) hops_[node] = write_hop(node) + 1;
+  return hops_[node] - 1;
 }
 
 bool Answer::holds_attributes(uint32_t node) const {
@@ -59,71 +59,71 @@ bool Answer::holds_attributes(uint32_t node) const {
          is_attribute_dict(python_, owner.address, dict.address);
 }
 
-uint32_t Answer::write_step(uint32_t node) {
+uint32_t Answer::write_hop(uint32_t node) {
   const Node& child = nodes_[node];
   if (child.parent == kNoNode) return write_root(child);
-  const uint32_t parent_step = step_for(child.parent);
+  const uint32_t parent_hop = hop_for(child.parent);
   uint32_t root = node;
   while (nodes_[root].parent != kNoNode) root = nodes_[root].parent;
   // For garbage, the cycle is the holder. Where in it a block hangs does not matter.
-  if (parent_step == kNoStep || nodes_[root].role == Node::kGarbage || holds_attributes(node))
-    return parent_step;
-  if (child.role == Node::kNative) return write_native(child, parent_step);
+  if (parent_hop == kNoHop || nodes_[root].role == Node::kGarbage || holds_attributes(node))
+    return parent_hop;
+  if (child.role == Node::kNative) return write_native(child, parent_hop);
 
   const Node& parent = nodes_[child.parent];
-  Step step{parent_step, Link::kUnnamed};
-  describe(child.address, step);
-  Text label(step.label);
+  Hop hop{parent_hop, Link::kUnnamed};
+  describe(child.address, hop);
+  Text label(hop.label);
   if (child.role == Node::kElided) {
-    step.link = Link::kChain;
+    hop.link = Link::kChain;
   } else if (parent.role == Node::kFrame) {
-    step.link = Link::kLocal;
+    hop.link = Link::kLocal;
     label.add(python_, Frame(python_, parent.address).variable_name(child.detail));
   } else if (holds_attributes(child.parent)) {
-    step.link = name_attribute(python_, parent.address, child.address, child.detail, label);
+    hop.link = name_attribute(python_, parent.address, child.address, child.detail, label);
   } else if (parent.role != Node::kNative) {
-    const bool may_quote = children_[parent_step] < kKeysQuoted;
-    if (may_quote) ++children_[parent_step];
-    step.link = name_link(python_, parent.address, child.address, child.detail, may_quote, label);
+    const bool may_quote = children_[parent_hop] < kKeysQuoted;
+    if (may_quote) ++children_[parent_hop];
+    hop.link = name_link(python_, parent.address, child.address, child.detail, may_quote, label);
   }
-  return append(step);
+  return append(hop);
 }
 
 uint32_t Answer::write_root(const Node& node) {
   if (node.role == Node::kGarbage) return write_cycle(node.address);
-  Step step{kNoStep, Link::kOutside, kNoLength};
-  Text label(step.label);
+  Hop hop{kNoHop, Link::kOutside, kNoLength};
+  Text label(hop.label);
   if (node.role == Node::kModule) {
-    step.link = Link::kModule;
+    hop.link = Link::kModule;
     label.add(python_, python_.look_up(node.address, "__name__"));
   } else if (node.role == Node::kFrame) {
-    step.link = Link::kFrame;
+    hop.link = Link::kFrame;
     label.add(python_, Frame(python_, node.address).function_name());
   } else {
-    describe(node.address, step);
+    describe(node.address, hop);
     if (const uintptr_t frame = roots_.frame_computing(node.address))
       label.add(python_, Frame(python_, frame).function_name());
   }
-  return append(step);
+  return append(hop);
 }
 
 uint32_t Answer::write_native(const Node& node, uint32_t parent) {
-  Step step{parent, Link::kNative, kNoLength};
-  Text classes(step.type);
+  Hop hop{parent, Link::kNative, kNoLength};
+  Text classes(hop.type);
   for (uint32_t trail = node.detail; trail != 0; trail = trails_[trail].before) {
     if (!classes.empty()) classes.add(" ");
     classes.add_class(trails_[trail].mangled);
   }
-  return append(step);
+  return append(hop);
 }
 
 uint32_t Answer::write_cycle(Object garbage) {
   Object members[6];
   const size_t length = unreached_.cycle_above(garbage, members);
-  Step first{kNoStep, Link::kGarbage};
+  Hop first{kNoHop, Link::kGarbage};
   describe(length != 0 ? members[0] : garbage, first);
   uint32_t last = append(first);
-  for (size_t at = 0; at < length && at + 1 < std::size(members) && last != kNoStep; ++at) {
+  for (size_t at = 0; at < length && at + 1 < std::size(members) && last != kNoHop; ++at) {
     const Object from = members[at];
     const Object to = members[(at + 1) % length];
     if (is_attribute_dict(python_, from, to)) continue;
@@ -133,27 +133,27 @@ uint32_t Answer::write_cycle(Object garbage) {
                                                 : python_.items_of_tuple(from).data();
       position = static_cast<uint32_t>(std::find(items, items + size_of(from), to) - items);
     }
-    Step step{last};
-    describe(to, step);
-    Text label(step.label);
-    step.link = at > 0 && is_attribute_dict(python_, members[at - 1], from)
-                    ? name_attribute(python_, from, to, 0, label)
-                    : name_link(python_, from, to, position, false, label);
-    last = append(step);
+    Hop hop{last};
+    describe(to, hop);
+    Text label(hop.label);
+    hop.link = at > 0 && is_attribute_dict(python_, members[at - 1], from)
+                   ? name_attribute(python_, from, to, 0, label)
+                   : name_link(python_, from, to, position, false, label);
+    last = append(hop);
   }
   return last;
 }
 
-void Answer::describe(Object object, Step& step) {
-  Text type(step.type);
+void Answer::describe(Object object, Hop& hop) {
+  Text type(hop.type);
   name_type(python_, object, type);
-  step.length = python_.length_of(object);
+  hop.length = python_.length_of(object);
 }
 
-uint32_t Answer::append(const Step& step) {
-  if (result_.step_count == protocol::kMaxSearchSteps) return kNoStep;
-  result_.steps[result_.step_count] = step;
-  return result_.step_count++;
+uint32_t Answer::append(const Hop& hop) {
+  if (result_.hop_count == protocol::kMaxSearchHops) return kNoHop;
+  result_.hops[result_.hop_count] = hop;
+  return result_.hop_count++;
 }
 
 }  // namespace memwhy::agent

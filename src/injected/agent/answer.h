@@ -19,14 +19,14 @@ class Answer {
   bool write(const Targets& targets);
 
  private:
-  uint32_t step_for(uint32_t node);
-  uint32_t write_step(uint32_t node);
+  uint32_t hop_for(uint32_t node);
+  uint32_t write_hop(uint32_t node);
   uint32_t write_root(const Node& node);
   uint32_t write_native(const Node& node, uint32_t parent);
   uint32_t write_cycle(Object garbage);
   [[nodiscard]] bool holds_attributes(uint32_t node) const;
-  void describe(Object object, protocol::Step& step);
-  uint32_t append(const protocol::Step& step);
+  void describe(Object object, protocol::Hop& hop);
+  uint32_t append(const protocol::Hop& hop);
 
   Python& python_;
   const Array<Node>& nodes_;
@@ -34,8 +34,8 @@ class Answer {
   const Roots& roots_;
   Unreached& unreached_;
   protocol::SearchResult& result_;
-  Array<uint32_t> steps_;  // By node, plus one.
-  uint8_t children_[protocol::kMaxSearchSteps] = {};
+  Array<uint32_t> hops_;  // By node, plus one.
+  uint8_t children_[protocol::kMaxSearchHops] = {};
 };
 
 }  // namespace memwhy::agent

@@ -115,12 +115,12 @@ class Python {
   static void traverse(Object object, Visit&& visit) {
     using Traverse = int (*)(Object, int (*)(Object, void*), void*);
     if (!is_collected(object)) return;
-    const auto step = [](Object referent, void* closure) {
+    const auto forward = [](Object referent, void* closure) {
       return referent == 0 || (*static_cast<std::remove_reference_t<Visit>*>(closure))(referent)
                  ? 0
                  : 1;
     };
-    load<Traverse>(type_of(object) + type_field::kTraverse)(object, step, &visit);
+    load<Traverse>(type_of(object) + type_field::kTraverse)(object, forward, &visit);
   }
 
  private:

@@ -22,7 +22,7 @@ void* run_search(void* argument) {
   auto& tables = *static_cast<protocol::Tables*>(argument);
   protocol::SearchResult& result = tables.search;
   result.outcome = protocol::SearchOutcome::kFailed;
-  result.target_count = result.step_count = 0;
+  result.target_count = result.hop_count = 0;
   result.pause_ns = result.objects_visited = 0;
   using Search = void(protocol::Tables&, const cpython::Interpreter&);
   if (auto* search = reinterpret_cast<Search*>(agents_entry(protocol::kAgentEntry)))

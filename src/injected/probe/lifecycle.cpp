@@ -101,7 +101,7 @@ Tables* attach() {
     header.version = protocol::kVersion;
     header.forked = forked ? 1 : 0;
     header.python_version = g_program.python.version;
-    header.limits = g_program.limits;
+    header.flags = g_program.flags;
     header.interval = protocol::kFirstInterval;
     header.stack_nodes_used = 1;
     header.pid = getpid();
@@ -142,27 +142,27 @@ AddressRange find_allocator() {
   return module_of(reinterpret_cast<protocol::HeapNext*>(below_heap)("malloc"));
 }
 
-uint32_t find_limits() {
+uint32_t find_flags() {
   const auto first = [](const char* name) {
     return reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, name));
   };
-  uint32_t limits = 0;
+  uint32_t flags = 0;
   if (!g_program.probe.contains(first("calloc")) && !g_program.probe.contains(first("malloc"))) {
-    limits |= protocol::kMallocBypassesProbe;
+    flags |= protocol::kMallocBypassesProbe;
   }
-  if (g_program.allocator.begin != g_program.libc.begin) limits |= protocol::kOtherAllocator;
-  if (g_publish_heap_cache != nullptr) limits |= protocol::kOnOurHeap;
-  if (g_program.allocator.contains(first("_Znwm"))) limits |= protocol::kNewBypassesProbe;
+  if (g_program.allocator.begin != g_program.libc.begin) flags |= protocol::kOtherAllocator;
+  if (g_publish_heap_cache != nullptr) flags |= protocol::kOnOurHeap;
+  if (g_program.allocator.contains(first("_Znwm"))) flags |= protocol::kNewBypassesProbe;
   if (g_program.python.version != 0 && g_program.python.layout == nullptr) {
-    limits |= protocol::kUnknownInterpreter;
+    flags |= protocol::kUnknownInterpreter;
   }
   dlerror();
-  return limits;
+  return flags;
 }
 
 // The recorder gets tables that say only why they will stay empty.
 void stand_aside() {
-  g_program.limits = interpose::has_other_libc() ? protocol::kOtherLibc : protocol::kSanitized;
+  g_program.flags = interpose::has_other_libc() ? protocol::kOtherLibc : protocol::kSanitized;
   if (Tables* tables = attach()) syscall(SYS_munmap, tables, sizeof(Tables));
   g_program.watched = false;
 }
@@ -185,7 +185,7 @@ void stand_aside() {
   g_program.loader = module_of(reinterpret_cast<void*>(getauxval(AT_BASE)));
   g_program.allocator = find_allocator();
   g_program.python = cpython::find_interpreter();
-  g_program.limits = find_limits();
+  g_program.flags = find_flags();
 
   madvise(&g_image, sizeof g_image, MADV_WIPEONFORK);
   madvise(&g_image, sizeof g_image, MADV_NOHUGEPAGE);  // It is sparse.
@@ -204,7 +204,7 @@ void stand_aside() {
 void check_recorder(Tables& tables) {
   const int recorder = tables.control.recorder_pid;
   if (recorder > 0 && kill(recorder, 0) != 0 && errno == ESRCH)
-    tables.header.limits |= protocol::kRecorderGone;
+    tables.header.flags |= protocol::kRecorderGone;
 }
 
 Tables* current_tables() {

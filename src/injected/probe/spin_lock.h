@@ -33,7 +33,7 @@ class [[nodiscard]] Locked {
     constexpr int kShortNaps = kSpins + 200;
     constexpr int kAllNaps = kShortNaps + 2000;
     for (int tries = 0; lock.exchange(true, std::memory_order_acquire); ++tries) {
-      if (tries == kAllNaps) header.limits |= protocol::kLockAbandoned;
+      if (tries == kAllNaps) header.flags |= protocol::kLockAbandoned;
       if (header.is_off()) return false;
       if (tries < kSpins) {
         __builtin_ia32_pause();

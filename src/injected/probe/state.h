@@ -29,7 +29,7 @@ struct Program {
   bool has_started = false;
   bool watched = false;
   std::atomic<bool> wants_import_hook;
-  uint32_t limits = 0;
+  uint32_t flags = 0;
   const char* path = nullptr;
   std::string_view folder;  // Of our libraries, with its final slash.
   char socket_name[64] = {};

@@ -97,23 +97,23 @@ void read_stacks(const Database& database, Evidence& evidence) {
   }
 }
 
-Moment& moment_of(Statement& query, std::vector<Moment>& moments) {
+Period& period_of(Statement& query, std::vector<Period>& periods) {
   int64_t id = 0;
   query.into(id);
-  const auto moment = std::ranges::lower_bound(moments, id, {}, &Moment::id);
-  require(moment != moments.end() && moment->id == id);
-  return *moment;
+  const auto period = std::ranges::lower_bound(periods, id, {}, &Period::id);
+  require(period != periods.end() && period->id == id);
+  return *period;
 }
 
-void read_moments(const Database& database, Evidence& evidence) {
-  for (Statement query = rows_of<tables::Moments>(database, evidence); query.next();) {
+void read_periods(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Periods>(database, evidence); query.next();) {
     const Seconds begin = evidence.duration();
-    Moment& moment = evidence.moments.emplace_back();
-    sql::read<tables::Moments>(query, moment);
-    require(are_times(moment.end) && moment.end >= begin);
+    Period& period = evidence.periods.emplace_back();
+    sql::read<tables::Periods>(query, period);
+    require(are_times(period.end) && period.end >= begin);
   }
   for (Statement query = rows_of<tables::Accounts>(database, evidence); query.next();) {
-    Account& account = moment_of(query, evidence.moments).accounts.emplace_back();
+    Account& account = period_of(query, evidence.periods).accounts.emplace_back();
     sql::read<tables::Accounts>(query, account);
     require(account.process < evidence.processes.size() &&
             are_sizes(account.collections, account.tensors.value_or(0)));
@@ -121,7 +121,7 @@ void read_moments(const Database& database, Evidence& evidence) {
       require(std::ranges::all_of(ledger->parts, are_sizes<Bytes>));
   }
   for (Statement query = rows_of<tables::Marks>(database, evidence); query.next();) {
-    MarkReading& mark = moment_of(query, evidence.moments).marks.emplace_back();
+    MarkReading& mark = period_of(query, evidence.periods).marks.emplace_back();
     sql::read<tables::Marks>(query, mark);
     require(mark.process < evidence.processes.size() && are_sizes(mark.count) &&
             are_times(mark.seconds));
@@ -130,7 +130,7 @@ void read_moments(const Database& database, Evidence& evidence) {
 
 void read_usage(const Database& database, Evidence& evidence) {
   for (Statement query = rows_of<tables::Usages>(database, evidence); query.next();) {
-    Usage& usage = moment_of(query, evidence.moments).usage.emplace_back();
+    Usage& usage = period_of(query, evidence.periods).usage.emplace_back();
     sql::read<tables::Usages>(query, usage);
     require(
         usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
@@ -140,28 +140,30 @@ void read_usage(const Database& database, Evidence& evidence) {
 
 void read_devices(const Database& database, Evidence& evidence) {
   for (Statement query = rows_of<tables::DeviceAccounts>(database, evidence); query.next();) {
-    DeviceAccount& account = moment_of(query, evidence.moments).devices.emplace_back();
+    DeviceAccount& account = period_of(query, evidence.periods).devices.emplace_back();
     sql::read<tables::DeviceAccounts>(query, account);
     require(account.process < evidence.processes.size() &&
             are_sizes(account.live, account.cached, account.other, account.lowest_live,
                       account.capacity, account.free));
   }
-  for (Statement query = rows_of<tables::Shortages>(database, evidence); query.next();) {
-    Shortage shortage;
-    sql::read<tables::Shortages>(query, shortage);
-    require(shortage.process < evidence.processes.size() &&
-            shortage.stack < evidence.stacks.size() && are_times(shortage.time) &&
-            are_sizes(shortage.requested, shortage.live, shortage.cached));
-    evidence.shortages[shortage.process] = shortage;
+  for (Statement query = rows_of<tables::FailedAllocations>(database, evidence); query.next();) {
+    FailedAllocation failed_allocation;
+    sql::read<tables::FailedAllocations>(query, failed_allocation);
+    require(
+        failed_allocation.process < evidence.processes.size() &&
+        failed_allocation.stack < evidence.stacks.size() && are_times(failed_allocation.time) &&
+        are_sizes(failed_allocation.requested, failed_allocation.live, failed_allocation.cached));
+    evidence.failed_allocations[failed_allocation.process] = failed_allocation;
   }
-  for (Statement query = rows_of<tables::ShortageShares>(database, evidence); query.next();) {
+  for (Statement query = rows_of<tables::FailedAllocationStacks>(database, evidence);
+       query.next();) {
     ProcessId process = 0;
     std::pair<StackId, Bytes> share;
     query.into(process);
-    sql::read<tables::ShortageShares>(query, share);
-    require(evidence.shortages.contains(process) && share.first < evidence.stacks.size() &&
+    sql::read<tables::FailedAllocationStacks>(query, share);
+    require(evidence.failed_allocations.contains(process) && share.first < evidence.stacks.size() &&
             are_sizes(share.second));
-    evidence.shortages[process].shares.push_back(share);
+    evidence.failed_allocations[process].shares.push_back(share);
   }
 }
 
@@ -178,19 +180,18 @@ void read_searches(const Database& database, Evidence& evidence) {
     sql::read<tables::Searches>(query, search);
     require(search.process < evidence.processes.size() && are_times(search.time, search.pause));
   }
-  for (Statement query = rows_of<tables::Steps>(database, evidence); query.next();) {
-    std::vector<Step>& steps = search_of(query, evidence.searches).steps;
-    Step& step = append(query, steps);
-    sql::read<tables::Steps>(query, step);
-    require((!step.parent || *step.parent < steps.size() - 1) &&
-            are_sizes(step.length.value_or(0)));
+  for (Statement query = rows_of<tables::Hops>(database, evidence); query.next();) {
+    std::vector<Hop>& hops = search_of(query, evidence.searches).hops;
+    Hop& hop = append(query, hops);
+    sql::read<tables::Hops>(query, hop);
+    require((!hop.parent || *hop.parent < hops.size() - 1) && are_sizes(hop.length.value_or(0)));
   }
   for (Statement query = rows_of<tables::Targets>(database, evidence); query.next();) {
     Search& search = search_of(query, evidence.searches);
     Target& target = append(query, search.targets);
     sql::read<tables::Targets>(query, target);
     require(target.stack < evidence.stacks.size() &&
-            (!target.step || *target.step < search.steps.size()) &&
+            (!target.hop || *target.hop < search.hops.size()) &&
             are_sizes(target.size, target.weight, target.viewed));
   }
 }
@@ -233,7 +234,7 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt, Det
     Evidence evidence;
     choose_attempt(read_attempts(database), attempt, evidence);
     read_processes(database, evidence);
-    read_moments(database, evidence);
+    read_periods(database, evidence);
     if (detail == Detail::kLedgers) return evidence;
     read_stacks(database, evidence);
     read_usage(database, evidence);

@@ -1,5 +1,6 @@
 // The recording's tables. Creating, writing and reading a table all go by its one entry here, and
-// docs/recording.md explains them. The names are part of the format, so they never change.
+// docs/recording.md explains them. The names are part of the format, so they never change,
+// even where the code has another word: `moments` are periods, and `steps` are hops.
 //
 // A row has three kinds of column. For example, in `targets`:
 //
@@ -56,7 +57,7 @@ struct Processes {
     column("name", row.name);
     column("forked", row.forked);
     column("probed", row.probed);
-    column("limits", row.limits);
+    column("limits", row.flags);
     column("python_version", row.python_version);
     column("sampling_interval", row.sampling_interval);
     column("samples_taken", row.samples_taken);
@@ -93,8 +94,8 @@ struct Stacks {
   }
 };
 
-struct Moments {
-  using Row = Moment;
+struct Periods {
+  using Row = Period;
   static constexpr std::string_view kName = "moments";
   static constexpr std::array<std::string_view, 0> kPosition{};
   static constexpr size_t kKeyColumns = 1;
@@ -192,8 +193,8 @@ struct Searches {
   }
 };
 
-struct Steps {
-  using Row = Step;
+struct Hops {
+  using Row = Hop;
   static constexpr std::string_view kName = "steps";
   static constexpr std::array<std::string_view, 2> kPosition{"search", "id"};
   static constexpr size_t kKeyColumns = 0;
@@ -213,15 +214,15 @@ struct Targets {
   static constexpr size_t kKeyColumns = 0;
   static void columns(auto&& column, auto& row) {
     column("stack", row.stack);
-    column("step", row.step);
+    column("step", row.hop);
     column("size", row.size);
     column("weight", row.weight);
     column("viewed", row.viewed);
   }
 };
 
-struct Shortages {
-  using Row = Shortage;
+struct FailedAllocations {
+  using Row = FailedAllocation;
   static constexpr std::string_view kName = "shortages";
   static constexpr std::array<std::string_view, 0> kPosition{};
   static constexpr size_t kKeyColumns = 1;
@@ -236,7 +237,7 @@ struct Shortages {
   }
 };
 
-struct ShortageShares {
+struct FailedAllocationStacks {
   using Row = std::pair<StackId, Bytes>;
   static constexpr std::string_view kName = "shortage_shares";
   static constexpr std::array<std::string_view, 1> kPosition{"process"};
@@ -248,7 +249,8 @@ struct ShortageShares {
 };
 
 // All but the attempts.
-using OfAnAttempt = std::tuple<Processes, Frames, Stacks, Moments, Accounts, DeviceAccounts, Usages,
-                               Marks, Searches, Steps, Targets, Shortages, ShortageShares>;
+using OfAnAttempt =
+    std::tuple<Processes, Frames, Stacks, Periods, Accounts, DeviceAccounts, Usages, Marks,
+               Searches, Hops, Targets, FailedAllocations, FailedAllocationStacks>;
 
 }  // namespace memwhy::tables

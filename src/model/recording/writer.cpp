@@ -125,9 +125,9 @@ void RecordingWriter::write(const Evidence& evidence) {
         .run(evidence.run.memory_limit, evidence.run.taken_by_others, attempt_);
     write_processes(evidence);
     write_stacks(evidence);
-    write_moments(evidence);
+    write_periods(evidence);
     write_searches(evidence);
-    write_shortages(evidence);
+    write_failed_allocations(evidence);
     database_.execute("COMMIT");
   } catch (const DatabaseError&) {
     database_.roll_back();
@@ -135,8 +135,8 @@ void RecordingWriter::write(const Evidence& evidence) {
   }
   written_ = {evidence.processes, evidence.frames.size(), evidence.stacks.size(),
               evidence.searches.size()};
-  for (const Moment& moment : evidence.moments)
-    written_.moments[moment.id] = {moment.end, moment.usage.size()};
+  for (const Period& period : evidence.periods)
+    written_.periods[period.id] = {period.end, period.usage.size()};
 }
 
 void RecordingWriter::try_write(const Evidence& evidence) {
@@ -164,63 +164,65 @@ void RecordingWriter::write_stacks(const Evidence& evidence) {
     insert_stack(evidence.stacks[id], id);
 }
 
-// Thinning removes a moment and moves its neighbour's end, or else drops rows.
-void RecordingWriter::write_moments(const Evidence& evidence) {
-  auto stale = written_.moments;
-  std::vector<const Moment*> unwritten;
-  for (const Moment& moment : evidence.moments) {
-    const auto written = stale.find(moment.id);
-    if (written != stale.end() && written->second == std::pair(moment.end, moment.usage.size())) {
+// Thinning removes a period and moves its neighbour's end, or else drops rows.
+void RecordingWriter::write_periods(const Evidence& evidence) {
+  auto stale = written_.periods;
+  std::vector<const Period*> unwritten;
+  for (const Period& period : evidence.periods) {
+    const auto written = stale.find(period.id);
+    if (written != stale.end() && written->second == std::pair(period.end, period.usage.size())) {
       stale.erase(written);
     } else {
-      unwritten.push_back(&moment);
+      unwritten.push_back(&period);
     }
   }
   for (const std::string_view table :
-       {tables::Moments::kName, tables::Accounts::kName, tables::DeviceAccounts::kName,
+       {tables::Periods::kName, tables::Accounts::kName, tables::DeviceAccounts::kName,
         tables::Usages::kName, tables::Marks::kName}) {
     Statement remove =
         database_
             .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?", table,
-                                 table == tables::Moments::kName ? "id" : "moment"))
+                                 table == tables::Periods::kName ? "id" : "moment"))
             .within(attempt_);
     for (const auto& [id, end] : stale) remove.run(id);
   }
 
-  sql::Inserter<tables::Moments> insert_moment(database_, attempt_);
+  sql::Inserter<tables::Periods> insert_period(database_, attempt_);
   sql::Inserter<tables::Accounts> insert_account(database_, attempt_);
   sql::Inserter<tables::DeviceAccounts> insert_device(database_, attempt_);
   sql::Inserter<tables::Usages> insert_usage(database_, attempt_);
   sql::Inserter<tables::Marks> insert_mark(database_, attempt_);
-  for (const Moment* moment : unwritten) {
-    insert_moment(*moment);
-    for (const Account& account : moment->accounts) insert_account(account, moment->id);
-    for (const DeviceAccount& account : moment->devices) insert_device(account, moment->id);
-    for (const Usage& usage : moment->usage) insert_usage(usage, moment->id);
-    for (const MarkReading& mark : moment->marks) insert_mark(mark, moment->id);
+  for (const Period* period : unwritten) {
+    insert_period(*period);
+    for (const Account& account : period->accounts) insert_account(account, period->id);
+    for (const DeviceAccount& account : period->devices) insert_device(account, period->id);
+    for (const Usage& usage : period->usage) insert_usage(usage, period->id);
+    for (const MarkReading& mark : period->marks) insert_mark(mark, period->id);
   }
 }
 
-void RecordingWriter::write_shortages(const Evidence& evidence) {
-  if (evidence.shortages.empty()) return;
-  database_.prepare(fmt::format("DELETE FROM {} WHERE attempt = ?", tables::ShortageShares::kName))
+void RecordingWriter::write_failed_allocations(const Evidence& evidence) {
+  if (evidence.failed_allocations.empty()) return;
+  database_
+      .prepare(
+          fmt::format("DELETE FROM {} WHERE attempt = ?", tables::FailedAllocationStacks::kName))
       .run(attempt_);
-  sql::Inserter<tables::Shortages> insert_shortage(database_, attempt_);
-  sql::Inserter<tables::ShortageShares> insert_share(database_, attempt_);
-  for (const auto& [process, shortage] : evidence.shortages) {
-    insert_shortage(shortage);
-    for (const auto& share : shortage.shares) insert_share(share, process);
+  sql::Inserter<tables::FailedAllocations> insert_failed_allocation(database_, attempt_);
+  sql::Inserter<tables::FailedAllocationStacks> insert_share(database_, attempt_);
+  for (const auto& [process, failed_allocation] : evidence.failed_allocations) {
+    insert_failed_allocation(failed_allocation);
+    for (const auto& share : failed_allocation.shares) insert_share(share, process);
   }
 }
 
 void RecordingWriter::write_searches(const Evidence& evidence) {
   sql::Inserter<tables::Searches> insert_search(database_, attempt_);
-  sql::Inserter<tables::Steps> insert_step(database_, attempt_);
+  sql::Inserter<tables::Hops> insert_hop(database_, attempt_);
   sql::Inserter<tables::Targets> insert_target(database_, attempt_);
   for (size_t id = written_.searches; id < evidence.searches.size(); ++id) {
     const Search& search = evidence.searches[id];
     insert_search(search, id);
-    for (size_t at = 0; at < search.steps.size(); ++at) insert_step(search.steps[at], id, at);
+    for (size_t at = 0; at < search.hops.size(); ++at) insert_hop(search.hops[at], id, at);
     for (size_t at = 0; at < search.targets.size(); ++at) insert_target(search.targets[at], id, at);
   }
 }

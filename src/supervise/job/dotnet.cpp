@@ -8,7 +8,7 @@
 namespace memwhy {
 namespace {
 
-bool has_dotnet_hook() { return is_installed(protocol::kDotnetHook); }
+bool has_dotnet_hook() { return has_installed_file(protocol::kDotnetHook); }
 
 void add_dotnet_profiler(Variables& variables) {
   constexpr char kEnabled[] = "CORECLR_ENABLE_NOTIFICATION_PROFILERS";

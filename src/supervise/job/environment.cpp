@@ -23,7 +23,7 @@ fs::path library_folder() {
 
 fs::path library(std::string_view name) {
   fs::path path = library_folder() / name;
-  if (!is_installed(name))
+  if (!has_installed_file(name))
     throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again", path.string()));
   if (path.string().find_first_of(" :") != std::string::npos) {
     throw Failure(kBadInput, fmt::format("LD_PRELOAD cannot name {}, as it has a space or colon; "
@@ -59,7 +59,7 @@ std::string inherited(const char* variable) {
   return value != nullptr ? value : "";
 }
 
-bool is_installed(std::string_view name) {
+bool has_installed_file(std::string_view name) {
   std::error_code ignored;
   return fs::is_regular_file(library_folder() / name, ignored);
 }

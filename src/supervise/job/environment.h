@@ -11,7 +11,7 @@ using Variables = std::map<std::string, std::string>;
 // Its value in our own environment, or nothing.
 std::string inherited(const char* variable);
 
-bool is_installed(std::string_view name);
+bool has_installed_file(std::string_view name);
 // The path of one of the files that are installed for the job.
 std::string installed_file(std::string_view name);
 std::string heap_path();

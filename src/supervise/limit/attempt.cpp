@@ -26,9 +26,9 @@ void ask_to_stop(const Members& members, int pid, int signal) {
   }
 }
 
-Stop watch(Job& job, ProcessTree& tree, const Bounds& bounds, int attempt) {
-  const bool may_restart = attempt < bounds.restarts;
-  Watchdog watchdog(bounds.limit, may_restart ? std::max(bounds.grace, 0.1) : 0);
+Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt) {
+  const bool may_restart = attempt < limit_policy.restarts;
+  Watchdog watchdog(limit_policy.limit, may_restart ? std::max(limit_policy.grace, 0.1) : 0);
   const RunClock clock;
   std::optional<Seconds> deadline;
   for (; deadline || !job.exit(); job.pause(watchdog.rest())) {
@@ -42,12 +42,12 @@ Stop watch(Job& job, ProcessTree& tree, const Bounds& bounds, int attempt) {
       return Stop::kAtLimit;
     }
     if (state == Watchdog::State::kNear && !deadline && !job.was_interrupted()) {
-      const char* name = sigabbrev_np(bounds.stop_signal);
+      const char* name = sigabbrev_np(limit_policy.stop_signal);
       say(fmt::format("{}; sending signal {}, and restarting within {}", usage,
-                      name != nullptr ? name : std::to_string(bounds.stop_signal),
-                      duration_text(bounds.grace)));
-      ask_to_stop(members, job.pid(), bounds.stop_signal);
-      deadline = clock.now() + bounds.grace;
+                      name != nullptr ? name : std::to_string(limit_policy.stop_signal),
+                      duration_text(limit_policy.grace)));
+      ask_to_stop(members, job.pid(), limit_policy.stop_signal);
+      deadline = clock.now() + limit_policy.grace;
     }
   }
   return Stop::kNone;
@@ -55,9 +55,9 @@ Stop watch(Job& job, ProcessTree& tree, const Bounds& bounds, int attempt) {
 
 }  // namespace
 
-Exit see_through(Job& job, ProcessTree& tree, const Bounds& bounds, int attempt) {
-  const bool is_bounded = bounds.limit || attempt < bounds.restarts;
-  const Stop stop = is_bounded ? watch(job, tree, bounds, attempt) : Stop::kNone;
+Exit wait_within_limit(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt) {
+  const bool is_bounded = limit_policy.limit || attempt < limit_policy.restarts;
+  const Stop stop = is_bounded ? watch(job, tree, limit_policy, attempt) : Stop::kNone;
   if (stop != Stop::kNone) end_tree(job, tree);
   while (!job.exit()) job.pause(3600);
   Exit exit = job.exit().value_or(Exit{});

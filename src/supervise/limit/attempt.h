@@ -9,15 +9,15 @@
 
 namespace memwhy {
 
-struct Bounds {
+struct LimitPolicy {
   std::optional<Bytes> limit;
   int restarts = 0;
   int stop_signal = SIGTERM;
   Seconds grace = 30;
 };
 
-// Waits for a job that has started, and stops it if the bounds say so. `attempt` counts from 0.
-Exit see_through(Job& job, ProcessTree& tree, const Bounds& bounds, int attempt);
+// Waits for a job that has started, and stops it if the policy says so. `attempt` counts from 0.
+Exit wait_within_limit(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt);
 
 // Kills every process of the job, and waits until they are gone.
 void end_tree(Job& job, ProcessTree& tree);

@@ -21,7 +21,7 @@ void write_answer(const Descriptor& file, const Evidence& evidence) {
 
 }  // namespace
 
-void Questions::answer(const Listener::Question& question, Recorder& recorder) {
+void ApiServer::answer(const Listener::Question& question, Recorder& recorder) {
   if (!recorder.is_member(question.pid)) return;
   trace::log("pid {} asked the question '{}'", question.pid, question.word);
   recorder.take_reading();
@@ -37,7 +37,7 @@ void Questions::answer(const Listener::Question& question, Recorder& recorder) {
   }
 }
 
-std::vector<Evidence> Questions::open_windows(const Evidence& whole) {
+std::vector<Evidence> ApiServer::open_windows(const Evidence& whole) {
   std::erase_if(windows_,
                 [&](const auto& entry) { return whole.processes[entry.first].ended.has_value(); });
   std::vector<Evidence> windows;

@@ -12,7 +12,7 @@
 
 namespace memwhy {
 
-class Questions {
+class ApiServer {
  public:
   void answer(const Listener::Question& question, Recorder& recorder);
 

@@ -22,14 +22,14 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
   const Inbox inbox{recorder, listener, until, options.duration};
   RecordingWriter writer(path);
   Pacing pacing(recorder);
-  Questions questions;
+  ApiServer api_server;
   Warnings warnings;
 
   while (auto callers = inbox.wait(pacing.next_reading())) {
     for (Listener::Arrival& arrival : callers->arrivals) recorder.welcome(std::move(arrival));
     // Each asker waits until its question is destroyed, so none is kept through the reading.
     for (const Listener::Question& question : std::exchange(callers->questions, {})) {
-      questions.answer(question, recorder);
+      api_server.answer(question, recorder);
       pacing.note_question();
     }
     if (!pacing.is_reading_due()) continue;
@@ -38,10 +38,10 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
     pacing.note_reading(recorder.take_reading());
 
     // Ask for more: about the whole run, and about each window that the Python API has opened.
-    pacing.if_due(Task::kSteering, [&] { send_requests(steer(evidence), recorder); });
-    pacing.if_due(Task::kSteeringWindows, [&] {
-      for (const Evidence& window : questions.open_windows(evidence))
-        send_requests(steer(window), recorder);
+    pacing.if_due(Task::kRequests, [&] { send_requests(plan_requests(evidence), recorder); });
+    pacing.if_due(Task::kWindowRequests, [&] {
+      for (const Evidence& window : api_server.open_windows(evidence))
+        send_requests(plan_requests(window), recorder);
     });
 
     pacing.if_due(Task::kWriting, [&] { writer.try_write(evidence); });

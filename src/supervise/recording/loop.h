@@ -1,4 +1,4 @@
-// What the recorder's process does: reads, steers, warns and writes, each at its own pace.
+// What the recorder's process does: records, asks for more, writes and warns, each at its own pace.
 #pragma once
 
 #include <string>

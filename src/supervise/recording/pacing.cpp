@@ -11,7 +11,7 @@ void Pacing::note_reading(Seconds next) {
 
 void Pacing::note_question() {
   next_reading_ = std::min(next_reading_, recorder_.clock().now() + 0.05);
-  due_[Task::kSteeringWindows] = 0;
+  due_[Task::kWindowRequests] = 0;
 }
 
 // The bounds widen with age: a short run needs its answer soon, and a long one needs it cheaply.
@@ -20,9 +20,9 @@ Seconds Pacing::rest_after(Task task, Seconds cost) const {
   const Seconds age = last_reading_;
   const Seconds longest = 2 + age / 20;
   switch (task) {
-    case Task::kSteering: return std::clamp(rest, std::min(0.2 + age / 100, 2.0), longest);
+    case Task::kRequests: return std::clamp(rest, std::min(0.2 + age / 100, 2.0), longest);
     // Someone is waiting for these, so they may cost more.
-    case Task::kSteeringWindows:
+    case Task::kWindowRequests:
       return std::clamp(rest, 0.2, 0.3 + recorder_.since_close_look() / 20);
     case Task::kWriting: return std::clamp(rest, std::min(0.3 + age / 40, 1.5), 3.0);
     case Task::kWarning: return std::clamp(rest, std::min(0.5 + age / 30, 10.0), longest);

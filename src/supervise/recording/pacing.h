@@ -9,7 +9,7 @@ namespace memwhy {
 
 class Pacing {
  public:
-  enum class Task : uint8_t { kSteering, kSteeringWindows, kWriting, kWarning };
+  enum class Task : uint8_t { kRequests, kWindowRequests, kWriting, kWarning };
 
   explicit Pacing(const Recorder& recorder) : recorder_(recorder) {}
 

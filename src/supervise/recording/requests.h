@@ -1,4 +1,4 @@
-// Passes on to the probes what `steer` has decided to ask of them.
+// Passes on to the probes what `plan_requests` has decided to ask of them.
 #pragma once
 
 #include "analyze/search_policy.h"

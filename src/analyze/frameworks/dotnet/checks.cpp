@@ -28,9 +28,9 @@ void check_garbage(const History& history, const Search& search, Findings& findi
   Finding finding{undisposed(history.evidence, search.process, search.time)};
   for (const Window& window : history.series_of(tracks))
     finding.bytes = std::max(finding.bytes, window.high);
-  const size_t moment = history.moment_at(search.time);
+  const size_t period = history.period_at(search.time);
   const Track& largest = *std::ranges::max(
-      tracks, {}, [moment](const Track* track) { return track->high_in(moment); });
+      tracks, {}, [period](const Track* track) { return track->high_in(period); });
   locate(finding, history, largest);
   if (largest.device != kHost) finding.devices = {largest.device};
   if (finding.reasons.detection.at_least("most on the stacks of dead objects", Unit::kBytes,

@@ -29,8 +29,8 @@ class Dotnet final : public Runtime {
            !has_any(frame.function, {"..ctor", "IL_STUB"});
   }
 
-  [[nodiscard]] std::optional<Remark> on_unknown_holder(const Fault& fault) const override {
-    if (fault.reach == Reach::kScattered) return std::nullopt;
+  [[nodiscard]] std::optional<Remark> on_unknown_holder(const Leak& leak) const override {
+    if (leak.reach == Reach::kScattered) return std::nullopt;
     return Remark{
         "memwhy could not tell whether .NET objects hold them.",
         "Declare what this method returns with `using`, or call Dispose() on it. If it still "
@@ -38,7 +38,7 @@ class Dotnet final : public Runtime {
   }
 
   [[nodiscard]] std::optional<std::string> blind_spot(const Process& process) const override {
-    if (process.runs_dotnet() && (process.limits & protocol::kHasDotnetHook) == 0) {
+    if (process.runs_dotnet() && (process.flags & protocol::kHasDotnetHook) == 0) {
       return "memwhy's start-up hook did not run in it (memwhy was built without the .NET SDK, or "
              "the program turns hooks off), so undisposed objects cannot be told from others";
     }
@@ -84,8 +84,8 @@ const Runtime& dotnet_runtime() {
 
 std::optional<int64_t> most_tensors(const Evidence& evidence, int pid) {
   std::optional<int64_t> most;
-  for (const Moment& moment : evidence.moments) {
-    for (const Account& account : moment.accounts) {
+  for (const Period& period : evidence.periods) {
+    for (const Account& account : period.accounts) {
       if (account.tensors && evidence.processes[account.process].pid == pid)
         most = std::max(most.value_or(0), *account.tensors);
     }

@@ -7,17 +7,17 @@
 namespace memwhy {
 namespace {
 
-std::optional<Explanation> awaiting_finalizers(const Fault& fault, Conditions& conditions) {
+std::optional<Explanation> awaiting_finalizers(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("only dead .NET objects with finalizers lead to it",
-                        fault.is_rooted_in(Link::kFinalizer)))
+                        leak.is_rooted_in(Link::kFinalizer)))
     return std::nullopt;
-  return undisposed(*fault.evidence, fault.suspect.process, fault.holder->paths->search.time);
+  return undisposed(*leak.evidence, leak.suspect.process, leak.holder->paths->search.time);
 }
 
-std::optional<Explanation> referenced(const Fault& fault, Conditions& conditions) {
-  if (!conditions.holds("live .NET objects lead to it", fault.is_rooted_in(Link::kManaged)))
+std::optional<Explanation> referenced(const Leak& leak, Conditions& conditions) {
+  if (!conditions.holds("live .NET objects lead to it", leak.is_rooted_in(Link::kManaged)))
     return std::nullopt;
-  const bool has_torchsharp = most_tensors(*fault.evidence, fault.process().pid).has_value();
+  const bool has_torchsharp = most_tensors(*leak.evidence, leak.process().pid).has_value();
   return Explanation{
       cause::kHeld,
       Variant("dotnet-objects"),

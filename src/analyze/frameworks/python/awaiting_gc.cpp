@@ -7,10 +7,10 @@ namespace {
 
 constexpr Cause kAwaitingGc("awaiting-gc", Cause::Use::kWaste);
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!conditions.holds("only garbage leads to it", fault.is_rooted_in(Link::kGarbage)))
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!conditions.holds("only garbage leads to it", leak.is_rooted_in(Link::kGarbage)))
     return std::nullopt;
-  const bool enabled = fault.holder->paths->search.collector_enabled;
+  const bool enabled = leak.holder->paths->search.collector_enabled;
   return Explanation{
       kAwaitingGc, Variant("cycles"), "in garbage that awaits the collector",
       fmt::format("Nothing can reach these objects, but they refer to each other, and the cycle "

@@ -8,23 +8,22 @@ namespace {
 
 constexpr Variant kCallbacks("callbacks");
 
-bool is_callable(const Step& step) {
-  return step.type == "method" || step.type == "function" || is_a(step, "functools.partial");
+bool is_callable(const Hop& hop) {
+  return hop.type == "method" || hop.type == "function" || is_a(hop, "functools.partial");
 }
 
-std::optional<Explanation> in_a_container(const Fault& fault, Conditions& conditions) {
-  if (!has_holder(fault, conditions)) return std::nullopt;
-  const Holder& holder = *fault.holder;
+std::optional<Explanation> in_a_container(const Leak& leak, Conditions& conditions) {
+  if (!has_holder(leak, conditions)) return std::nullopt;
+  const Holder& holder = *leak.holder;
   const bool has_hooks = any_framework(&Framework::has_hooks, holder.object());
   if (!conditions.holds("the holder is a container, or has hooks",
                         has_hooks || holder.object().length))
     return std::nullopt;
-  const auto is_callable_item = [&](const Step& step) {
-    if (!is_callable(step) || !step.parent) return false;
-    if (has_hooks) return step.link == Link::kKey;
+  const auto is_callable_item = [&](const Hop& hop) {
+    if (!is_callable(hop) || !hop.parent) return false;
+    if (has_hooks) return hop.link == Link::kKey;
     // A registry may wrap each in a record of its own.
-    return step.parent == holder.step ||
-           holder.paths->search.steps[*step.parent].parent == holder.step;
+    return hop.parent == holder.hop || holder.paths->search.hops[*hop.parent].parent == holder.hop;
   };
   if (!conditions.at_least("share behind its callable items", Unit::kShare,
                            holder.share_through(is_callable_item), kMost))
@@ -36,9 +35,9 @@ std::optional<Explanation> in_a_container(const Fault& fault, Conditions& condit
       "Register once, or unregister each when done: handle.remove() for a PyTorch hook."};
 }
 
-std::optional<Explanation> in_native_code(const Fault& fault, Conditions& conditions) {
-  if (!is_many_objects_of_native_code(fault, conditions) ||
-      !conditions.holds("they are callable", is_callable(fault.holder->root())))
+std::optional<Explanation> in_native_code(const Leak& leak, Conditions& conditions) {
+  if (!is_many_objects_of_native_code(leak, conditions) ||
+      !conditions.holds("they are callable", is_callable(leak.holder->root())))
     return std::nullopt;
   return Explanation{cause::kHeld, kCallbacks, "kept by callbacks",
                      "Native code keeps more and more callbacks, and each keeps its object or "

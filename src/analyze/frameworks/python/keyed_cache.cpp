@@ -6,17 +6,17 @@
 namespace memwhy {
 namespace {
 
-bool is_memoiser(const Step& step) { return is_a(step, "functools._lru_cache_wrapper"); }
+bool is_memoiser(const Hop& hop) { return is_a(hop, "functools._lru_cache_wrapper"); }
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!has_holder(fault, conditions)) return std::nullopt;
-  const Holder& holder = *fault.holder;
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!has_holder(leak, conditions)) return std::nullopt;
+  const Holder& holder = *leak.holder;
   const std::vector<std::string> keys = holder.keys();
   const std::string examples =
       keys.empty() ? "" : fmt::format(", such as {}", fmt::join(keys, ", "));
   const std::optional<uint32_t> owner = holder.object().parent;
   const bool is_memoised =
-      is_memoiser(holder.object()) || (owner && is_memoiser(holder.paths->search.steps[*owner]));
+      is_memoiser(holder.object()) || (owner && is_memoiser(holder.paths->search.hops[*owner]));
   if (conditions.holds("the holder is an lru_cache", is_memoised)) {
     return Explanation{
         cause::kCache, Variant("memoised"), "in a memoised function's results",
@@ -25,7 +25,7 @@ std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
   }
   if (!conditions.holds("the holder is a dict", is_a(holder.object(), "dict")) ||
       !conditions.holds("it gains keys, or was seen only once",
-                        holder.paths->growth_of(holder.step).value_or(1) > 0))
+                        holder.paths->growth_of(holder.hop).value_or(1) > 0))
     return std::nullopt;
   return Explanation{cause::kCache, Variant("new-keys"), "kept under ever new keys",
                      fmt::format("New keys keep arriving{}, and their entries stay.", examples),

@@ -28,17 +28,17 @@ class Python final : public Runtime {
     return frame.file.starts_with("<frozen importlib");
   }
 
-  [[nodiscard]] bool is_queue(const Step& object) const override {
+  [[nodiscard]] bool is_queue(const Hop& object) const override {
     return mentions(object, "Queue") || is_a(object, "collections.deque");
   }
 
-  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Fault& fault) const override {
-    if (fault.is_on_device() || !is_mostly_in(fault, "memoryview")) return std::nullopt;
+  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Leak& leak) const override {
+    if (leak.is_on_device() || !is_mostly_in(leak, "memoryview")) return std::nullopt;
     return "Append each slice to one bytearray, or keep bytes(view) in place of the view.";
   }
 
   [[nodiscard]] std::optional<std::string> blind_spot(const Process& process) const override {
-    if ((process.limits & protocol::kUnknownInterpreter) == 0) return std::nullopt;
+    if ((process.flags & protocol::kUnknownInterpreter) == 0) return std::nullopt;
     return fmt::format(
         "memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks "
         "are native only",
@@ -60,12 +60,11 @@ const Runtime& python_runtime() {
   return instance;
 }
 
-bool is_many_objects_of_native_code(const Fault& fault, Conditions& conditions) {
+bool is_many_objects_of_native_code(const Leak& leak, Conditions& conditions) {
   constexpr size_t kManyObjects = 16;
-  return conditions.holds(
-             "only native code refers to its holder",
-             fault.is_rooted_in(Link::kOutside) && fault.holder->root().label.empty()) &&
-         conditions.at_least("such objects", Unit::kCount, fault.holder->count_roots(),
+  return conditions.holds("only native code refers to its holder",
+                          leak.is_rooted_in(Link::kOutside) && leak.holder->root().label.empty()) &&
+         conditions.at_least("such objects", Unit::kCount, leak.holder->count_roots(),
                              kManyObjects);
 }
 

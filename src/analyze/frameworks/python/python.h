@@ -8,6 +8,6 @@ namespace memwhy {
 
 // One object that only native code refers to may be a library's container. Many were handed to
 // native code one by one.
-bool is_many_objects_of_native_code(const Fault& fault, Conditions& conditions);
+bool is_many_objects_of_native_code(const Leak& leak, Conditions& conditions);
 
 }  // namespace memwhy

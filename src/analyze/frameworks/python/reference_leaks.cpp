@@ -9,10 +9,10 @@ namespace {
 
 constexpr Variant kUnreleased("unreleased-objects");
 
-std::optional<Explanation> behind_objects(const Fault& fault, Conditions& conditions) {
-  if (!is_many_objects_of_native_code(fault, conditions) ||
+std::optional<Explanation> behind_objects(const Leak& leak, Conditions& conditions) {
+  if (!is_many_objects_of_native_code(leak, conditions) ||
       !conditions.holds("the search was complete",
-                        fault.holder->paths->search.outcome == SearchOutcome::kComplete))
+                        leak.holder->paths->search.outcome == SearchOutcome::kComplete))
     return std::nullopt;
   return Explanation{
       cause::kNativeLeak,
@@ -20,15 +20,15 @@ std::optional<Explanation> behind_objects(const Fault& fault, Conditions& condit
       "in objects that native code never released",
       fmt::format("A complete search found no variable that leads to these blocks. They are "
                   "behind many {} objects that only native code refers to.",
-                  short_type(fault.holder->root())),
+                  short_type(leak.holder->root())),
       "Look for a missing Py_DECREF in the extension that is given these objects, or upgrade it.",
       false};
 }
 
-std::optional<Explanation> in_small_objects(const Fault& fault, Conditions& conditions) {
-  if (!conditions.holds("a complete search did not reach it", fault.reach == Reach::kUnreached) ||
+std::optional<Explanation> in_small_objects(const Leak& leak, Conditions& conditions) {
+  if (!conditions.holds("a complete search did not reach it", leak.reach == Reach::kUnreached) ||
       !conditions.holds("it is in Python's small objects",
-                        fault.suspect.largest().kind == BlockKind::kSmallObject))
+                        leak.suspect.largest().kind == BlockKind::kSmallObject))
     return std::nullopt;
   return Explanation{
       cause::kNativeLeak, kUnreleased, "in objects that native code never released",

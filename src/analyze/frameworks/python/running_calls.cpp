@@ -7,14 +7,14 @@ namespace {
 
 constexpr size_t kManyCalls = 16;
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!conditions.holds("a running function holds it", fault.is_rooted_in(Link::kFrame)))
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!conditions.holds("a running function holds it", leak.is_rooted_in(Link::kFrame)))
     return std::nullopt;
-  const Holder& holder = *fault.holder;
+  const Holder& holder = *leak.holder;
   const size_t calls = holder.count_roots();
   if (!conditions.at_least("calls running at once", Unit::kCount, calls, kManyCalls) ||
       !conditions.holds("the holder itself was not seen to grow",
-                        holder.paths->growth_of(holder.step).value_or(0) <= 0))
+                        holder.paths->growth_of(holder.hop).value_or(0) <= 0))
     return std::nullopt;
   return Explanation{
       cause::kHeld, Variant("running-calls"), "in calls that have not returned",

@@ -3,9 +3,9 @@
 namespace memwhy {
 namespace {
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  const auto is_traceback = [](const Step& step) { return step.type == "traceback"; };
-  if (!is_mostly_through(fault, conditions, "share behind tracebacks", is_traceback))
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  const auto is_traceback = [](const Hop& hop) { return hop.type == "traceback"; };
+  if (!is_mostly_through(leak, conditions, "share behind tracebacks", is_traceback))
     return std::nullopt;
   return Explanation{cause::kHeld, Variant("tracebacks"), "kept by tracebacks",
                      "A kept exception has its traceback, which has every local variable of the "

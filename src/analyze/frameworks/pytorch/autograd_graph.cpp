@@ -4,24 +4,24 @@ namespace memwhy {
 namespace {
 
 // A node of the graph. AutogradMeta alone is not one: any tensor with a gradient has it.
-bool is_graph_node(const Step& step) {
-  if (step.link != Link::kNative)
-    return is_a(step, "torch._C._FunctionBase") || mentions(step, "BackwardCFunction");
-  return mentions(step, "torch::autograd::generated::") ||
-         mentions(step, "torch::autograd::PyNode") || mentions(step, "torch::autograd::CppNode") ||
-         mentions(step, "torch::autograd::CopySlices");
+bool is_graph_node(const Hop& hop) {
+  if (hop.link != Link::kNative)
+    return is_a(hop, "torch._C._FunctionBase") || mentions(hop, "BackwardCFunction");
+  return mentions(hop, "torch::autograd::generated::") ||
+         mentions(hop, "torch::autograd::PyNode") || mentions(hop, "torch::autograd::CppNode") ||
+         mentions(hop, "torch::autograd::CopySlices");
 }
 
 // One tensor's AutogradMeta leads straight to another tensor's only through .grad.
-bool is_gradient(const Step& step) {
-  return mentions(step, "AutogradMeta c10::TensorImpl torch::autograd::AutogradMeta");
+bool is_gradient(const Hop& hop) {
+  return mentions(hop, "AutogradMeta c10::TensorImpl torch::autograd::AutogradMeta");
 }
 
-std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
-  if (!is_mostly_through(fault, conditions, "share behind autograd nodes", is_graph_node))
+std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  if (!is_mostly_through(leak, conditions, "share behind autograd nodes", is_graph_node))
     return std::nullopt;
   if (conditions.at_least("share behind a .grad", Unit::kShare,
-                          fault.holder->share_through(is_gradient), kMost)) {
+                          leak.holder->share_through(is_gradient), kMost)) {
     return Explanation{
         cause::kAutogradGraph, Variant("graphs-of-gradients"), "in the graphs of gradients",
         "A .grad has a graph of its own, as after backward(create_graph=True), and "
@@ -30,7 +30,7 @@ std::optional<Explanation> explain(const Fault& fault, Conditions& conditions) {
         "after use, as zero_grad(set_to_none=True) does."};
   }
   if (conditions.holds("the holder is one tensor",
-                       mentions(fault.holder->object(), "torch.Tensor"))) {
+                       mentions(leak.holder->object(), "torch.Tensor"))) {
     return Explanation{cause::kAutogradGraph, Variant("one-graph"), "in an autograd graph",
                        "This one tensor is computed from its previous value, so its graph reaches "
                        "back through every step.",

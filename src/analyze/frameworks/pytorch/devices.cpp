@@ -23,10 +23,10 @@ struct Use {
 
 std::vector<Use> uses_in(const Evidence& evidence) {
   std::map<std::pair<ProcessId, DeviceId>, Use> by_key;
-  for (const Moment& moment : evidence.moments) {
-    for (const DeviceAccount& account : moment.devices) {
+  for (const Period& period : evidence.periods) {
+    for (const DeviceAccount& account : period.devices) {
       by_key.try_emplace({account.process, account.device}, Use{account.process, account.device})
-          .first->second.readings.emplace_back(moment.end, account);
+          .first->second.readings.emplace_back(period.end, account);
     }
   }
   std::vector<Use> uses;

@@ -9,6 +9,6 @@ namespace memwhy {
 void check_devices(const History& history, Findings& findings, Dismissals& dismissed);
 
 // It needs the findings of `check_devices`, to tell how much had built up.
-void check_shortages(const History& history, Findings& findings);
+void check_failed_allocations(const History& history, Findings& findings);
 
 }  // namespace memwhy

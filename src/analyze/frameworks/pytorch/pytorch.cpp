@@ -12,16 +12,16 @@ class PyTorch final : public Framework {
     return has_any(file, {"/torchinductor_"});
   }
 
-  [[nodiscard]] bool is_value(const Step& object) const override {
+  [[nodiscard]] bool is_value(const Hop& object) const override {
     return mentions(object, "torch._C.TensorBase") || mentions(object, "torch._C._TensorBase");
   }
 
-  [[nodiscard]] bool has_hooks(const Step& object) const override {
+  [[nodiscard]] bool has_hooks(const Hop& object) const override {
     return mentions(object, "torch.Tensor");
   }
 
-  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Fault& fault) const override {
-    if (fault.is_on_device())
+  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Leak& leak) const override {
+    if (leak.is_on_device())
       return "Keep a .clone() of each slice, or move it to the host with .cpu().";
     return copy_into_one("tensor", ".clone()");
   }
@@ -32,17 +32,17 @@ class PyTorch final : public Framework {
 
   void check(const History& history, Findings& findings, Dismissals& dismissed) const override {
     check_devices(history, findings, dismissed);
-    check_shortages(history, findings);
+    check_failed_allocations(history, findings);
   }
 };
 
-std::optional<Explanation> in_shared_tensors(const Fault& fault, Conditions& conditions) {
+std::optional<Explanation> in_shared_tensors(const Leak& leak, Conditions& conditions) {
   const auto maps_tensor = [](const Frame& frame) {
     return frame.function.starts_with("at::MapAllocator");
   };
   if (!conditions.holds("it is in shared mappings",
-                        fault.suspect.largest().kind == BlockKind::kSharedMapping) ||
-      !conditions.at_least("share mapped for tensors", Unit::kShare, fault.share_under(maps_tensor),
+                        leak.suspect.largest().kind == BlockKind::kSharedMapping) ||
+      !conditions.at_least("share mapped for tensors", Unit::kShare, leak.share_under(maps_tensor),
                            kMost))
     return std::nullopt;
   return Explanation{cause::kSharedMemory, Variant(), "in shared memory",

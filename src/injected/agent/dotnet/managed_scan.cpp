@@ -61,7 +61,7 @@ class Scan {
 
   // Whatever is finalizable and was not reached is dead.
   void trace_dead_objects() {
-    step_ = kDeadObjects;
+    hop_ = kDeadObjects;
     for (const auto& [begin, end] : heap_.ranges()) {
       for_each_word(begin, end, [this](uintptr_t at) {
         if (heap_.is_object(at) && ManagedHeap::is_finalizable(at) && visited_.insert(at))
@@ -118,7 +118,7 @@ class Scan {
   }
 
   void note_target(uintptr_t word) {
-    if (Targets::Target* target = targets_.wanted_at(word)) targets_.mark_found(*target, step_, 0);
+    if (Targets::Target* target = targets_.wanted_at(word)) targets_.mark_found(*target, hop_, 0);
   }
 
   void scan_object(uintptr_t object) {
@@ -155,17 +155,17 @@ class Scan {
   AddressSet visited_;
   Array<uintptr_t> objects_;  // Visited, and not yet scanned.
   Array<uintptr_t> blocks_;
-  uint32_t step_ = kLiveObjects;
+  uint32_t hop_ = kLiveObjects;
   int markers_ = 0;
 };
 
 void write_answer(const Targets& targets, protocol::SearchResult& result) {
-  result.steps[kDeadObjects] = {protocol::kNoStep, Link::kFinalizer, protocol::kNoLength};
-  result.steps[kLiveObjects] = {protocol::kNoStep, Link::kManaged, protocol::kNoLength};
-  result.step_count = 2;
+  result.hops[kDeadObjects] = {protocol::kNoHop, Link::kFinalizer, protocol::kNoLength};
+  result.hops[kLiveObjects] = {protocol::kNoHop, Link::kManaged, protocol::kNoLength};
+  result.hop_count = 2;
   for (const Targets::Target& target : targets.all()) {
-    const uint32_t step = target.node != kNoNode ? target.node : protocol::kNoStep;
-    result.targets[result.target_count++] = {target.stack, step, target.end - target.begin,
+    const uint32_t hop = target.node != kNoNode ? target.node : protocol::kNoHop;
+    result.targets[result.target_count++] = {target.stack, hop, target.end - target.begin,
                                              target.weight};
   }
 }

@@ -66,7 +66,7 @@ bool is_dotnet_heap(const void* address, size_t size, int protection, const void
   if (size == kHandleReservation && protection == PROT_NONE && is_runtime(caller))
     note_handle_segment(tables->dotnet, begin);
   if (size < kLeastReservation || protection != PROT_NONE || !is_runtime(caller)) return false;
-  tables->header.limits |= protocol::kRunsDotnet;
+  tables->header.flags |= protocol::kRunsDotnet;
   if (!g_image.has_reservations.exchange(true)) make_perf_map_folder();
   for (Reservation& reservation : tables->dotnet.reservations) {
     if (uint64_t unused = 0; reservation.begin.compare_exchange_strong(unused, begin)) {
@@ -94,7 +94,7 @@ MEMWHY_HOOK int memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
   const InProbe in_probe;
   Tables* tables = current_tables();
   if (tables == nullptr) return 0;
-  tables->header.limits |= protocol::kRunsDotnet | protocol::kHasDotnetHook;
+  tables->header.flags |= protocol::kRunsDotnet | protocol::kHasDotnetHook;
   tables->dotnet.collections = collections;
   tables->dotnet.tensors = tensors + 1;
   const uint32_t serial = tables->control.search.serial;
@@ -107,7 +107,7 @@ MEMWHY_HOOK void memwhy_dotnet_scan(uintptr_t marker_type) {
   if (tables == nullptr) return;
   protocol::SearchResult& result = tables->search;
   result.outcome = SearchOutcome::kFailed;
-  result.target_count = result.step_count = 0;
+  result.target_count = result.hop_count = 0;
   using Scan = void(Tables&, uintptr_t marker_type);
   if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
     scan(*tables, marker_type);
@@ -121,7 +121,7 @@ MEMWHY_HOOK void memwhy_dotnet_answer(int objects_may_have_moved) {
   if (objects_may_have_moved != 0) {
     result.outcome = std::max(result.outcome, SearchOutcome::kOutOfTime);
     for (protocol::Target& target : std::span(result.targets, result.target_count)) {
-      if (target.step == protocol::kDeadObjects) target.step = protocol::kNoStep;
+      if (target.hop == protocol::kDeadObjects) target.hop = protocol::kNoHop;
     }
   }
   result.serial.store(g_image.search_serial, std::memory_order_release);

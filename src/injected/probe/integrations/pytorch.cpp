@@ -89,14 +89,16 @@ void consider(const void* block, uint64_t size, Device device) {
          probability);
 }
 
-void note_live_tensors(const protocol::Tables& tables, protocol::Shortage& shortage) {
-  std::ranges::fill(shortage.shares, protocol::Shortage::Share{});
+void note_live_tensors(const protocol::Tables& tables,
+                       protocol::FailedAllocation& failed_allocation) {
+  std::ranges::fill(failed_allocation.shares, protocol::FailedAllocation::StackBytes{});
   const uint32_t slots = std::min(tables.header.sample_slots_used.load(), protocol::kMaxSamples);
   for (const protocol::Sample& sample : std::span(tables.samples, slots)) {
     protocol::Block block{};
-    if (!sample.read(block) || block.device != shortage.device) continue;
-    for (uint32_t tries = 0; tries < protocol::kMaxShortageStacks; ++tries) {
-      auto& share = shortage.shares[(block.stack + tries) % protocol::kMaxShortageStacks];
+    if (!sample.read(block) || block.device != failed_allocation.device) continue;
+    for (uint32_t tries = 0; tries < protocol::kMaxFailedAllocationStacks; ++tries) {
+      auto& share =
+          failed_allocation.shares[(block.stack + tries) % protocol::kMaxFailedAllocationStacks];
       if (share.bytes != 0 && share.stack != block.stack) continue;
       share = {block.stack, share.bytes + block.weight};
       break;
@@ -104,21 +106,21 @@ void note_live_tensors(const protocol::Tables& tables, protocol::Shortage& short
   }
 }
 
-void note_shortage(protocol::Tables& tables, int64_t size, size_t allocated, size_t reserved,
-                   Device device) {
+void note_failed_allocation(protocol::Tables& tables, int64_t size, size_t allocated,
+                            size_t reserved, Device device) {
   const InProbe in_probe;
   const Locked locked(g_image.marking, tables.header);
   if (!locked) return;
-  protocol::Shortage& shortage = tables.devices.shortage;
-  ++shortage.version;
-  shortage.device = device.number();
-  shortage.stack = capture_stack(tables);
-  shortage.time_ns = now_ns();
-  shortage.requested = size;
-  shortage.allocated = allocated;
-  shortage.reserved = reserved;
-  note_live_tensors(tables, shortage);
-  ++shortage.version;
+  protocol::FailedAllocation& failed_allocation = tables.devices.failed_allocation;
+  ++failed_allocation.version;
+  failed_allocation.device = device.number();
+  failed_allocation.stack = capture_stack(tables);
+  failed_allocation.time_ns = now_ns();
+  failed_allocation.requested = size;
+  failed_allocation.allocated = allocated;
+  failed_allocation.reserved = reserved;
+  note_live_tensors(tables, failed_allocation);
+  ++failed_allocation.version;
 }
 
 }  // namespace
@@ -138,7 +140,7 @@ void report_usage(void* block, int64_t change, size_t allocated, size_t reserved
 
 void report_failure(int64_t size, size_t allocated, size_t reserved, Device device) {
   if (protocol::Tables* tables = tables_for(device))
-    note_shortage(*tables, size, allocated, reserved, device);
+    note_failed_allocation(*tables, size, allocated, reserved, device);
   pass_on(MEMWHY_REPORT_FAILURE, __builtin_return_address(0), size, allocated, reserved, device);
 }
 

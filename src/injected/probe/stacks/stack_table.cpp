@@ -41,7 +41,7 @@ uint32_t StackTable::intern_stack(protocol::Tables& tables, std::span<const uint
   if (!locked) return 0;
   if (const uint32_t node = add_stack(tables, frames, kAll / 4 * 3); node != kNoRoom) return node;
   // The rest of the table is for short stacks, so that a leak that starts late still has a line.
-  tables.header.limits |= protocol::kStackTableFull;
+  tables.header.flags |= protocol::kStackTableFull;
   const auto is_python = [](uint64_t frame) { return (frame & protocol::kPythonFrame) != 0; };
   const auto python = std::find_if(frames.begin(), frames.end(), is_python);
   if (python != frames.end()) frames = frames.subspan(python - frames.begin());
@@ -88,7 +88,7 @@ uint32_t StackTable::intern_line(protocol::Tables& tables, const cpython::Layout
   if (!locked) return 0;
   if (const uint32_t known = lines_.find(key)) return known;
   if (lines_.full()) {
-    tables.header.limits |= protocol::kStackTableFull;
+    tables.header.flags |= protocol::kStackTableFull;
     return 0;
   }
   tables.lines[++lines_used_] = {intern_text(tables, layout, frame.function, memory),

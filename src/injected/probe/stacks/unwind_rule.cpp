@@ -90,18 +90,18 @@ Cie parse_cie(const uint8_t* start) {
 }
 
 // Runs call frame instructions up to an offset in the function.
-class Machine {
+class CfiInterpreter {
  public:
-  Machine(const Cie& cie, uint64_t target) : cie_(cie), target_(target) {}
+  CfiInterpreter(const Cie& cie, uint64_t target) : cie_(cie), target_(target) {}
 
   void run(Cursor program, const uint8_t* end) {
-    while (program.at < end && location_ <= target_ && !stopped_) step(program);
+    while (program.at < end && location_ <= target_ && !stopped_) execute(program);
   }
 
   [[nodiscard]] UnwindRule rule() const { return stopped_ ? UnwindRule{0, 0, Base::kStop} : rule_; }
 
  private:
-  void step(Cursor& in) {
+  void execute(Cursor& in) {
     const uint8_t opcode = *in.at++;
     switch (opcode >> 6) {
       case 1: return advance(opcode & 63);
@@ -121,11 +121,11 @@ class Machine {
       case 0x0f: return set_expression(in);               // def_cfa_expression
       case 0x13: return set_offset(factored(in.sleb()));  // def_cfa_offset_sf
       case 0x2e: return static_cast<void>(in.uleb());     // GNU_args_size
-      default: return step_with_register(opcode, in.uleb(), in);
+      default: return execute_with_register(opcode, in.uleb(), in);
     }
   }
 
-  void step_with_register(uint8_t opcode, uint64_t reg, Cursor& in) {
+  void execute_with_register(uint8_t opcode, uint64_t reg, Cursor& in) {
     switch (opcode) {
       case 0x05: return save(reg, static_cast<int64_t>(in.uleb()));      // offset_extended
       case 0x06:                                                         // restore_extended
@@ -225,7 +225,7 @@ UnwindRule find_unwind_rule(uintptr_t address) {
   if (offset >= cursor.encoded(cie.pointer_encoding)) return {};
   if (cie.augmented) cursor.skip_block();
 
-  Machine machine(cie, offset);
+  CfiInterpreter machine(cie, offset);
   machine.run(cie.program, cie.end);
   machine.run(cursor, entry + 4 + length);
   return machine.rule();

@@ -70,7 +70,8 @@ struct Cgroup {
 inline std::optional<std::string_view> cgroup_path(std::string_view lines, bool is_v1) {
   const std::string_view mark = is_v1 ? ":memory:" : "0::";
   while (!lines.empty()) {
-    std::string_view line(lines.data(), std::min(lines.find('\n'), lines.size()));
+    std::string_view line = lines;
+    line.remove_suffix(lines.size() - std::min(lines.find('\n'), lines.size()));
     lines.remove_prefix(std::min(line.size() + 1, lines.size()));
     const size_t at = is_v1 ? line.find(':') : 0;
     if (at == std::string_view::npos || line.find(mark) != at) continue;

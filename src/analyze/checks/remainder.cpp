@@ -83,7 +83,7 @@ void check_remainder(const History& history, Findings& findings, Dismissals& dis
       if (growth && part == Part::kPythonArenas)
         explained += imported_arenas(history, process, *growth);
       if (!growth || !conditions.at_most("what other findings account for", Unit::kBytes, explained,
-                                         growth->bytes / 3)) {
+                                         growth->bytes / 3.0)) {
         dismissal.consider(pid, conditions);
         continue;
       }

@@ -136,7 +136,7 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
   finding.is_problem = severity.at_least("size", Unit::kBytes, finding.bytes, kMaterialRetention) &&
                        (severity.above("its climb", Unit::kBytesPerSecond, finding.per_second, 0) ||
                         severity.at_least("or its size, against a tenth of the peak", Unit::kBytes,
-                                          finding.bytes, history.highest_ledger().total() / 10));
+                                          finding.bytes, history.highest_ledger().total() / 10.0));
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
   std::string advice = advice_for(history.evidence.processes[worst], history.evidence.run);

@@ -67,9 +67,10 @@ void check_growth(const History& history, const std::vector<Use>& uses, Bytes De
     Conditions conditions;
     const auto growth = find_lasting_growth(history, use.process, series, criteria, conditions);
     const int pid = history.evidence.processes[use.process].pid;
-    if (!growth || (high == &DeviceAccount::live &&
-                    !conditions.at_most("what growing lines account for", Unit::kBytes,
-                                        on_lines(findings, pid, use.device), growth->bytes / 3))) {
+    if (!growth ||
+        (high == &DeviceAccount::live &&
+         !conditions.at_most("what growing lines account for", Unit::kBytes,
+                             on_lines(findings, pid, use.device), growth->bytes / 3.0))) {
       dismissal.consider(pid, conditions);
       continue;
     }

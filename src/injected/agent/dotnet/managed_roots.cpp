@@ -48,7 +48,7 @@ void ManagedRoots::list_threads() {
   DIR* tasks = opendir("/proc/self/task");
   if (tasks == nullptr) return;
   while (const dirent* task = readdir(tasks)) {
-    const int id = std::atoi(task->d_name);
+    const int id = static_cast<int>(std::strtol(task->d_name, nullptr, 10));
     const uintptr_t list = id > 0 ? robust_list_of(id) : 0;
     if (list == 0) continue;
     threads_.push(list - offset);

@@ -43,9 +43,9 @@ if "memwhy" not in state:
         exec(compile(file.read(), path, "exec"), adapters)
 state["memwhy"]["adapt"]()
 )";
-  const Object globals = g_api.build("{s:O,s:s}", "state", g_api.dict_of(g_api.this_interpreter()),
-                                     "path", InstalledPath(protocol::kAdaptersFile).text);
-  const Object result =
+  Object globals = g_api.build("{s:O,s:s}", "state", g_api.dict_of(g_api.this_interpreter()),
+                               "path", InstalledPath(protocol::kAdaptersFile).text);
+  Object result =
       globals != nullptr ? g_api.run(kCode, kFileInput, globals, globals, nullptr) : nullptr;
   g_api.release(globals);
   g_api.release(result);
@@ -63,8 +63,8 @@ Object open_code(Object path, void* /*unused*/) {
              std::strstr(text, "keras/") != nullptr) {
     if (!run_adapters()) return nullptr;
   }
-  const Object io = g_api.import("_io");
-  const Object file = io != nullptr ? g_api.call_method(io, "open", "Os", path, "rb") : nullptr;
+  Object io = g_api.import("_io");
+  Object file = io != nullptr ? g_api.call_method(io, "open", "Os", path, "rb") : nullptr;
   g_api.release(io);
   return file;
 }

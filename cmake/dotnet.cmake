@@ -9,7 +9,7 @@ if(DOTNET)
 endif()
 if(NOT compilers)
   message(WARNING "No .NET SDK (8 or later) is on PATH or in DOTNET_ROOT, so the start-up hook is "
-    "left out. .NET jobs get stacks and a ledger, but no `undisposed` and no cure.")
+    "left out. .NET jobs get stacks and a ledger, but no `undisposed`, no `held` and no --force-gc.")
   return()
 endif()
 

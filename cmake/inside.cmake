@@ -43,10 +43,6 @@ target_compile_options(memwhy_probe PRIVATE -fno-builtin-malloc)
 job_library(memwhy_new src/injected/probe/hooks/new_through_malloc.cpp)
 load_anywhere(memwhy_new)
 
-layer_sources(agent_sources injected/agent)
-job_library(memwhy_agent ${agent_sources})
-load_on_glibc(memwhy_agent)
-
 layer_sources(dotnet_sources injected/dotnet)
 job_library(memwhy_dotnet ${dotnet_sources})
 load_on_glibc(memwhy_dotnet)

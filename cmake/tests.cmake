@@ -24,6 +24,18 @@ foreach(sanitizer address thread)
   set_target_properties(heap_tests_${sanitizer} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endforeach()
 
+# The reader of object graphs, under the sanitizers.
+layer_sources(graph_sources collect/graph)
+list(FILTER graph_sources EXCLUDE REGEX /dotnet/)
+add_executable(graph_reader tests/programs/graph_reader.cpp ${graph_sources})
+set(flags -fsanitize=address,undefined -fno-sanitize-recover=all)
+target_compile_options(graph_reader PRIVATE -g1 -O1 -D_GLIBCXX_ASSERTIONS ${flags})
+target_link_options(graph_reader PRIVATE ${flags})
+add_library(core_archive STATIC $<TARGET_OBJECTS:memwhy_core>)
+target_link_libraries(graph_reader PRIVATE core_archive ${archives})
+set_target_properties(graph_reader PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/programs EXPORT_COMPILE_COMMANDS OFF)
+
 add_executable(hook_benchmark benchmarks/hooks.cpp)
 target_link_libraries(hook_benchmark PRIVATE benchmark::benchmark)
 
@@ -44,7 +56,7 @@ test_program(leaks leaks.cpp)
 test_program(leaks_static leaks.cpp -static)
 set_target_properties(leaks_static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-foreach(name deepbound mapping_interposer native_loop)
+foreach(name deepbound mapping_interposer native_caches)
   add_library(${name} MODULE tests/programs/${name}.cpp)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/programs)
 endforeach()

@@ -40,6 +40,7 @@ SLOW_EXIT = (
     "verdict is steady|findings lacks copy-on-write",
 )
 WEAK_WHEN_LIVE = {
+    "causes/loader_copies": SLOW_EXIT,
     "causes/history_log": LATE_ARENAS,
     "patterns/tensorflow_outputs": MISSED_POOL,
     "patterns/tensorflow_tape": MISSED_POOL,

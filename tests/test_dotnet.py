@@ -70,6 +70,15 @@ def test_it_knows_each_kind_of_root(memwhy, job, mode, cause):
     assert [finding["cause"] for finding in leaks(memwhy.diagnose(*job, mode))] == [cause]
 
 
+def test_one_method_can_have_both_live_and_dead_objects(memwhy, job):
+    found = leaks(memwhy.diagnose(*job, "partly_listed"))
+    assert [finding["cause"] for finding in found] == ["undisposed", "held"]
+
+
+def test_a_chain_whose_head_is_replaced_in_each_step_is_held(memwhy, job):
+    assert [finding["cause"] for finding in leaks(memwhy.diagnose(*job, "chained"))] == ["held"]
+
+
 def test_disposed_neighbours_are_not_a_second_finding(memwhy, job):
     report = memwhy.diagnose(*job, "beside_disposed")
     assert [finding["cause"] for finding in leaks(report)] == ["undisposed"]

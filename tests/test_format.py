@@ -1,9 +1,11 @@
-"""A new recording has the tables of the released format."""
+"""Each format still opens, and a new recording has the tables of the latest."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
-from harness import ROOT
+import pytest
+from harness import ROOT, leaks
 
 
 def layout(path):
@@ -17,4 +19,14 @@ def layout(path):
 
 def test_every_table_column_and_key_is_as_released(memwhy):
     assert memwhy.run("true").returncode == 0
-    assert layout(memwhy.recording) == layout(ROOT / "tests/recordings/format-1.memwhy")
+    assert layout(memwhy.recording) == layout(ROOT / "tests/recordings/format-2.memwhy")
+
+
+@pytest.mark.parametrize(("version", "certainty"), [(1, "likely"), (2, "shown")])
+def test_a_recording_of_each_format_names_its_holder(memwhy, version, certainty):
+    stored = ROOT / f"tests/recordings/format-{version}.memwhy"
+    shutil.copy(stored, memwhy.recording)
+    assert memwhy.query("PRAGMA user_version") == [version]
+    finding = leaks(memwhy.report())[0]
+    assert (bool(finding["holder"]), finding["certainty"]) == (True, certainty)
+    assert memwhy.recording.read_bytes() == stored.read_bytes()

@@ -12,7 +12,7 @@ GLIBC_FLOOR = (2, 35)
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
     __asan_default_options memwhy_mark
-    memwhy_dotnet_poll memwhy_dotnet_scan memwhy_dotnet_answer
+    memwhy_dotnet_report
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
     _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"""
 HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc
@@ -20,12 +20,11 @@ HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_a
     __asan_default_options memwhy_heap_next memwhy_heap_publish memwhy_heap_live"""
 MAY_INCLUDE = {
     "common": [],
-    "injected/cpython": [],
+    "injected/cpython": ["common"],
     "injected/interpose": [],
     "injected/dotnet": ["injected/interpose"],
     "injected/heap": ["common", "injected/interpose"],
     "injected/probe": ["common", "injected/cpython", "injected/interpose"],
-    "injected/agent": ["common", "injected/cpython"],
     "trace": [],
     "model": ["common", "trace"],
     "model/recording": ["trace", "model"],
@@ -59,7 +58,6 @@ def test_the_libraries_in_the_job_need_only_libc():
 def test_they_export_only_their_hooks():
     assert exported("probe") == set(HOOKS.split())
     assert exported("heap") == set(HEAP_HOOKS.split())
-    assert exported("agent") == {"memwhy_search", "memwhy_scan"}
     assert all(re.match("_Z(nw|na|dl|da)", symbol) for symbol in exported("new"))
 
 

@@ -1,9 +1,10 @@
 """The HTML report, in Chromium."""
 
+import re
 import shutil
 
 import pytest
-from harness import INSTALLED, PYTHON, Memwhy
+from harness import INSTALLED, PYTHON, ROOT, Memwhy
 from playwright.sync_api import expect, sync_playwright
 
 MARKUP = "<img src=x onerror=alert(1)><!--"
@@ -100,6 +101,16 @@ def test_the_flame_graph_folds_searches_and_zooms(page):
     assert boxes.count() < before
     page.keyboard.press("Escape")
     expect(boxes).to_have_count(before)
+
+
+def test_holders_have_a_flame_graph_of_their_own(page, memwhy):
+    memwhy("report", ROOT / "tests/recordings/format-2.memwhy", "--html", "holders.html")
+    page.goto((memwhy.folder / "holders.html").as_uri())
+    page.click("#show-holders")
+    expect(page.locator("#flame button", has_text=re.compile(r"^kept · \d+ MiB"))).to_be_visible()
+    memwhy("report", ROOT / "tests/recordings/format-1.memwhy", "--html", "holders.html")
+    page.reload()
+    expect(page.locator("#show-holders")).to_be_hidden()
 
 
 def test_it_follows_the_systems_theme_and_can_be_switched(page):

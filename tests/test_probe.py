@@ -151,7 +151,7 @@ def test_a_pool_thread_borrows_the_python_line(memwhy):
     assert finding["site"]["file"].endswith("job.py")
 
 
-@pytest.mark.parametrize("python", interpreters(range(10, 15)))
+@pytest.mark.parametrize("python", interpreters(range(10, 16)))
 def test_stacks_and_holders_in_each_interpreter(memwhy, python):
     job = memwhy.script("""
         import ctypes, gc, time
@@ -203,7 +203,7 @@ def test_stacks_and_holders_in_each_interpreter(memwhy, python):
 def test_an_unknown_interpreter_gets_native_stacks_and_says_so(memwhy, python):
     report = memwhy.diagnose(python, memwhy.script(LEAK, "leak()"))
     assert "_PyEval_EvalFrameDefault" in functions_of(assert_one_leak(report))
-    assert "does not know this Python" in report["processes"]["not_fully_seen"][0]["reason"]
+    assert "reads 3.10 to 3.15" in report["processes"]["not_fully_seen"][0]["reason"]
 
 
 def test_a_library_that_is_deleted_while_loaded_keeps_its_names(memwhy):

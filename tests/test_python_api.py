@@ -46,7 +46,7 @@ def test_without_memwhy_marks_do_nothing_and_a_report_says_why(memwhy):
     assert "NotRunningError: this process is not under memwhy" in done.stderr
 
 
-@pytest.mark.parametrize("interpreter", interpreters(range(10, 15)))
+@pytest.mark.parametrize("interpreter", interpreters(range(10, 16)))
 def test_any_python_can_ask(memwhy, interpreter):
     job = "import os, memwhy; vars(os).pop('memfd_create', 0); print(memwhy.report().verdict)"
     assert memwhy.run(interpreter, "-c", job, env=INSTALLED).stdout == "too-short\n"

@@ -1,4 +1,4 @@
-"""The holder search leaves the job as it found it, and admits what it did not finish."""
+"""The search names the right holder from outside, and the job cannot tell that it ran."""
 
 import pytest
 from harness import JOBS, LEAK, PYTHON, interpreters, leaks, program
@@ -35,19 +35,23 @@ def test_it_runs_no_user_code_frees_nothing_and_imports_nothing(memwhy):
     assert [entry["cause"] for entry in leaks(memwhy.report())] == ["held", "native-leak"]
 
 
-def test_its_thread_is_not_started_from_inside_malloc(memwhy):
-    job = f"""
-        import ctypes
-        library = ctypes.CDLL("{program("libnative_loop.so")}")
-        library.leak_alone.restype = ctypes.c_bool
-        print(library.leak_alone())
-        leak()
+def test_the_job_gets_no_thread_child_or_library(memwhy):
+    job = """
+        import os, resource
+        def state():
+            children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+            libraries = {line.split()[-1] for line in open("/proc/self/maps") if ".so" in line}
+            return children, tuple(os.listdir("/proc/self/task")), len(libraries)
+        states = set()
+        for _ in range(1500):
+            kept.append(b"x" * (1 << 16)), states.add(state()), time.sleep(0.002)
+        print(len(states))
         """
-    assert memwhy.run(PYTHON, memwhy.script(LEAK, job)).stdout == "True\n"
-    assert memwhy.query("SELECT count(*) FROM searches")[0] > 0
+    assert memwhy.run(PYTHON, memwhy.script(LEAK, job)).stdout == "1\n"
+    assert leaks(memwhy.report())[0]["holder"] == "kept"
 
 
-@pytest.mark.parametrize("python", interpreters(range(10, 15)))
+@pytest.mark.parametrize("python", interpreters(range(10, 16)))
 def test_it_runs_while_the_main_thread_waits_for_another(memwhy, python):
     job = """
         import threading, time, zlib
@@ -144,7 +148,7 @@ def test_references_that_an_extension_never_releases_are_a_native_leak(memwhy):
     assert "list objects" in finding["evidence"]
 
 
-@pytest.mark.parametrize("python", interpreters(range(10, 15)))
+@pytest.mark.parametrize("python", interpreters(range(10, 16)))
 @pytest.mark.slow
 def test_memoryviews_that_show_all_of_their_buffer_pin_nothing(memwhy, python):
     job = memwhy.script("""
@@ -168,16 +172,16 @@ libc = ctypes.CDLL(None)
 """
 
 
-def test_a_search_that_is_cut_short_never_says_native_leak(memwhy):
-    rest = "for _ in range(200): libc.strdup(b'x' * (1 << 20)); time.sleep(0.03)\nos._exit(0)"
+@pytest.mark.slow
+def test_lost_blocks_are_told_among_millions_of_objects(memwhy):
+    rest = "for _ in range(400): libc.strdup(b'x' * (1 << 19)); time.sleep(0.04)\nos._exit(0)"
     (finding,) = leaks(memwhy.diagnose(PYTHON, memwhy.script(HUGE_HEAP, rest)))
-    assert finding["cause"] == "unknown"
-    assert "ran out of" in finding["evidence"]
+    assert (finding["cause"], finding["certainty"]) == ("native-leak", "shown")
 
 
 @pytest.mark.slow
 def test_a_huge_dataset_does_not_hide_the_holder(memwhy):
-    job = memwhy.script(HUGE_HEAP, LEAK, "leak(); leak(); os._exit(0)")
+    job = memwhy.script(HUGE_HEAP, LEAK, "leak(); leak(); leak(); os._exit(0)")
     assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "kept"
 
 
@@ -203,37 +207,125 @@ def test_a_job_that_allocates_only_inside_libc_is_searched(memwhy):
     assert memwhy.diagnose(PYTHON, job)["findings"][0]["cause"] == "native-leak"
 
 
-def test_a_job_that_grows_in_a_pool_and_hardly_mallocs_is_searched(memwhy):
+def test_a_job_that_never_calls_malloc_again_is_searched(memwhy):
     job = memwhy.script("""
         import mmap, time
         pool = mmap.mmap(-1, 256 << 20, mmap.MAP_PRIVATE)
         chunk = b"x" * (1 << 20)
         for _ in range(160):
             pool.write(chunk)
-            bytearray(600)  # In all, a third of the distance between two samples.
             time.sleep(0.03)
         """)
     assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "pool"
 
 
-def test_an_answer_that_comes_just_before_the_end_is_kept(memwhy):
-    job = memwhy.script("""
-        import os, time
-        kept = []
-        while len(kept) < 8000 and "memwhy_agent" not in open("/proc/self/maps").read():
-            kept.append(b"x" * (1 << 17)), time.sleep(0.004)
-        while len(os.listdir("/proc/self/task")) > 1:
-            time.sleep(0.001)
-        os._exit(0)
-        """)
-    memwhy.run(PYTHON, job)
-    assert "kept" in memwhy.query("SELECT label FROM steps")
-
-
-def test_a_graph_is_followed_through_custom_functions_before_the_libraries(memwhy):
+def test_a_graph_is_followed_through_custom_functions(memwhy):
     assert leaks(memwhy.diagnose(PYTHON, JOBS / "custom_function.py"))[0]["holder"] == "total"
-    visited = memwhy.query("SELECT objects_visited FROM searches")
-    assert min(visited) < 20_000  # PyTorch has ten times as many.
+
+
+def test_memory_with_two_holders_names_both(memwhy):
+    job = memwhy.script("""
+        import time
+        in_order, by_step = [], {}
+        for step in range(120):
+            in_order.append(b"x" * (1 << 20))
+            by_step[step] = in_order[-1]
+            time.sleep(0.03)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert {finding["holder"], finding["shared_with"]} == {"in_order", "by_step"}
+    assert "only when both let go" in finding["evidence"]
+
+
+def test_a_holder_that_is_replaced_in_each_step_is_found(memwhy):
+    job = memwhy.script("""
+        import time
+        dataset = [[row] for row in range(1_000_000)]
+        history = []
+        deadline = time.monotonic() + 5
+        while (now := time.monotonic()) < deadline:
+            is_due = len(history) < (now - deadline + 5) * 100
+            history = history + [b"x" * (1 << 18)] * is_due
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert (finding["holder"], finding["shared_with"]) == ("history", None)
+
+
+@pytest.mark.parametrize(
+    ("function", "holder"),
+    [("keep_in_global", "caches::blocks"), ("keep_in_thread_local", "caches::blocks_of_thread")],
+)
+def test_a_native_cache_is_named_by_its_symbol(memwhy, function, holder):
+    job = memwhy.script(f"""
+        import ctypes, time
+        library = ctypes.CDLL("{program("libnative_caches.so")}")
+        for _ in range(120):
+            library.{function}(), time.sleep(0.03)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert (finding["cause"], finding["holder"]) == ("cache", holder)
+    assert "libnative_caches.so" in finding["holder_detail"]
+
+
+def test_a_rust_map_is_named_by_the_object_that_owns_it(memwhy):
+    job = memwhy.script(f"""
+        import ctypes, time
+        library = ctypes.CDLL("{program("libnative_caches.so")}")
+        library.new_map.restype = ctypes.c_void_p
+        tokenizer = ctypes.c_void_p(library.new_map())
+        for _ in range(120):
+            library.keep_in_map(tokenizer), time.sleep(0.03)
+        """)
+    assert [finding["holder"] for finding in leaks(memwhy.diagnose(PYTHON, job))] == ["tokenizer"]
+
+
+def test_a_switched_out_greenlet_is_a_holder(memwhy):
+    job = memwhy.script("""
+        import greenlet, time
+        def wait():
+            main.switch()
+        def collect():
+            seen = []
+            while True:
+                seen.append(b"x" * (1 << 20)), wait()
+        main, worker = greenlet.getcurrent(), greenlet.greenlet(collect)
+        for _ in range(120):
+            worker.switch(), time.sleep(0.03)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert finding["holder"] == "worker"
+
+
+@pytest.mark.parametrize("python", interpreters([14]))
+def test_a_subinterpreter_is_searched(memwhy, python):
+    job = memwhy.script(f"""
+        from concurrent import interpreters
+        interpreters.create().exec({LEAK + "leak()"!r})
+        """)
+    assert leaks(memwhy.diagnose(python, job))[0]["holder"] == "kept"
+
+
+def test_a_cycle_through_an_array_of_objects_is_garbage(memwhy):
+    job = memwhy.script("""
+        import time, numpy
+        class Cell: pass
+        for _ in range(120):
+            cell = Cell()
+            cell.data, cell.neighbours = b"x" * (1 << 20), numpy.array([cell], object)
+            time.sleep(0.03)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert finding["cause"] == "awaiting-gc"
+    assert "cannot see" in finding["evidence"]
+    assert "gc.collect" not in finding["advice"]
+
+
+@pytest.mark.parametrize("python", interpreters([9]))
+def test_an_unsupported_python_is_named(memwhy, python):
+    (finding,) = leaks(memwhy.diagnose(python, memwhy.script(LEAK, "leak()")))
+    assert (finding["cause"], finding["certainty"]) == ("unknown", "likely")
+    assert "Python 3.9" in finding["evidence"]
+    assert "longer" not in finding["advice"]
 
 
 @pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import threading
 
@@ -45,14 +46,81 @@ def watch(memwhy, job, *options):
     return memwhy.report()
 
 
-def test_it_gives_the_rate_and_the_forecast_and_guesses_no_cause(memwhy, start):
-    job = start("kept = [b'x' * (1 << 20) for _ in steps()]")
+def test_it_gives_the_holder_the_rate_and_the_forecast(memwhy, start):
+    job = start("""
+        dataset = [str(row) * 20 for row in range(300_000)]
+        class Log: rows = []
+        for step in steps():
+            Log.rows.append([f"{step}{row:1000}" for row in range(1000)])
+        """)
     report = watch(memwhy, job)
     (finding,) = report["findings"]
-    assert (finding["cause"], finding["pids"]) == ("unknown", [job.pid])
-    assert 5 * MIB < finding["bytes_per_second"] < 27 * MIB
+    assert (finding["cause"], finding["holder"], finding["pids"]) == ("held", "Log.rows", [job.pid])
+    assert 5 * MIB < finding["bytes_per_second"] < 29 * MIB
     assert report["seconds_to_limit"] > 0
     assert job.poll() is None
+
+
+def test_it_names_an_autograd_graph(memwhy, start):
+    job = start("""
+        import torch
+        total = 0
+        for _ in steps():
+            total = total + torch.ones(512, 512, requires_grad=True).sum()
+        """)
+    (finding,) = watch(memwhy, job, "--duration", "9s")["findings"]
+    assert (finding["cause"], finding["holder"]) == ("autograd-graph", "total")
+
+
+def test_it_names_no_holder_for_a_native_leak(memwhy, start):
+    job = start("""
+        import ctypes
+        text = b"x" * (1 << 20)
+        for _ in steps():
+            ctypes.CDLL(None).strdup(text)
+        """)
+    (finding,) = watch(memwhy, job)["findings"]
+    assert (finding["cause"], finding["holder"]) == ("unknown", None)
+    assert "native code" in finding["evidence"]
+
+
+def test_it_names_the_leak_in_each_worker_of_a_server(memwhy):
+    application = """
+        responses = {}
+        def serve(environment, start_response):
+            responses[len(responses)] = b"x" * (1 << 18)
+            start_response("200 OK", [])
+            return [b"ok"]
+        """
+    memwhy.script(application, name="shop.py")
+    command = [PYTHON, "-m", "gunicorn", "--workers", "3", "--bind", "unix:socket", "shop:serve"]
+    server = subprocess.Popen(command, cwd=memwhy.folder)
+    over = threading.Event()
+
+    def ask():
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(f"/proc/{server.pid}/cwd/socket")
+            connection.sendall(b"GET / HTTP/1.0\r\n\r\n")
+            return connection.recv(100)
+
+    def browse():
+        while not over.wait(0.025):
+            ask()
+
+    clients = [threading.Thread(target=browse) for _ in range(6)]
+    try:
+        wait_until((memwhy.folder / "socket").exists)
+        wait_until(ask)
+        for client in clients:
+            client.start()
+        (finding,) = watch(memwhy, server, "--duration", "9s")["findings"]
+    finally:
+        over.set()
+        for client in filter(threading.Thread.is_alive, clients):
+            client.join()
+        server.terminate()
+        server.wait()
+    assert (finding["holder"], len(finding["pids"])) == ("shop.responses", 3)
 
 
 def test_it_sees_workers_copy_pages(memwhy, start):

@@ -23,6 +23,7 @@ void Finding::absorb(const Finding& other) {
     pace.reset();
   }
   if (other.tensors) tensors = tensors.value_or(0) + *other.tensors;
+  rests_on_guess &= other.rests_on_guess;
   is_problem |= other.is_problem;
   pids.insert(other.pids.begin(), other.pids.end());
   devices.insert(other.devices.begin(), other.devices.end());

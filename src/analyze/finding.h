@@ -39,9 +39,11 @@ struct Finding {
   std::optional<Frame> site;
   std::vector<Frame> stack;  // Innermost first.
   std::optional<std::string> holder;
-  std::string holder_detail;  // "list, 60 items, one more every 0.2 s"
-  bool is_problem = false;    // Otherwise it is a note.
-  bool is_unbounded = false;  // A line that keeps growing, however small it is yet.
+  std::string holder_detail;               // "list, 60 items, one more every 0.2 s"
+  std::optional<std::string> shared_with;  // Another holder of most of the same memory.
+  bool rests_on_guess = false;             // Such as a word that only looks like a pointer.
+  bool is_problem = false;                 // Otherwise it is a note.
+  bool is_unbounded = false;               // A line that keeps growing, however small it is yet.
   Seconds began = 0;
   std::optional<Pace> pace;
   std::vector<std::pair<StackId, Bytes>> shares;  // Of a growing line's bytes.
@@ -49,6 +51,11 @@ struct Finding {
   std::set<DeviceId> devices;      // Empty for the host's memory.
   std::optional<int64_t> tensors;  // The most that were live, if a framework counts them.
   Reasons reasons;
+
+  // Otherwise it is likely.
+  [[nodiscard]] bool is_shown() const {
+    return !rests_on_guess && explanation.cause != cause::kUnknown;
+  }
 
   // Adds another part of the same leak. The explanation and the place stay this one's.
   void absorb(const Finding& other);

@@ -30,36 +30,70 @@ std::string short_type(const Hop& hop) {
   return own.substr(own.rfind('.') + 1);
 }
 
+std::optional<std::string> why_incomplete(SearchOutcome outcome) {
+  switch (outcome) {
+    case SearchOutcome::kComplete: break;
+    case SearchOutcome::kOutOfTime: return "the search ran out of time";
+    case SearchOutcome::kOutOfMemory:
+      return "too little memory was left under the limit for the search";
+    case SearchOutcome::kFailed: return "the process ended or changed too much during the search";
+    case SearchOutcome::kSwappedOut:
+      return "some of its pages are in swap, and reading would bring them back";
+    case SearchOutcome::kNoRuntime: return "it runs no Python or .NET that memwhy can read";
+    case SearchOutcome::kNoAccess: return "memwhy was not allowed to read the process's memory";
+  }
+  return std::nullopt;
+}
+
 Paths::Paths(const Search& search, const Paths* earlier)
     : search(search), facts_(search.hops.size()) {
   for (size_t at = 0; at < facts_.size(); ++at) {
     const Hop& hop = search.hops[at];
     facts_[at].text = spell(hop);
-    if (hop.parent) ++facts_[*hop.parent].children;
+    if (hop.parent)
+      facts_[*hop.parent].children += static_cast<int>(std::min<int64_t>(hop.count, 1 << 16));
   }
   for (const Target& target : search.targets) {
     for (auto hop = target.hop; hop; hop = search.hops[*hop].parent) {
       facts_[*hop].weight += target.weight;
       ++facts_[*hop].targets;
     }
+    if (!target.hop || !target.other_hop) continue;
+    const std::vector<uint32_t> own = path_to(*target.hop);
+    for (auto hop = target.other_hop; hop && std::ranges::count(own, *hop) == 0;
+         hop = search.hops[*hop].parent) {
+      facts_[*hop].weight += target.weight;
+      facts_[*hop].shared += target.weight;
+      ++facts_[*hop].targets;
+    }
   }
   if (earlier != nullptr) compare_with(*earlier);
 }
 
+// Many hops can read alike, as do the roots of many cycles.
+std::map<std::string_view, Bytes> Paths::weights_by_text() const {
+  std::map<std::string_view, Bytes> weights;
+  for (size_t at = 0; at < facts_.size(); ++at) {
+    const auto parent = search.hops[at].parent;
+    if (!parent || text_of(*parent) != facts_[at].text)
+      weights[facts_[at].text] += facts_[at].weight;
+  }
+  return weights;
+}
+
 void Paths::compare_with(const Paths& earlier) {
   std::map<std::string_view, int64_t> lengths;
-  std::map<std::string_view, Bytes> weights;
   for (size_t at = 0; at < earlier.facts_.size(); ++at) {
-    const Facts& facts = earlier.facts_[at];
-    weights.try_emplace(facts.text, facts.weight);
     if (const auto length = earlier.search.hops[at].length)
-      lengths.try_emplace(facts.text, *length);
+      lengths.try_emplace(earlier.facts_[at].text, *length);
   }
+  const auto weights = earlier.weights_by_text();
+  auto own_weights = weights_by_text();
   const Seconds between = search.time - earlier.search.time;
   for (size_t at = 0; at < facts_.size(); ++at) {
     Facts& facts = facts_[at];
     if (const auto before = weights.find(facts.text); before != weights.end())
-      facts.gain = facts.weight - before->second;
+      facts.gain = own_weights[facts.text] - before->second;
     const auto length = search.hops[at].length;
     if (const auto before = lengths.find(facts.text);
         length && before != lengths.end() && between > 0)
@@ -82,6 +116,10 @@ std::string Paths::spell(const Hop& hop) const {
     case Link::kGarbage: return short_type(hop);
     case Link::kFinalizer: return "(finalizers)";
     case Link::kManaged: return "(.NET objects)";
+    case Link::kVariable:
+      if (hop.label == "_PyRuntime") return "(the interpreter's own tables)";
+      return hop.label.empty() ? fmt::format("(a variable of {})", hop.type) : hop.label;
+    case Link::kStack: return "(a thread's native stack)";
     case Link::kOutside:
       return hop.label.empty() ? fmt::format("(a {} that native code holds)", short_type(hop))
                                : fmt::format("{}(): (an unnamed {})", hop.label, short_type(hop));
@@ -139,10 +177,19 @@ bool Paths::descends(uint32_t hop, uint32_t next) const {
 }
 
 uint32_t Paths::holder_of(const Target& target) const {
-  std::vector<uint32_t> path = path_to(target.hop.value_or(0));
-  if (search.hops[path.front()].link == Link::kGarbage) return path.back();
+  const std::vector<uint32_t> path = path_to(target.hop.value_or(0));
+  return search.hops[path.front()].link == Link::kGarbage ? path.back() : path[fan_out_on(path, 0)];
+}
 
-  // A linked list is held by whatever has its head.
+std::string Paths::other_holder_of(const Target& target) const {
+  const std::vector<uint32_t> own = path_to(target.hop.value_or(0));
+  const std::vector<uint32_t> other = path_to(target.other_hop.value_or(0));
+  const auto common = static_cast<size_t>(std::ranges::mismatch(other, own).in1 - other.begin());
+  return text_of(other[fan_out_on(other, std::min(common, other.size() - 1))]);
+}
+
+// A linked list is held by whatever has its head.
+size_t Paths::length_before_chain(const std::vector<uint32_t>& path) const {
   std::map<std::tuple<std::string_view, std::string_view, std::string_view>, std::pair<size_t, int>>
       repeats;
   size_t length = path.size();
@@ -153,9 +200,14 @@ uint32_t Paths::holder_of(const Target& target) const {
             .first->second;
     if (++count == kChainRepeats) length = std::min(length, first);
   }
-  size_t at = 0;
+  return length;
+}
+
+size_t Paths::fan_out_on(const std::vector<uint32_t>& path, size_t first) const {
+  const size_t length = length_before_chain(path);
+  size_t at = first;
   while (at + 1 < length && descends(path[at], path[at + 1])) ++at;
-  return path[at];
+  return at;
 }
 
 }  // namespace memwhy

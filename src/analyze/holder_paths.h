@@ -1,7 +1,9 @@
 // Reads a search's paths: which object holds each block, and what a person would call it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +24,13 @@ bool is_a(const Hop& hop, std::string_view type);
 // "Batch" for "__main__.Batch base.Record".
 std::string short_type(const Hop& hop);
 
+inline bool is_dominated_at(const Target& target, size_t depth) {
+  return (target.dominators >> std::min<size_t>(depth, 63) & 1) != 0;
+}
+
+// It follows "as": "too little memory was left for the search". Empty for a complete one.
+std::optional<std::string> why_incomplete(SearchOutcome outcome);
+
 class Paths {
  public:
   // `earlier` is a previous search of the same process, if any. It shows which containers grow.
@@ -34,6 +43,15 @@ class Paths {
 
   // The hop at which paths like this target's fan out. The target must have been reached.
   [[nodiscard]] uint32_t holder_of(const Target& target) const;
+  // The text of the same on its second path, which it must have.
+  [[nodiscard]] std::string other_holder_of(const Target& target) const;
+  // How many of a path's hops come before the links of a linked list.
+  [[nodiscard]] size_t length_before_chain(const std::vector<uint32_t>& path) const;
+
+  // Of the targets whose own path passes it.
+  [[nodiscard]] Bytes weight_of(uint32_t hop) const {
+    return facts_[hop].weight - facts_[hop].shared;
+  }
 
   // As Python would have it: `trainer.metrics[0].predictions`, `main(): outputs`.
   [[nodiscard]] const std::string& text_of(uint32_t hop) const { return facts_[hop].text; }
@@ -51,14 +69,17 @@ class Paths {
   struct Facts {
     std::string text;
     Bytes weight = 0;
+    Bytes shared = 0;  // The part of that which it has by second paths.
     int targets = 0;
     int children = 0;
     std::optional<double> growth;
     std::optional<Bytes> gain;
   };
 
+  [[nodiscard]] std::map<std::string_view, Bytes> weights_by_text() const;
   void compare_with(const Paths& earlier);
   [[nodiscard]] std::string spell(const Hop& hop) const;
+  [[nodiscard]] size_t fan_out_on(const std::vector<uint32_t>& path, size_t first) const;
   [[nodiscard]] bool descends(uint32_t hop, uint32_t next) const;
 
   std::vector<Facts> facts_;

@@ -36,6 +36,14 @@ bool is_doubtful(const Holder& holder) {
          });
 }
 
+// By its items, or by the bytes behind it. Empty unless two searches saw it.
+std::optional<bool> has_grown(const Holder& holder) {
+  const std::optional<Bytes> gain = holder.paths->gain_of(holder.hop);
+  if (!gain) return std::nullopt;
+  return holder.paths->growth_of(holder.hop).value_or(0) > 0 ||
+         *gain > weight_of(holder.targets) / 8;
+}
+
 // Weights, a dataset and the current batch lie in a pool too, and do not enlarge it.
 bool can_enlarge_pool(const Holder& holder) {
   if (holder.targets.size() < kFewTargets) return false;
@@ -169,7 +177,31 @@ size_t Holder::count_roots() const {
   std::set<uint32_t> roots;
   for (const Target* target : targets)
     roots.insert(paths->path_to(target->hop.value_or(0)).front());
-  return roots.size();
+  size_t count = 0;
+  for (const uint32_t root : roots) count += paths->search.hops[root].count;
+  return count;
+}
+
+double Holder::share_retained() const {
+  const size_t depth = paths->path_to(hop).size() - 1;
+  Bytes retained = 0;
+  for (const Target* target : targets)
+    retained += is_dominated_at(*target, depth) ? target->weight : 0;
+  return share(retained, weight_of(targets));
+}
+
+std::optional<std::string> Holder::sharer() const {
+  const size_t depth = paths->path_to(hop).size() - 1;
+  std::map<std::string, Bytes> others;
+  for (const Target* target : targets) {
+    if (target->other_hop && !is_dominated_at(*target, depth))
+      others[paths->other_holder_of(*target)] += target->weight;
+  }
+  others.erase(text);
+  for (const auto& [other, bytes] : others) {
+    if (2 * bytes > weight_of(targets)) return other;
+  }
+  return std::nullopt;
 }
 
 double Holder::share_through(const std::function<bool(const Hop&)>& matches) const {
@@ -197,6 +229,7 @@ double Leak::share_under(const std::function<bool(const Frame&)>& matches) const
 Leaks::Leaks(const History& history, Dismissals& dismissed) : history_(history) {
   std::map<ProcessId, const Paths*> latest;
   for (const Search& search : history.evidence.searches) {
+    if (search.is_census && !search.targets.empty()) continue;
     const Paths& paths = searches_.emplace_back(search, latest[search.process]);
     if (!search.hops.empty()) latest[search.process] = &paths;
   }
@@ -221,15 +254,22 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   Leak whole{&history_.evidence,        suspect,           suspect.growth.bytes,
              suspect.growth.per_second, {suspect.process}, history_.is_passing(suspect.process)};
   Vote best;
+  Bytes sought_before = 0;
+  Bytes sought_last = 0;
   for (const Paths& paths : searches_) {
     if (paths.search.process != suspect.process) continue;
+    if (paths.search.targets.empty()) whole.search = &paths.search;
     Vote vote = vote_on(suspect, paths);
-    if (vote.reached + vote.unreached > 0 &&
-        (best.paths == nullptr || vote.decided() >= best.decided()))
+    const Bytes sought = vote.reached + vote.unreached;
+    if (sought > 0 && (best.paths == nullptr || vote.decided() >= best.decided())) {
       best = std::move(vote);
+      sought_before = sought_last;
+    }
+    if (!paths.search.hops.empty()) sought_last = sought;
   }
   Conditions& conditions = whole.holder_conditions;
   if (!conditions.holds("a search sought its blocks", best.paths != nullptr)) return {whole};
+  whole.search = &best.paths->search;
   conditions.note("that search ran after", Unit::kSeconds, best.paths->search.time);
   conditions.holds("it was complete, and sought enough of them", best.is_complete());
   conditions.note("bytes that it reached", Unit::kBytes, best.reached);
@@ -240,6 +280,11 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
     voters = voters_in_pool(best.holders);
     std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
   }
+  // A parameter or a loop variable can be beside a leak, but it does not grow with it.
+  const Bytes grown = best.reached + best.unreached - sought_before;
+  if (sought_before > 0 && grown > sought_before / 4)
+    std::erase_if(best.holders,
+                  [](const Holder& holder) { return !has_grown(holder).value_or(true); });
   Bytes most = 0;
   for (const Holder& holder : best.holders) most = std::max(most, weight_of(holder.targets));
   std::erase_if(best.holders, [&](const Holder& holder) {
@@ -263,11 +308,10 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   }
 
   // One line can feed several holders, but a second counts only if it is seen to grow.
-  best.holders.erase(std::remove_if(best.holders.begin() + 1, best.holders.end(),
-                                    [](const Holder& holder) {
-                                      return holder.paths->growth_of(holder.hop).value_or(0) <= 0;
-                                    }),
-                     best.holders.end());
+  best.holders.erase(
+      std::remove_if(best.holders.begin() + 1, best.holders.end(),
+                     [](const Holder& holder) { return !has_grown(holder).value_or(false); }),
+      best.holders.end());
   Bytes held = 0;
   for (const Holder& holder : best.holders) held += weight_of(holder.targets);
   std::vector<Leak> parts;

@@ -34,6 +34,11 @@ struct Holder {
   // Paths that read alike can begin at different objects, as in many calls of one function.
   [[nodiscard]] size_t count_roots() const;
 
+  // The share of its bytes that dropping it would free.
+  [[nodiscard]] double share_retained() const;
+  // What else holds most of its bytes, if anything does.
+  [[nodiscard]] std::optional<std::string> sharer() const;
+
   // A few of its keys, where they are plain numbers or shapes.
   [[nodiscard]] std::vector<std::string> keys() const;
 
@@ -51,6 +56,7 @@ struct Leak {
   Reach reach = Reach::kNotSearched;
   std::optional<Holder> holder;
   Conditions holder_conditions;
+  const Search* search = nullptr;  // The one that says most of it.
 
   [[nodiscard]] const Process& process() const { return evidence->processes[suspect.process]; }
   [[nodiscard]] bool is_on_device() const { return suspect.largest().device != kHost; }

@@ -1,9 +1,9 @@
 #include "analyze/search_policy.h"
 
 #include <algorithm>
+#include <map>
 
 #include "analyze/suspects.h"
-#include "model/thinning.h"
 
 namespace memwhy {
 namespace {
@@ -11,20 +11,11 @@ namespace {
 // Sooner than a verdict, so that even a short run has its answer by the end.
 constexpr Seconds kEarlyLook = 1;
 
-// Writing the answer takes a little longer, and the whole pause stays under 0.3 s.
-constexpr Seconds kSearchTime = 0.24;
-constexpr Seconds kLongestSearchTime = 2;
-// On a busy machine the search shares a core, as the job itself does.
-constexpr Seconds kLongestWaitForCore = 0.7;
-constexpr Bytes kSearchMemory = 128 * kMiB;
-constexpr Bytes kLeastSearchMemory = 4 * kMiB;
-
-// A process may be paused for this long, plus this share of its life.
-constexpr Seconds kFirstPauses = 0.6;
-constexpr double kPauseShare = 0.005;
-// Beyond that, for a line that was never sought: loading a dataset may have used up the rest.
-// The last search of the allowance may have waited for a core, and overdrawn it.
-constexpr Seconds kReserve = kLongestWaitForCore + 0.1;
+// All searches together may take this much processor time, plus this share of the run.
+constexpr Seconds kFirstWork = 2.5;
+constexpr double kWorkShare = 0.005;
+// Beyond that, for the first two looks at anything that grows: it takes two to see a holder grow.
+constexpr Seconds kReserve = 20;
 
 std::vector<ProcessId> with_growing_arenas(const History& history) {
   std::map<ProcessId, Tracks> arenas;
@@ -59,111 +50,129 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
   return climbing;
 }
 
-// Empty if the process has been paused enough. After a search that ran out of time with most of its
-// targets missing, the next may wait for its processor time, and a long run can pay for more of it.
-std::optional<SearchBudget> time_for_search(const Evidence& evidence, ProcessId process,
-                                            bool is_first) {
-  const Seconds earned = kPauseShare * (evidence.duration() - evidence.processes[process].started);
-  Seconds paused = 0;
-  bool fell_short = false;
+// A search that might be worth its cost.
+struct Wish {
+  SearchOrder order;
+  Seconds since = 0;  // When the growth began.
+  Bytes bytes = 0;    // Of the growth. 0 for a census of a job that does not grow.
+  std::vector<const Search*> earlier;
+};
+
+// Each comes when the growth is about twice as old as at the last, so they soon grow rare.
+bool is_due(const Evidence& evidence, const Wish& wish) {
+  const Process& process = evidence.processes[wish.order.process];
+  if (process.ended || process.teardown) return false;
+  Seconds spent = 0;
+  Seconds cost = 0;
   for (const Search& search : evidence.searches) {
-    if (search.process != process) continue;
-    paused += search.pause;
-    const auto missing =
-        std::ranges::count_if(search.targets, [](const Target& target) { return !target.hop; });
-    fell_short |= search.outcome == SearchOutcome::kOutOfTime &&
-                  (search.targets.empty() || missing > std::ssize(search.targets) / 2);
+    spent += search.work;
+    if (search.process != wish.order.process) continue;
+    cost = std::max(cost, search.work);
+    // A process may load Python later, so it is looked at again, but ever more rarely.
+    if (search.outcome >= SearchOutcome::kNoRuntime && evidence.duration() < 4 * search.time)
+      return false;
   }
-  if (paused + kSearchTime > kFirstPauses + earned + (is_first ? kReserve : 0)) return std::nullopt;
-  if (!fell_short) return SearchBudget{.work = kSearchTime, .pause = kSearchTime};
-  const Seconds work = std::clamp(earned - paused, kSearchTime, kLongestSearchTime);
-  return SearchBudget{.work = work, .pause = std::max(work, kLongestWaitForCore)};
+  const bool is_urgent = wish.bytes > 0 && wish.earlier.size() < 2;
+  if (spent + cost > kFirstWork + kWorkShare * evidence.duration() + (is_urgent ? kReserve : 0))
+    return false;
+  if (wish.earlier.empty()) return true;
+  const Seconds last = wish.earlier.back()->time;
+  return evidence.duration() - last >= std::max(kEarlyLook, 0.8 * (last - wish.since));
 }
 
-std::optional<Seconds> last_search_for(const Evidence& evidence, const Suspect& suspect) {
-  const auto is_its = [&](const Target& target) {
-    return std::ranges::any_of(suspect.shares, [&](const Suspect::TrackGrowth& share) {
-      return share.track->stack == target.stack;
-    });
-  };
-  std::optional<Seconds> last;
+template <typename Matches>
+std::vector<const Search*> searches_of(const Evidence& evidence, ProcessId process,
+                                       Matches matches) {
+  std::vector<const Search*> found;
   for (const Search& search : evidence.searches) {
-    if (search.process == suspect.process &&
-        (search.targets.empty() || std::ranges::any_of(search.targets, is_its)))
-      last = search.time;
+    if (search.process == process && matches(search)) found.push_back(&search);
   }
-  return last;
+  return found;
 }
 
-// Empty if none is due. Each search comes when the growth is about twice as old as at the last, so
-// they soon grow rare.
-std::optional<SearchBudget> time_for(const Evidence& evidence, const Suspect& suspect) {
-  const auto last = last_search_for(evidence, suspect);
-  const bool is_due = !last || evidence.duration() - *last >=
-                                   std::max(kEarlyLook, 0.8 * (*last - suspect.growth.begin));
-  return is_due ? time_for_search(evidence, suspect.process, !last) : std::nullopt;
-}
-
-// "-packages/matplotlib/". A library's own registry is the likeliest to keep what it allocates.
-std::string package_of(const History& history, const Suspect& suspect) {
-  constexpr std::string_view kInstalled = "-packages/";
-  const uint32_t frame = history.sites.innermost_managed(suspect.largest().stack);
-  if (frame == Sites::kNone) return "";
-  const std::string& file = history.evidence.frames[frame].file;
-  const size_t begin = file.rfind(kInstalled);
-  if (begin == std::string::npos) return "";
-  const size_t slash = file.find('/', begin + kInstalled.size());
-  return file.substr(begin, slash == std::string::npos ? slash : slash + 1 - begin);
-}
-
-std::map<ProcessId, SearchOrder> searches_for(const History& history) {
+// A search looks for all of its process's suspects, so that their holders can be compared.
+void wish_for_suspects(const History& history, std::vector<Wish>& wishes) {
   std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
-  std::erase_if(suspects, [&](const Suspect& suspect) {
-    const Process& process = history.evidence.processes[suspect.process];
-    return process.ended || process.teardown || suspect.has_stopped() || suspect.fills_up_to ||
+  std::erase_if(suspects, [](const Suspect& suspect) {
+    return suspect.has_stopped() || suspect.fills_up_to ||
            suspect.largest().kind == BlockKind::kUnmappedFile;
   });
   std::map<ProcessId, Bytes> largest;
-  for (const Suspect& suspect : suspects)
+  std::map<ProcessId, SearchOrder> orders;
+  for (const Suspect& suspect : suspects) {
     largest[suspect.process] = std::max(largest[suspect.process], suspect.growth.bytes);
-  std::map<ProcessId, SearchOrder> searches;
-  for (const Suspect& suspect : suspects) {
-    const bool matters = suspect.growth.bytes >= std::min(8 * kMiB, largest[suspect.process] / 4);
-    if (const auto time = matters ? time_for(history.evidence, suspect) : std::nullopt)
-      searches[suspect.process].budget = *time;
-  }
-  // A search looks for all of its process's suspects, so that their holders can be compared.
-  for (const Suspect& suspect : suspects) {
-    if (!searches.contains(suspect.process)) continue;
-    SearchOrder& order = searches[suspect.process];
+    SearchOrder& order = orders.try_emplace(suspect.process, suspect.process).first->second;
     for (const Suspect::TrackGrowth& share : suspect.shares) {
       order.stacks.insert(share.track->stack);
       if (suspect.is_pool) order.pools.insert(share.track->stack);
     }
-    if (suspect.growth.bytes == largest[suspect.process])
-      order.package = package_of(history, suspect);
   }
-  return searches;
+  for (const Suspect& suspect : suspects) {
+    if (suspect.growth.bytes < std::min(8 * kMiB, largest[suspect.process] / 4)) continue;
+    const auto is_its = [&](const Target& target) {
+      return std::ranges::any_of(suspect.shares, [&](const Suspect::TrackGrowth& share) {
+        return share.track->stack == target.stack;
+      });
+    };
+    const auto sought_it = [&](const Search& search) {
+      return search.targets.empty() ||
+             (!search.is_census && std::ranges::any_of(search.targets, is_its));
+    };
+    wishes.push_back({orders[suspect.process], suspect.growth.begin, suspect.growth.bytes,
+                      searches_of(history.evidence, suspect.process, sought_it)});
+  }
 }
 
-// Those that run at once share half of the headroom.
-Bytes memory_for_each(const Evidence& evidence, size_t searches) {
-  if (evidence.run.memory_limit == 0 || searches == 0) return kSearchMemory;
-  const Ledger ledger = ledger_of(evidence.periods.back());
-  const Bytes headroom = evidence.run.room() - ledger.total() + ledger[Part::kFiles];
-  return std::min(kSearchMemory, headroom / 2 / static_cast<Bytes>(searches));
+// Without a probe, only the difference between two censuses can tell what grows.
+void wish_for_unprobed(const History& history, std::vector<Wish>& wishes) {
+  for (const ProcessId process : history.measured()) {
+    if (history.evidence.processes[process].probed) continue;
+    const Series series = history.series_of(
+        process, [](const Account& account) { return account.ledger[Part::kUnexplained]; });
+    const auto growth = find_growth(series, {.shortest = kEarlyLook, .smallest = 2 * kMiB});
+    if (!growth) continue;
+    const auto saw_it = [&](const Search& search) { return search.time >= growth->begin; };
+    wishes.push_back(
+        {{process}, growth->begin, growth->bytes, searches_of(history.evidence, process, saw_it)});
+  }
+}
+
+// For the page's graph of holders, which a job that does not grow should have too.
+void wish_for_largest(const History& history, std::vector<Wish>& wishes) {
+  constexpr Seconds kSettled = 30;  // A shorter job would notice its cost.
+  const Evidence& evidence = history.evidence;
+  if (evidence.periods.empty() || evidence.periods.back().accounts.empty()) return;
+  const ProcessId process =
+      std::ranges::max(evidence.periods.back().accounts, {}, [](const Account& one) {
+        return one.ledger.total();
+      }).process;
+  const bool may_be_python =
+      evidence.processes[process].python_version != 0 || evidence.run.from_outside;
+  if (may_be_python && evidence.duration() >= history.imports_end(process) + kSettled)
+    wishes.push_back({{process}, 0, 0, searches_of(evidence, process, [](const Search& /*any*/) {
+                        return true;
+                      })});
+}
+
+// What has been looked at least comes first, and then what has grown most.
+std::optional<SearchOrder> next_search(const History& history) {
+  std::vector<Wish> wishes;
+  wish_for_suspects(history, wishes);
+  wish_for_unprobed(history, wishes);
+  if (wishes.empty()) wish_for_largest(history, wishes);
+  std::erase_if(wishes, [&](const Wish& wish) { return !is_due(history.evidence, wish); });
+  if (wishes.empty()) return std::nullopt;
+  return std::ranges::min(
+             wishes, {},
+             [](const Wish& wish) { return std::pair(wish.earlier.size(), -wish.bytes); })
+      .order;
 }
 
 }  // namespace
 
 Requests plan_requests(const Evidence& evidence) {
   const History history(evidence);
-  Requests requests{with_growing_arenas(history), with_climbing_retention(history),
-                    searches_for(history)};
-  const Bytes memory = memory_for_each(evidence, requests.searches.size());
-  if (memory < kLeastSearchMemory) requests.searches.clear();
-  for (auto& [process, order] : requests.searches) order.budget.memory = memory;
-  return requests;
+  return {with_growing_arenas(history), with_climbing_retention(history), next_search(history)};
 }
 
 }  // namespace memwhy

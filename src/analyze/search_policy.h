@@ -1,7 +1,7 @@
 // Decides, from the evidence so far, what more to ask of the job. No I/O.
 #pragma once
 
-#include <map>
+#include <optional>
 #include <vector>
 
 #include "model/evidence.h"
@@ -12,7 +12,7 @@ namespace memwhy {
 struct Requests {
   std::vector<ProcessId> sample_small_objects;
   std::vector<ProcessId> sample_finely;
-  std::map<ProcessId, SearchOrder> searches;
+  std::optional<SearchOrder> search;
 };
 
 Requests plan_requests(const Evidence& evidence);

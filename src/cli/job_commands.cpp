@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/quantities.h"
 #include "supervise/failure.h"
+#include "supervise/holders.h"
 #include "supervise/job/dotnet.h"
 #include "supervise/run.h"
 #include "supervise/watch.h"
@@ -91,7 +92,7 @@ void add_exec(CLI::App& app, CommandLine& line) {
 void add_watch(CLI::App& app) {
   const auto options = std::make_shared<WatchOptions>();
   CLI::App& command =
-      *app.add_subcommand("watch", "Watch a job that is already running, from /proc alone");
+      *app.add_subcommand("watch", "Watch a job that is already running, and name what grows");
   command.add_option("PID", options->pid, "Its first process")
       ->required()
       ->check(CLI::Range(1, 1 << 22).description(""));
@@ -103,12 +104,25 @@ void add_watch(CLI::App& app) {
   command.callback([options] { watch(*options); });
 }
 
+void add_holders(CLI::App& app) {
+  const auto pid = std::make_shared<int>();
+  CLI::App& command =
+      *app.add_subcommand("holders", "Print what holds a running Python process's memory now");
+  command.add_option("PID", *pid, "The process")
+      ->required()
+      ->check(CLI::Range(1, 1 << 22).description(""));
+  const CLI::Option* json = command.add_flag("--json")->description("Print JSON");
+  command.footer("Example:\n  memwhy holders 4242");
+  command.callback([pid, json] { print_holders(*pid, json->count() > 0); });
+}
+
 }  // namespace
 
 void add_job_commands(CLI::App& app, CommandLine& line) {
   add_run(app, line);
   add_exec(app, line);
   add_watch(app);
+  add_holders(app);
   app.add_subcommand("heap-path", "Print the path of the heap's library, for LD_PRELOAD")
       ->footer("Example:\n  LD_PRELOAD=$(memwhy heap-path) python train.py")
       ->callback([] { print(heap_path() + '\n'); });

@@ -1,21 +1,23 @@
 #include "collect/probe_link.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "collect/untrusted.h"
-#include "model/invariants.h"
 #include "trace/log.h"
 
 namespace memwhy {
 
 ProbeLink::ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks,
-                     StackStore& store)
+                     StackStore& store, Descriptor memory)
     : id_(id),
       tables_(std::move(tables)),
       blocks_(std::move(blocks)),
       dotnet_(pid, *tables_),
-      stacks_(store, pid, *tables_, dotnet_) {}
+      stacks_(store, pid, *tables_, dotnet_),
+      memory_(std::move(memory)) {}
 
 void ProbeLink::read_header(Process& process, const RunClock& clock) const {
   const protocol::Header& header = tables_->header;
@@ -46,14 +48,22 @@ void ProbeLink::add_marks(std::vector<MarkReading>& rows, const RunClock& clock)
   }
 }
 
-void ProbeLink::add_events(Evidence& evidence, const RunClock& clock, Seconds now) {
+void ProbeLink::add_events(Evidence& evidence, const RunClock& clock) {
   if (const auto failed_allocation = pytorch_.take_failed_allocation(clock))
     evidence.failed_allocations[id_] = *failed_allocation;
-  if (auto search = search_.take_result()) {
-    search->time = now;
-    assert_fits(evidence, *search);
-    evidence.searches.push_back(std::move(*search));
+}
+
+SampleSource ProbeLink::samples_for(const SearchOrder& order) {
+  SampleSource source{tables_, {}, order.pools};
+  for (const LiveBlock& live : blocks_.peek()) {
+    if (const StackId stack = stacks_.translate(live.block.stack); order.stacks.contains(stack))
+      source.stacks[live.block.stack] = stack;
   }
+  return source;
+}
+
+Descriptor ProbeLink::memory() const {
+  return Descriptor(fcntl(memory_.get(), F_DUPFD_CLOEXEC, 0));
 }
 
 Bytes ProbeLink::heap_cache() const { return bounded(tables_->header.heap_cache); }

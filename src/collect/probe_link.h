@@ -8,7 +8,7 @@
 #include "collect/integrations/dotnet.h"
 #include "collect/integrations/pytorch.h"
 #include "collect/live_blocks.h"
-#include "collect/search_channel.h"
+#include "collect/sample_source.h"
 #include "collect/shared_tables.h"
 #include "collect/symbols/stack_store.h"
 #include "collect/symbols/stack_translator.h"
@@ -20,7 +20,8 @@ namespace memwhy {
 
 class ProbeLink {
  public:
-  ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks, StackStore& store);
+  ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks blocks, StackStore& store,
+            Descriptor memory = {});
   ProbeLink(const ProbeLink&) = delete;  // Its members refer to each other.
   ProbeLink& operator=(const ProbeLink&) = delete;
 
@@ -38,8 +39,8 @@ class ProbeLink {
   }
   void add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const;
 
-  // Adds a refused request and a finished search, if either has come since the last call.
-  void add_events(Evidence& evidence, const RunClock& clock, Seconds now);
+  // Adds a refused request, if one has come since the last call.
+  void add_events(Evidence& evidence, const RunClock& clock);
 
   [[nodiscard]] Bytes heap_cache() const;
   [[nodiscard]] Bytes segment_bytes() const;
@@ -50,9 +51,11 @@ class ProbeLink {
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
   void sample_finely();  // For a while, and only the first time.
-  void request_search(const SearchOrder& order) { search_.request(order); }
-  [[nodiscard]] bool is_searching() const { return search_.is_pending(); }
-  [[nodiscard]] Bytes held_by_search() const { return search_.bytes_held(); }
+
+  SampleSource samples_for(const SearchOrder& order);
+  // A descriptor of its own for the process's memory. Closed if the probe sent none.
+  [[nodiscard]] Descriptor memory() const;
+  [[nodiscard]] const SharedTables& tables() const { return tables_; }
 
  private:
   ProcessId id_;
@@ -62,7 +65,7 @@ class ProbeLink {
   StackTranslator stacks_;
   UsageTracker usage_{id_};
   PyTorchAllocator pytorch_{id_, *tables_, stacks_};
-  SearchChannel search_{id_, *tables_, stacks_};
+  Descriptor memory_;
   bool sampled_finely_ = false;
 };
 

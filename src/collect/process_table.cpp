@@ -53,8 +53,9 @@ void ProcessTable::add_probe(Listener::Arrival arrival) {
       return entry.second.blocks && !entry.second.blocks->is_current();
     });
   }
-  pending_.emplace(arrival.pid, PendingProcess{*identity, clock_.now(), inherited,
-                                               std::move(arrival.tables), std::move(blocks)});
+  pending_.emplace(arrival.pid,
+                   PendingProcess{*identity, clock_.now(), inherited, std::move(arrival.tables),
+                                  std::move(blocks), 0, std::move(arrival.memory)});
 }
 
 // It is listed even if it ends before a reading. A job can start millions, so only the first of
@@ -69,7 +70,7 @@ void ProcessTable::note_unprobed(int pid, const protocol::Header& header) {
 }
 
 void ProcessTable::begin(int pid, PendingProcess pending) {
-  auto& [identity, started, inherited, tables, blocks, flags] = pending;
+  auto& [identity, started, inherited, tables, blocks, flags, memory] = pending;
   const auto id = static_cast<ProcessId>(evidence_.processes.size());
   const auto parent = watched_.find(identity.parent);
   evidence_.processes.push_back(
@@ -90,7 +91,8 @@ void ProcessTable::begin(int pid, PendingProcess pending) {
              tables ? "with a probe" : "from /proc alone");
   std::unique_ptr<ProbeLink> link;
   if (tables && blocks) {
-    link = std::make_unique<ProbeLink>(id, pid, std::move(*tables), std::move(*blocks), stacks_);
+    link = std::make_unique<ProbeLink>(id, pid, std::move(*tables), std::move(*blocks), stacks_,
+                                       std::move(memory));
     link->read_header(evidence_.processes.back(), clock_);
   }
   const auto added = watched_.try_emplace(pid, id, evidence_.processes.back(), identity, inherited,
@@ -105,7 +107,7 @@ WatchedProcesses::iterator ProcessTable::end(WatchedProcesses::iterator watched)
   if (ProbeLink* link = watched->second.link()) {
     link->read_header(process, clock_);
     link->add_usage({}, final_usage_);
-    link->add_events(evidence_, clock_, *process.ended);
+    link->add_events(evidence_, clock_);
   }
   watched->second.add_data_files(final_usage_, true);
   // One that has exec'ed is still there.

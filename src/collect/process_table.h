@@ -60,6 +60,7 @@ class ProcessTable {
     std::optional<SharedTables> tables;
     std::optional<LiveBlocks> blocks;
     uint32_t flags = 0;  // Why its probe is off, if it is.
+    Descriptor memory;
   };
   using Identities = std::map<int, proc::Identity>;
 

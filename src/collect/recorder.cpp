@@ -26,6 +26,7 @@ Recorder::Recorder(Run run, ProcessTree tree)
     : evidence_{.run = std::move(run)}, processes_(evidence_, clock_, std::move(tree)) {}
 
 Seconds Recorder::take_reading() {
+  searcher_.add_result(evidence_);
   const Seconds now = clock_.now();
   WatchedProcesses& watched = processes_.watched();
   smaps_schedule_.read_most_overdue(watched, now);
@@ -64,7 +65,7 @@ Seconds Recorder::read_process(WatchedProcess& watched, Period& period) {
   link->read_header(process, clock_);
   link->add_usage(blocks, period.usage);
   link->add_marks(period.marks, clock_);
-  link->add_events(evidence_, clock_, period.end);
+  link->add_events(evidence_, clock_);
   return symbols_cost;
 }
 
@@ -82,6 +83,13 @@ void Recorder::update_limit(const Period& period) {
 std::optional<ProcessId> Recorder::id_of(int pid) const {
   const auto found = processes_.watched().find(pid);
   return found != processes_.watched().end() ? std::optional(found->second.id()) : std::nullopt;
+}
+
+void Recorder::start_search(const SearchOrder& order) {
+  MEMWHY_ASSERT(order.process < evidence_.processes.size());
+  const Process& process = evidence_.processes[order.process];
+  if (!searcher_.is_busy() && id_of(process.pid) == order.process)
+    searcher_.start(order, processes_.watched().at(process.pid), process);
 }
 
 ProbeLink* Recorder::link_to(ProcessId process) const {

@@ -12,6 +12,7 @@
 #include "collect/process_table.h"
 #include "collect/process_tree.h"
 #include "collect/schedule.h"
+#include "collect/searcher.h"
 #include "collect/shared_tables.h"
 #include "collect/unmapped_files.h"
 #include "collect/watched_process.h"
@@ -37,6 +38,10 @@ class Recorder {
   [[nodiscard]] bool has_ended() const { return readings_ > 0 && processes_.empty(); }
   [[nodiscard]] std::optional<ProcessId> id_of(int pid) const;
 
+  // It does nothing while another search runs, or if the process has ended. A later reading adds
+  // the result.
+  void start_search(const SearchOrder& order);
+
   // Null if the process has ended or has no probe.
   [[nodiscard]] ProbeLink* link_to(ProcessId process) const;
 
@@ -55,6 +60,7 @@ class Recorder {
   UnmappedFiles unmapped_files_{evidence_.run.started_unix};
   ReadingSchedule schedule_;
   SmapsSchedule smaps_schedule_;
+  Searcher searcher_{clock_};
   Seconds next_limit_check_ = 0;
   int64_t readings_ = 0;
 };

@@ -2,13 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/magic.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/vfs.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <system_error>
@@ -16,29 +19,28 @@
 namespace memwhy {
 namespace {
 
-// The probe sends no word.
-Descriptor receive(int connection, std::string& word) {
+// The probe sends no word, and only the probe sends a second file.
+std::array<Descriptor, 2> receive(int connection, std::string& word) {
   // The probe sends right after it connects, unless it loses the processor in between.
   pollfd ready{connection, POLLIN, 0};
   poll(&ready, 1, 500);
   char text[16] = {};
   iovec payload{text, sizeof text - 1};
-  alignas(cmsghdr) char control[CMSG_LEN(sizeof(int))] = {};
+  alignas(cmsghdr) char control[CMSG_LEN(2 * sizeof(int))] = {};
   msghdr message{nullptr, 0, &payload, 1, control, sizeof control, 0};
   if (recvmsg(connection, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) <= 0) return {};
   word = text;
   const cmsghdr* rights = CMSG_FIRSTHDR(&message);
   if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return {};
-  int number = -1;
-  std::memcpy(&number, CMSG_DATA(rights), sizeof number);
-  return Descriptor(number);
+  std::array numbers{-1, -1};
+  std::memcpy(numbers.data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+  return {Descriptor(numbers[0]), Descriptor(numbers[1])};
 }
 
 }  // namespace
 
-void SharedTables::Unmap::operator()(protocol::Tables* tables) const {
-  munmap(tables, sizeof *tables);
-}
+SharedTables::SharedTables(protocol::Tables* tables)
+    : tables_(tables, [](protocol::Tables* mapped) { munmap(mapped, sizeof *mapped); }) {}
 
 std::optional<SharedTables> SharedTables::map(Descriptor file) {
   // If it could shrink, a read of ours could fault.
@@ -66,7 +68,7 @@ Listener::Listener() : socket_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | S
   name_.copy(address.sun_path + 1, name_.size());
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name_.size());
   // Descriptors that wait here count against the user's limit, which the job's loader needs too.
-  constexpr int kMostWaiting = 512;
+  constexpr int kMostWaiting = 256;
   if (bind(socket_.get(), reinterpret_cast<sockaddr*>(&address), size) != 0 ||
       listen(socket_.get(), kMostWaiting) != 0) {
     throw std::system_error(errno, std::generic_category(), "cannot open a socket for the probe");
@@ -83,13 +85,18 @@ Listener::Callers Listener::accept_all() {
     socklen_t size = sizeof peer;
     if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) continue;
     std::string word;
-    Descriptor file = receive(connection.get(), word);
+    auto [file, memory] = receive(connection.get(), word);
     if (!word.empty()) {
       // Only a file in memory has seals, and writing to one cannot block.
       if (fcntl(file.get(), F_GET_SEALS) >= 0)
         callers.questions.push_back({peer.pid, word, std::move(file), std::move(connection)});
     } else if (auto tables = SharedTables::map(std::move(file))) {
-      callers.arrivals.push_back({peer.pid, std::move(*tables), peer.uid == geteuid()});
+      // A read of any other kind of file might never return.
+      if (struct statfs kind{};
+          fstatfs(memory.get(), &kind) != 0 || kind.f_type != PROC_SUPER_MAGIC)
+        memory = Descriptor();
+      callers.arrivals.push_back(
+          {peer.pid, std::move(*tables), peer.uid == geteuid(), std::move(memory)});
     }
   }
   return callers;

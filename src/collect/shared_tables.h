@@ -21,12 +21,10 @@ class SharedTables {
   protocol::Tables* operator->() const { return tables_.get(); }
 
  private:
-  struct Unmap {
-    void operator()(protocol::Tables* tables) const;
-  };
-  explicit SharedTables(protocol::Tables* tables) : tables_(tables) {}
+  explicit SharedTables(protocol::Tables* tables);
 
-  std::unique_ptr<protocol::Tables, Unmap> tables_;
+  std::shared_ptr<protocol::Tables>
+      tables_;  // A search may need them after their process has ended.
 };
 
 class Listener {
@@ -35,6 +33,7 @@ class Listener {
     int pid;
     SharedTables tables;
     bool is_ours = false;  // It has our user. That can be known even after it has ended.
+    Descriptor memory;     // Its /proc/self/mem, unless it could not open that.
   };
 
   // From the Python API. Closing the connection says that the answer is in the file.

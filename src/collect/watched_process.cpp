@@ -42,10 +42,7 @@ std::optional<Account> WatchedProcess::read(const Process& process,
     ledger[Part::kRetained] -= bytes;
     ledger[part] += bytes;
   };
-  if (link_) {
-    reassign(link_->held_by_search(), Part::kMemwhy);
-    reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
-  }
+  if (link_) reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
   // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until smaps is
   // read again, they would pass for retention.
   libraries_ = status->libraries;

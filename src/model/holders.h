@@ -1,4 +1,5 @@
-// What one holder search saw: the paths from the job's variables to sampled blocks.
+// What one search saw: the paths from the job's variables to some of its blocks. The numbers of
+// the enumerations are part of the recording's format.
 #pragma once
 
 #include <cstdint>
@@ -6,13 +7,29 @@
 #include <string>
 #include <vector>
 
-#include "common/protocol/search.h"
 #include "model/units.h"
 
 namespace memwhy {
 
-using protocol::Link;
-using protocol::SearchOutcome;
+// How a hop follows from the one before it, or what kind of root it is.
+enum class Link : uint8_t {
+  kModule,     // A root. label: the module's name
+  kFrame,      // A root. label: the running function
+  kOutside,    // A root that native code refers to. label: the function, if it is an operand
+  kGarbage,    // A root that is a member of an unreachable cycle.
+  kAttribute,  // label: the name
+  kLocal,      // label: a frame's variable
+  kIndex,      // label: the position
+  kKey,        // label: the key as Python source, or empty where it would be the job's data
+  kUnnamed,
+  kChain,   // Many references, left out.
+  kNative,  // A run of C or C++ objects. type: their classes, separated by spaces.
+  // In .NET a path is one of these two alone.
+  kFinalizer,  // Only dead objects lead to it, and their finalizers have not run.
+  kManaged,    // A live object leads to it.
+  kVariable,   // A root in a library. label: its symbol, if it has one. type: the library
+  kStack,      // A root on a thread's native stack.
+};
 
 // One reference on a path. Paths share their beginnings, so hops form a forest, in which a parent
 // precedes its children. Two blocks in `kept[0]` and `kept[1]` make four hops:
@@ -28,6 +45,7 @@ struct Hop {
   std::string label;
   std::string type;
   std::optional<int64_t> length;
+  int64_t count = 1;  // In a census, one hop can stand for many like ones.
 };
 
 struct Target {
@@ -36,15 +54,32 @@ struct Target {
   Bytes size = 0;
   Bytes weight = 0;
   Bytes viewed = 0;  // How much of it arrays or tensors show. 0 if none does.
+  // Bit N is set if every way to the block passes the hop at depth N of its path.
+  int64_t dominators = -1;
+  std::optional<uint32_t> other_hop;  // The end of a path that goes around one of the others.
+};
+
+enum class SearchOutcome : uint8_t {
+  kComplete,
+  kOutOfTime,
+  kOutOfMemory,
+  kFailed,      // The process ended meanwhile, or its runtime was not as expected.
+  kSwappedOut,  // Some pages were left unread, since that would have brought them back.
+  kNoRuntime,   // It has no Python or .NET that we can read.
+  kNoAccess,
 };
 
 struct Search {
   ProcessId process = 0;
   Seconds time = 0;
-  Seconds pause = 0;
+  Seconds work = 0;  // Of the recorder's processor time.
   SearchOutcome outcome = SearchOutcome::kFailed;
   bool collector_enabled = true;
   int64_t objects_visited = 0;
+  // Its targets are a sample of all that the walk came to, and have no stacks. Otherwise they are
+  // the probe's samples from the lines that grow.
+  bool is_census = false;
+  bool is_exact = true;  // No block's size was guessed, and no reference was left out.
   std::vector<Hop> hops;
   std::vector<Target> targets;
 

@@ -27,6 +27,7 @@ void assert_fits(const Evidence& evidence, const Search& search) {
   for (const Target& target : search.targets) {
     MEMWHY_ASSERT(target.stack < evidence.stacks.size());
     MEMWHY_ASSERT(!target.hop || *target.hop < search.hops.size());
+    MEMWHY_ASSERT(!target.other_hop || *target.other_hop < search.hops.size());
   }
 }
 

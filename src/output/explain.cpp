@@ -132,7 +132,7 @@ class Writer {
         line(4, "no   ",
              conditions.all().empty()
                  ? std::string(rule)
-                 : fmt::format("{}, not met: {}", rule, text_of(conditions.all().back())));
+                 : fmt::format("{}, which needs: {}", rule, text_of(conditions.all().back())));
       } else if (std::exchange(has_winner, true)) {
         line(4, "also ", fmt::format("{}, but it comes later", rule));
       } else {

@@ -2,9 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
+#include "analyze/holder_tree.h"
 #include "analyze/sites.h"
 #include "output/flame.h"
 #include "output/processes.h"
@@ -134,6 +137,23 @@ Json flame_of(const Evidence& evidence, const StackSizes& sizes) {
   return nodes;
 }
 
+// In the same form as a flame graph of stacks.
+Json flame_of_holders(const Evidence& evidence) {
+  Json nodes = Json::array();
+  const Search* census = largest_census(evidence);
+  if (census == nullptr) return nodes;
+  for (const HolderNode& node : holder_tree(*census)) {
+    std::string name =
+        node.name + (node.shared_with.empty() ? "" : ", shared with " + node.shared_with);
+    if (nodes.empty()) {
+      name = fmt::format("pid {} after {}", evidence.processes[census->process].pid,
+                         duration_text(census->time));
+    }
+    nodes.push_back({node.parent, node.bytes, shown(name), true});
+  }
+  return nodes;
+}
+
 // Inside a script element, only "<" could end the data early.
 std::string embedded(const Json& data) {
   std::string text;
@@ -168,7 +188,8 @@ std::string html_report(const Evidence& evidence, const Diagnosis& diagnosis,
                   {"timeline", timeline_of(timeline, evidence, diagnosis)},
                   {"processes", processes_of(evidence)},
                   {"growth", flame_of(evidence, growth_by_stack(diagnosis))},
-                  {"peak", flame_of(evidence, sizes_at_peak(evidence))}};
+                  {"peak", flame_of(evidence, sizes_at_peak(evidence))},
+                  {"holders", flame_of_holders(evidence)}};
   constexpr std::string_view kSlot = "{{data}}";
   std::string page = kPageTemplate;
   return page.replace(page.find(kSlot), kSlot.size(), embedded(data));

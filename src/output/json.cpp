@@ -64,6 +64,8 @@ Json to_json(const Finding& finding) {
           {"site", finding.site ? to_json(*finding.site) : Json()},
           {"holder", or_null(finding.holder)},
           {"holder_detail", finding.holder ? Json(finding.holder_detail) : Json()},
+          {"shared_with", or_null(finding.shared_with)},
+          {"certainty", finding.is_shown() ? "shown" : "likely"},
           {"evidence", finding.explanation.evidence},
           {"advice", finding.explanation.advice},
           {"stack", stack}};

@@ -113,8 +113,8 @@ std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& d
   std::vector<std::string> lines;
   if (evidence.run.from_outside) {
     lines.emplace_back(
-        "This is from /proc alone. Only `memwhy run` can tell the line, the holder, and a leak "
-        "from freed memory that malloc keeps.");
+        "This is from outside the job. Only `memwhy run` can tell the line, and a leak from freed "
+        "memory that malloc keeps.");
   } else if (const std::vector<BlindSpot>& spots = diagnosis.blind_spots; !spots.empty()) {
     lines.push_back(fmt::format(
         "Not fully seen: {} (pid {}): {}.{}", spots[0].name, spots[0].pid, spots[0].reason,

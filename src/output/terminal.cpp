@@ -142,7 +142,9 @@ class Page {
         row("called from", callers);
     }
     if (finding.holder)
-      row("held by", fmt::format("{}    {}", *finding.holder, finding.holder_detail));
+      row("held by", fmt::format("{}{}    {}", *finding.holder,
+                                 finding.is_shown() ? "" : " (likely)", finding.holder_detail));
+    if (finding.shared_with) row("and by", *finding.shared_with);
     if (diagnosis_.processes > 1 && !finding.members.empty())
       row("in", members_of(finding, diagnosis_));
     row("why", finding.explanation.evidence);

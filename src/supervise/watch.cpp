@@ -1,50 +1,23 @@
 #include "supervise/watch.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <ctime>
-#include <sstream>
 
 #include "analyze/diagnose.h"
 #include "collect/memory_limit.h"
 #include "collect/tree_memory.h"
 #include "model/recording/writer.h"
 #include "output/terminal.h"
+#include "supervise/attach.h"
 #include "supervise/failure.h"
 #include "supervise/recording/output_name.h"
 
 namespace memwhy {
 namespace {
-
-void require_watchable(int pid) {
-  const auto identity = proc::identity(pid);
-  if (!identity || identity->is_dead || pid == getpid())
-    throw Failure(kBadInput, fmt::format("there is no running process {}", pid));
-  if (const int64_t owner = proc::field(proc::read_file(proc::path(pid, "status")), "Tgid:");
-      owner != pid)
-    throw Failure(kBadInput, fmt::format("{} is a thread; its process is {}", pid, owner));
-  if (!proc::status(pid)) throw Failure(kBadInput, fmt::format("{} has no memory of its own", pid));
-  if (!Descriptor(open(proc::path(pid, "smaps").c_str(), O_RDONLY | O_CLOEXEC))) {
-    throw Failure(
-        kBadInput,
-        fmt::format(
-            "cannot read the memory map of {}; run memwhy as that process's user, or as root",
-            pid));
-  }
-}
-
-Command command_of(int pid) {
-  Command command{proc::program_name(pid)};
-  std::istringstream words(proc::read_file(proc::path(pid, "cmdline")));
-  for (std::string word; std::getline(words, word, '\0');) {
-    if (!word.empty()) command.arguments.push_back(word);
-  }
-  return command;
-}
 
 // They end the watch, and must not cost the report.
 Descriptor catch_interruptions() {
@@ -80,6 +53,7 @@ void watch(const WatchOptions& options) {
     say(fmt::format(
         "watching {} {}; Ctrl-C ends that, and not the job", options.pid,
         recording.duration ? "for " + duration_text(*recording.duration) : "until it ends"));
+    if (const auto reason = why_unreadable(options.pid)) say("holders will be missing: " + *reason);
   }
   Recorder recorder(run, std::move(tree));
   record(nullptr, recorder, path, interruptions.get(), recording);

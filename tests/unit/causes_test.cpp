@@ -98,7 +98,7 @@ TEST(Rules, AreTriedInThisOrder) {
       // A library's pool.
       "arrow-pool", "tensorflow-pool",
       // What kind of container holds it.
-      "tensorflow-data", "keyed-cache", "tensorflow-runtime",
+      "tensorflow-data", "keyed-cache", "tensorflow-runtime", "native-variable",
       // Anything that is held, or is not.
       "held", "unreleased-small-objects", "native-leak"};
   std::vector<std::string_view> names;
@@ -119,7 +119,7 @@ TEST_F(CausesTest, ExplainNamesTheWinnerTheRunnerUpAndWhatRuledOutTheRest) {
   EXPECT_THAT(text, HasSubstr("WON  tracebacks\n"));
   EXPECT_THAT(text, HasSubstr("yes  share behind tracebacks: 100% (needs at least 50%)"));
   EXPECT_THAT(text, HasSubstr("also held, but it comes later"));
-  EXPECT_THAT(text, HasSubstr("no   autograd-graph, not met: share behind autograd nodes: 0%"));
+  EXPECT_THAT(text, HasSubstr("no   autograd-graph, which needs: share behind autograd nodes: 0%"));
 }
 
 TEST_F(CausesTest, Held) {

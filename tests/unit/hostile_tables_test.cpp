@@ -48,7 +48,7 @@ TEST(HostileTables, AreRefusedUnlessTheyCannotShrink) {
 TEST(HostileTables, StillGiveARecordingThatOpens) {
   const std::string path = testing::TempDir() + "hostile" + std::to_string(getpid());
   size_t rows = 0;
-  size_t hops = 0;
+  size_t samples = 0;
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
     std::optional<SharedTables> shared =
@@ -59,13 +59,10 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
     StackStore store(evidence);
     ProbeLink link(0, getpid(), std::move(*shared), LiveBlocks(getpid(), tables), store);
     for (int reading = 1; reading <= 6; ++reading) {
-      link.request_search({.stacks = {1, 2, 3}});
       scribble(&tables.header, sizeof tables.header, random);
-      for (void* table :
-           std::initializer_list<void*>{tables.marks, tables.samples, tables.stacks, tables.lines,
-                                        tables.text, &tables.search, tables.search.hops})
+      for (void* table : std::initializer_list<void*>{tables.marks, tables.samples, tables.stacks,
+                                                      tables.lines, tables.text})
         scribble(table, 8192, random);
-      tables.search.serial = tables.control.search.serial.load();
       Period period{reading, static_cast<Seconds>(reading), {{}}};
       const std::vector<LiveBlock> blocks = link.read_blocks();
       link.symbolize(blocks);
@@ -74,9 +71,9 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
       link.add_marks(period.marks, RunClock());
       rows += period.usage.size();
       evidence.periods.push_back(period);
-      link.add_events(evidence, RunClock(), period.end);
+      link.add_events(evidence, RunClock());
+      samples += link.samples_for({.stacks = {0, 1, 2, 3}})().size();
     }
-    for (const Search& search : evidence.searches) hops += search.hops.size();
     create_recording(path, evidence.run, true);
     RecordingWriter(path).write(evidence);
     const Evidence read = read_recording(path);
@@ -86,7 +83,7 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
   }
   unlink(path.c_str());
   EXPECT_GT(rows, 100);
-  EXPECT_GT(hops, 100);
+  EXPECT_GT(samples, 10);
 }
 
 }  // namespace

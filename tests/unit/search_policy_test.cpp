@@ -1,4 +1,4 @@
-// What a holder search is given: its time, and where to look.
+// When a search is made, and what it may cost.
 
 #include "analyze/search_policy.h"
 
@@ -11,58 +11,50 @@ namespace {
 
 class SearchPolicyTest : public testing::Test {
  protected:
-  void search_at(Seconds time, SearchOutcome outcome, Seconds pause = 0.25) {
-    job_.evidence.searches.push_back(
-        {.time = time, .pause = pause, .outcome = outcome, .targets = {{stack_, {}, kMiB, kMiB}}});
-  }
-
-  // All zero if there is no search.
-  SearchBudget budget_at(Seconds time) {
-    job_.run(time, time / 100);
-    return plan_requests(job_.evidence).searches[0].budget;
+  // It follows the policy, with searches that take so long each. Returns their times.
+  std::vector<Seconds> follow(Seconds length, Seconds work,
+                              SearchOutcome outcome = SearchOutcome::kComplete) {
+    std::vector<Seconds> times;
+    for (Seconds time = job_.evidence.duration() + 2; time < length; time *= 1.15) {
+      job_.run(time, time / 40);
+      const auto order = plan_requests(job_.evidence).search;
+      if (!order) continue;
+      Search& search = job_.evidence.searches.emplace_back(
+          Search{.time = job_.evidence.duration(), .work = work, .outcome = outcome});
+      for (const StackId stack : order->stacks) search.targets.push_back({stack, {}, kMiB, kMiB});
+      times.push_back(time);
+    }
+    return times;
   }
 
   SimulatedRun job_;
   StackId stack_ = job_.allocate({python_frame("/project/train.py", 1)}, climbing(5));
 };
 
-TEST_F(SearchPolicyTest, KeepsThePauseShortWhileSearchesFinish) {
-  EXPECT_NEAR(budget_at(2).pause, 0.25, 0.04);
-  search_at(2, SearchOutcome::kComplete);
-  EXPECT_NEAR(budget_at(1000).pause, 0.25, 0.04);
+TEST_F(SearchPolicyTest, SearchesEarlyAndThenEverMoreRarely) {
+  const std::vector<Seconds> times = follow(3600, 0.01);
+  EXPECT_LT(times.at(1), 5);
+  EXPECT_GT(times.back(), 1500);
+  EXPECT_LT(times.size(), 16);
 }
 
-TEST_F(SearchPolicyTest, LetsASearchWaitForACoreAfterOneFellShort) {
-  const SearchBudget first = budget_at(2);
-  search_at(2, SearchOutcome::kOutOfTime);
-  const SearchBudget second = budget_at(5);
-  EXPECT_EQ(second.work, first.work);
-  EXPECT_GT(second.pause, 2 * first.pause);
+TEST_F(SearchPolicyTest, CostlySearchesTakeUnderOnePercentOfALongRun) {
+  const std::vector<Seconds> times = follow(3600, 5);
+  EXPECT_GE(times.size(), 3);
+  EXPECT_LT(5 * times.size(), 36);
 }
 
-TEST_F(SearchPolicyTest, LetsOnlyALongRunPayForMore) {
-  search_at(2, SearchOutcome::kOutOfTime);
-  search_at(5, SearchOutcome::kOutOfTime, 0.7);
-  EXPECT_EQ(budget_at(20).pause, 0);
-  const SearchBudget late = budget_at(1000);
-  EXPECT_EQ(late.work, 2);
-  EXPECT_EQ(late.pause, 2);
+TEST_F(SearchPolicyTest, ANewLineIsSoughtWhateverEarlierOnesCost) {
+  follow(20, 5);
+  const StackId late = job_.allocate({python_frame("/project/train.py", 2)}, [](Seconds now) {
+    return climbing(20)(std::max(0.0, now - 20));
+  });
+  job_.run(25);
+  EXPECT_TRUE(plan_requests(job_.evidence).search.value().stacks.contains(late));
 }
 
-TEST_F(SearchPolicyTest, KeepsASearchForANewLineAfterOneWaitedForACore) {
-  search_at(2, SearchOutcome::kOutOfTime, 0.3);
-  search_at(5, SearchOutcome::kOutOfTime, budget_at(5).pause + 0.05);
-  job_.allocate({python_frame("/project/train.py", 2)},
-                [](Seconds now) { return climbing(20)(now - 5); });
-  EXPECT_GT(budget_at(8).pause, 0);
-}
-
-TEST_F(SearchPolicyTest, NamesThePackageThatAllocatesMost) {
-  job_.allocate({python_frame("/project/train.py", 2),
-                 python_frame("/env/site-packages/matplotlib/backends/agg.py", 9)},
-                climbing(50));
-  job_.run(3);
-  EXPECT_EQ(plan_requests(job_.evidence).searches.at(0).package, "-packages/matplotlib/");
+TEST_F(SearchPolicyTest, HardlyTriesAProcessThatItCannotRead) {
+  EXPECT_LE(follow(3600, 0.01, SearchOutcome::kNoRuntime).size(), 6);
 }
 
 }  // namespace

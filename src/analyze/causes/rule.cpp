@@ -1,5 +1,7 @@
 #include "analyze/causes/rule.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -19,23 +21,24 @@ void add_in_order(const Rule* rule) {
   registry().insert(std::ranges::upper_bound(registry(), place(rule), {}, place), rule);
 }
 
-Remark after_search(Reach reach) {
-  switch (reach) {
-    case Reach::kCutShort:
-      return {"The search for their holder ran out of its time or memory.",
-              "Let the job run for ten minutes, as a long run earns longer searches. Or load "
-              "less data, so that there are fewer objects."};
-    case Reach::kScattered:
-    case Reach::kUnreached:
-      return {"No one object holds a large part of them.",
-              "Follow where this line's results go; the JSON report has the full stack."};
-    default: return {"No search for their holder ran in time.", "Let the job run for longer."};
-  }
+Remark after_search(const Leak& leak) {
+  constexpr char kFollow[] =
+      "Follow where this line's results go; the JSON report has the full stack.";
+  if (leak.reach == Reach::kScattered || leak.reach == Reach::kUnreached)
+    return {"No one object holds a large part of them.", kFollow};
+  const SearchOutcome outcome =
+      leak.search != nullptr ? leak.search->outcome : SearchOutcome::kComplete;
+  const auto reason = why_incomplete(outcome);
+  if (!reason) return {"No search for their holder ran in time.", "Let the job run for longer."};
+  return {fmt::format("Their holder is not known, as {}.", *reason),
+          outcome == SearchOutcome::kOutOfMemory
+              ? "Run it once with a higher limit, or with less data."
+              : kFollow};
 }
 
 Explanation unknown(const Leak& leak) {
   const auto [evidence, advice] =
-      runtime_of(leak.process()).on_unknown_holder(leak).value_or(after_search(leak.reach));
+      runtime_of(leak.process()).on_unknown_holder(leak).value_or(after_search(leak));
   return {cause::kUnknown, Variant("live-blocks"), "in live blocks",
           "Blocks from this line are born all through the run, and stay. " + evidence, advice};
 }

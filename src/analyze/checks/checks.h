@@ -11,6 +11,7 @@
 namespace memwhy {
 
 void check_growing_lines(const History& history, Findings& findings, Dismissals& dismissed);
+void check_growing_holders(const History& history, Findings& findings, Dismissals& dismissed);
 void check_retention(const History& history, Findings& findings, Dismissals& dismissed);
 void check_copy_on_write(const History& history, Findings& findings, Dismissals& dismissed);
 void check_handles(const History& history, Findings& findings, Dismissals& dismissed);
@@ -24,6 +25,10 @@ void check_remainder(const History& history, Findings& findings, Dismissals& dis
 std::optional<Growth> find_lasting_growth(const History& history, ProcessId process,
                                           const Series& series, const GrowthCriteria& criteria,
                                           Conditions& conditions);
+
+struct Leak;
+// Call it once the finding has its explanation.
+void name_holder(const Leak& leak, Finding& finding);
 
 // Sets the site and the stack, and adds the pid.
 void locate(Finding& finding, const History& history, const Track& track);

@@ -15,21 +15,6 @@
 namespace memwhy {
 namespace {
 
-// "list, 60 items after 6 s, one more every 0.2 s"
-std::string detail_of(const Holder& holder) {
-  if (holder.root().link == Link::kGarbage) return "a cycle";
-  std::string detail = short_type(holder.object());
-  if (const auto length = holder.object().length) {
-    detail += fmt::format(", {} {} after {}", count_text(*length), *length == 1 ? "item" : "items",
-                          duration_text(holder.paths->search.time));
-  }
-  if (const double rate = holder.paths->growth_of(holder.hop).value_or(0); rate > 0) {
-    detail += rate > 10 ? fmt::format(", {} more a second", count_text(std::llround(rate)))
-                        : ", one more every " + duration_text(1 / rate);
-  }
-  return detail;
-}
-
 bool is_unbounded(const Leak& leak, Conditions& conditions) {
   const Bytes limit = leak.evidence->run.memory_limit;
   const std::optional<Bytes>& bound = leak.suspect.fills_up_to;
@@ -92,10 +77,7 @@ Finding finding_for(const Leak& leak, const History& history) {
   }
   for (const ProcessId process : leak.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
-  if (leak.holder && finding.explanation.blames_holder) {
-    finding.holder = leak.holder->text;
-    finding.holder_detail = detail_of(*leak.holder);
-  }
+  name_holder(leak, finding);
   if (leak.suspect.is_pool)
     finding.explanation.evidence += " The line is only the one that enlarged the library's pool.";
   if (leak.passes)

@@ -1,10 +1,15 @@
 // Growth that shows in the ledger and on no line. Without this, a blind spot would read as health.
 
+#include <fmt/format.h>
+#include <algorithm>
+
 #include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "analyze/checks/checks.h"
+#include "analyze/frameworks/framework.h"
+#include "analyze/holder_paths.h"
 
 namespace memwhy {
 namespace {
@@ -38,12 +43,31 @@ const std::array<Remainder, 3>& remainders() {
   return all;
 }
 
-Explanation seen_from_outside() {
+Explanation seen_from_outside(const Evidence& evidence) {
+  Remark remark{
+      "It was not watched for long enough to name a holder.",
+      "Watch it for longer: that takes two walks of its objects, a second or more apart."};
+  const auto last = std::ranges::find_if(evidence.searches.rbegin(), evidence.searches.rend(),
+                                         &Search::is_census);
+  if (last != evidence.searches.rend()) {
+    constexpr char kRun[] =
+        "Start the job with `memwhy run`, which names the line, and tells a leak from freed "
+        "memory.";
+    const Process& process = evidence.processes[last->process];
+    if (const auto blind_spot = runtime_of(process).blind_spot(process)) {
+      remark = {fmt::format("memwhy cannot say more, as {}.", *blind_spot),
+                "Run the job once on a version that memwhy reads."};
+    } else if (const auto reason = why_incomplete(last->outcome)) {
+      remark = {fmt::format("Its holder is not known, as {}.", *reason), kRun};
+    } else if (std::ranges::count(evidence.searches, last->process, &Search::process) > 1) {
+      remark = {
+          "No one of Python's objects was seen to grow with it. It may be in native code or a "
+          "library's own pool, or be freed memory that malloc keeps.",
+          kRun};
+    }
+  }
   return {cause::kUnknown, Variant("from-outside"), "in the job's own memory",
-          "Private memory keeps growing. From outside, a leak looks the same as freed memory that "
-          "malloc keeps.",
-          "Start the job with `memwhy run`, which tells which it is, and names the line and the "
-          "holder."};
+          "Private memory keeps growing. " + remark.evidence, remark.advice};
 }
 
 // A large library can go on importing long after the first pause.
@@ -64,7 +88,7 @@ Bytes imported_arenas(const History& history, ProcessId process, const Growth& g
 void check_remainder(const History& history, Findings& findings, Dismissals& dismissed) {
   for (const auto& [part, subject, explanation] : remainders()) {
     const bool is_unprobed = part == Part::kUnexplained && history.evidence.run.from_outside;
-    Finding finding{.explanation = is_unprobed ? seen_from_outside() : explanation};
+    Finding finding{.explanation = is_unprobed ? seen_from_outside(history.evidence) : explanation};
     Dismissal dismissal{subject};
     for (const ProcessId process : history.measured()) {
       const int pid = history.evidence.processes[process].pid;

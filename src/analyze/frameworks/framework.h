@@ -43,6 +43,8 @@ class Framework {
   [[nodiscard]] virtual bool is_value(const Hop& /*object*/) const { return false; }
   // A value that keeps callbacks in a dict further on.
   [[nodiscard]] virtual bool has_hooks(const Hop& /*object*/) const { return false; }
+  // A container whose items the cycle collector does not see.
+  [[nodiscard]] virtual bool hides_cycles(const Hop& /*object*/) const { return false; }
   [[nodiscard]] virtual bool is_queue(const Hop& /*object*/) const { return false; }
   // Whether it is known to gather memory, even if no two searches have shown that.
   [[nodiscard]] virtual bool accumulates(const Holder& /*holder*/) const { return false; }

@@ -16,6 +16,15 @@ std::string readable_symbol(const char* symbol) {
   return name;
 }
 
+std::string readable_variable(const char* symbol) {
+  constexpr std::string_view kHash = "::h0123456789abcdef";
+  const std::string_view text = symbol;
+  std::string name = readable_symbol(std::string(text.substr(0, text.find('.'))).c_str());
+  if (name.size() > kHash.size() && name.rfind("::h") == name.size() - kHash.size())
+    name.resize(name.size() - kHash.size());
+  return name;
+}
+
 std::string shorten_function(std::string_view demangled) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   std::string name;

@@ -12,14 +12,6 @@ namespace {
 
 constexpr std::string_view kDeleted = " (deleted)";
 
-// map_files reaches a deleted file, but needs privilege. The path is as the process sees it.
-Descriptor open_mapped_file(int pid, const proc::Mapping& mapping) {
-  Descriptor file = open_regular_file(
-      proc::path(pid, fmt::format("map_files/{:x}-{:x}", mapping.begin, mapping.end)));
-  if (!file) file = open_regular_file(proc::path(pid, "root" + mapping.path));
-  return file;
-}
-
 }  // namespace
 
 StackId StackStore::push(StackId caller, const Frame& frame) {

@@ -26,15 +26,6 @@ StackId StackTranslator::translate(uint32_t node) {
   return stack;
 }
 
-std::vector<uint32_t> StackTranslator::nodes_of(const std::set<StackId>& stacks) const {
-  std::vector<uint32_t> nodes;
-  for (const auto& [node, stack] : stacks_) {
-    if (stacks.contains(stack)) nodes.push_back(node);
-  }
-  std::ranges::sort(nodes);
-  return nodes;
-}
-
 StackId StackTranslator::push(StackId caller, uint64_t frame) {
   if ((frame & protocol::kPythonFrame) != 0) {
     const auto [entry, added] = python_frames_.try_emplace(frame);

@@ -34,9 +34,6 @@ class StackTranslator {
   // The empty stack for a number that makes no sense.
   StackId translate(uint32_t node);
 
-  // The process's own numbers for these stacks, in order.
-  [[nodiscard]] std::vector<uint32_t> nodes_of(const std::set<StackId>& stacks) const;
-
  private:
   StackId push(StackId caller, uint64_t frame);
   uint32_t python_frame(uint64_t frame);

@@ -1,6 +1,7 @@
 #include "collect/symbols/untrusted_file.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -29,6 +30,14 @@ Descriptor open_regular_file(const std::string& path) {
   return {};
 }
 
+// map_files reaches a deleted file, but needs privilege. The path is as the process sees it.
+Descriptor open_mapped_file(int pid, const proc::Mapping& mapping) {
+  Descriptor file = open_regular_file(
+      proc::path(pid, fmt::format("map_files/{:x}-{:x}", mapping.begin, mapping.end)));
+  if (!file) file = open_regular_file(proc::path(pid, "root" + mapping.path));
+  return file;
+}
+
 ElfHandle open_elf(const Descriptor& file) {
   elf_version(EV_CURRENT);
   ElfHandle elf(file ? elf_begin(file.get(), ELF_C_READ_MMAP, nullptr) : nullptr, elf_end);
@@ -40,16 +49,13 @@ TruncationGuard::TruncationGuard() {
   struct sigaction action {};
   action.sa_sigaction = replace_with_zeros;
   action.sa_flags = SA_SIGINFO;
-  sigaction(SIGBUS, &action, &previous_action_);
+  sigaction(SIGBUS, &action, nullptr);  // It stays, as another thread may have a guard too.
   sigset_t only;  // The recorder blocks all signals, and a blocked fault kills.
   sigemptyset(&only);
   sigaddset(&only, SIGBUS);
   sigprocmask(SIG_UNBLOCK, &only, &previous_mask_);
 }
 
-TruncationGuard::~TruncationGuard() {
-  sigprocmask(SIG_SETMASK, &previous_mask_, nullptr);
-  sigaction(SIGBUS, &previous_action_, nullptr);
-}
+TruncationGuard::~TruncationGuard() { sigprocmask(SIG_SETMASK, &previous_mask_, nullptr); }
 
 }  // namespace memwhy

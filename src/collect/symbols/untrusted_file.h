@@ -8,6 +8,7 @@
 #include <string>
 
 #include "collect/descriptor.h"
+#include "collect/proc.h"
 
 namespace memwhy {
 
@@ -15,6 +16,8 @@ using ElfHandle = std::unique_ptr<Elf, decltype(&elf_end)>;
 
 // Closed unless `path` is a regular file. It does not wait, as a plain open of a FIFO would.
 Descriptor open_regular_file(const std::string& path);
+
+Descriptor open_mapped_file(int pid, const proc::Mapping& mapping);
 
 // Null unless `file` is ELF.
 ElfHandle open_elf(const Descriptor& file);
@@ -29,7 +32,6 @@ class TruncationGuard {
   TruncationGuard& operator=(const TruncationGuard&) = delete;
 
  private:
-  struct sigaction previous_action_ {};
   sigset_t previous_mask_{};
 };
 

@@ -12,13 +12,9 @@ inline constexpr char kDotnetProfiler[] = "libmemwhy_dotnet.so";
 // The folder for the names of compiled methods. The probe makes ours once it sees a runtime.
 inline constexpr char kPerfMapFolderVariable[] = "DOTNET_PerfMapJitDumpPath";
 inline constexpr char kPerfMapFolderPrefix[] = "/memwhy-dotnet-";
-inline constexpr char kScanEntry[] = "memwhy_scan";  // In the agent.
 
 // The hook keeps so many objects alive, each by another kind of root, for a scan to check itself.
 inline constexpr int kMarkers = 4;
-// The two hops in a scan's answer.
-inline constexpr uint32_t kDeadObjects = 0;
-inline constexpr uint32_t kLiveObjects = 1;
 
 // Address space that the runtime has set aside for its heaps. It is free if `size` is 0.
 struct Reservation {
@@ -34,7 +30,9 @@ struct DotnetTables {
   Reservation reservations[kMaxReservations];
   std::atomic<uint32_t> handle_segment_count;  // More than fit, if some are missing.
   std::atomic<uint64_t> handle_segments[kMaxHandleSegments];
+  std::atomic<uint64_t> marker_type;
   std::atomic<uint64_t> collections;
+  std::atomic<uint64_t> looks;    // How often the hook has counted those.
   std::atomic<uint64_t> tensors;  // TorchSharp's count, plus one. 0 without TorchSharp.
 };
 

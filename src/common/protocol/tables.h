@@ -9,12 +9,11 @@
 
 #include "common/protocol/devices.h"
 #include "common/protocol/dotnet.h"
-#include "common/protocol/search.h"
 
 namespace memwhy::protocol {
 
 inline constexpr uint64_t kMagic = 0x7968776d656d;  // "memwhy"
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 // Names the abstract socket to which each process image sends its tables.
 inline constexpr char kSocketVariable[] = "MEMWHY_SOCKET";
@@ -59,6 +58,7 @@ enum ProcessFlag : uint32_t {
   kSanitized = 1 << 9,
   kLockAbandoned = 1 << 10,
   kRecorderGone = 1 << 11,
+  kFreeThreaded = 1 << 12,  // A Python with no GIL.
 };
 // With any of these, the probe only passes calls on.
 inline constexpr uint32_t kProbeIsOff = kOtherLibc | kSanitized | kLockAbandoned | kRecorderGone;
@@ -158,7 +158,6 @@ struct Control {
   std::atomic<uint32_t> sample_small_objects;
   std::atomic<int32_t> fine_samples;  // So many more are taken at a sixteenth of the interval.
   std::atomic<int32_t> recorder_pid;  // 0 if the process could not see it by that number.
-  SearchRequest search;
 };
 
 struct Tables {
@@ -169,7 +168,6 @@ struct Tables {
   StackNode stacks[kMaxStackNodes];
   PythonLine lines[kMaxPythonLines];
   char text[kMaxTextBytes];
-  SearchResult search;
   DeviceTables devices;
   DotnetTables dotnet;
 };

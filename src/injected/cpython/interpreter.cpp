@@ -35,8 +35,6 @@ Interpreter look_up() {
   python.code_type = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, "PyCode_Type"));
 
   const bool bound = bind(python.this_thread, "PyGILState_GetThisThreadState") &&
-                     (bind(python.running_thread, "PyThreadState_GetUnchecked") ||
-                      bind(python.running_thread, "_PyThreadState_UncheckedGet")) &&
                      bind(python.main_interpreter, "PyInterpreterState_Main") &&
                      bind(python.add_pending_call, "_PyEval_AddPendingCall") &&
                      bind(python.is_initialized, "Py_IsInitialized") &&
@@ -47,11 +45,11 @@ Interpreter look_up() {
   // Py_TRACE_REFS builds, up to 3.12.
   const bool objects_have_extra_fields =
       python.version < 0x030d0000 && dlsym(RTLD_DEFAULT, "_Py_ForgetReference") != nullptr;
-  const Layout* layout = layout_for(static_cast<int>(python.version >> 16 & 0xff));
-  if (bound && python.version >> 24 == 3 && layout != nullptr && !objects_have_extra_fields &&
-      matches_debug_offsets(*layout, dlsym(RTLD_DEFAULT, "_PyRuntime"))) {
-    python.layout = layout;
-  }
+  const auto* runtime = static_cast<const DebugOffsets*>(dlsym(RTLD_DEFAULT, "_PyRuntime"));
+  if (runtime == nullptr) return python;
+  python.is_free_threaded = is_free_threaded(*runtime);
+  if (bound && python.version >> 24 == 3 && !objects_have_extra_fields)
+    python.layout = layout_for(static_cast<int>(python.version >> 16 & 0xff), *runtime);
   return python;
 }
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "injected/cpython/layout.h"
+#include "common/cpython/layout.h"
 
 namespace memwhy::cpython {
 
@@ -21,15 +21,15 @@ inline constexpr int kMemoryDomain = 1;
 inline constexpr int kObjectDomain = 2;
 
 struct Interpreter {
-  uint32_t version = 0;            // As PY_VERSION_HEX. 0 if the process has no Python.
-  const Layout* layout = nullptr;  // Null if we cannot read this version or build.
-  uintptr_t begin = 0;             // The executable or library that holds it.
+  uint32_t version = 0;  // As PY_VERSION_HEX. 0 if the process has no Python.
+  bool is_free_threaded = false;
+  std::optional<Layout> layout;  // Empty if we cannot read this version or build.
+  uintptr_t begin = 0;           // The executable or library that holds it.
   uintptr_t end = 0;
   uintptr_t code_type = 0;
 
   // These only read a variable, so they are safe without the GIL and inside malloc.
   void* (*this_thread)() = nullptr;
-  void* (*running_thread)() = nullptr;  // Up to 3.11, the one that has the GIL.
   void* (*main_interpreter)() = nullptr;
   int (*is_initialized)() = nullptr;
   int (*is_finalizing)() = nullptr;
@@ -42,7 +42,7 @@ struct Interpreter {
 
   [[nodiscard]] bool contains(uintptr_t address) const { return begin <= address && address < end; }
   [[nodiscard]] bool is_running() const {
-    return layout != nullptr && is_initialized() != 0 && is_finalizing() == 0;
+    return layout && is_initialized() != 0 && is_finalizing() == 0;
   }
 };
 

@@ -24,12 +24,14 @@ internal static class StartupHook
         {
             var tensors = new TensorCount();
             Pressure? pressure = Pressure.IfWanted(tensors);
-            Searches? searches = Searches.IfProbed();
-            while (searches != null || pressure != null)
+            Reports? reports = Reports.IfProbed();
+            var onStack = new Reports.Marker();
+            while (reports != null || pressure != null)
             {
-                searches?.Poll(tensors.Read());
+                reports?.Send(tensors.Read());
                 bool isBusy = pressure?.Relieve() ?? false;
                 Thread.Sleep(isBusy ? 5 : 40);
+                GC.KeepAlive(onStack);
             }
         }
         catch (Exception)

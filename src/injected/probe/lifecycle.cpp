@@ -17,10 +17,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <span>
 
 #include "common/protocol/heap.h"
 #include "injected/interpose/host.h"
-#include "injected/probe/agent_thread.h"
 #include "injected/probe/next.h"
 #include "injected/probe/state.h"
 
@@ -46,7 +46,7 @@ bool is_trusted(int connection) {
 }
 
 // Raw system calls throughout: libc's wrappers are cancellation points, and malloc is not one.
-bool send_to_recorder(int descriptor) {
+bool send_to_recorder(std::span<const int> descriptors) {
   const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
   if (connection < 0) return false;
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
@@ -55,13 +55,13 @@ bool send_to_recorder(int descriptor) {
 
   char byte = 0;
   iovec payload{&byte, 1};
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {};
+  alignas(cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))] = {};
   const msghdr message{nullptr, 0, &payload, 1, control, sizeof control, 0};
   cmsghdr* rights = CMSG_FIRSTHDR(&message);
-  rights->cmsg_len = CMSG_LEN(sizeof descriptor);
+  rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
-  std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
+  std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
 
   const size_t address_size = offsetof(sockaddr_un, sun_path) + 1 + length;
   const bool sent = syscall(SYS_connect, connection, &address, address_size) == 0 &&
@@ -106,10 +106,15 @@ Tables* attach() {
     header.stack_nodes_used = 1;
     header.pid = getpid();
     syscall(SYS_prctl, PR_GET_NAME, header.name);
-    if (!send_to_recorder(descriptor)) {
+    // Under Yama, only the process itself and its ancestors may open this.
+    const int memory =
+        static_cast<int>(syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC));
+    const int both[] = {descriptor, memory};
+    if (!send_to_recorder({both, memory < 0 ? 1U : 2U})) {
       syscall(SYS_munmap, tables, sizeof(Tables));
       tables = nullptr;
     }
+    if (memory >= 0) syscall(SYS_close, memory);
   }
   syscall(SYS_close, descriptor);
   g_program.watched = tables != nullptr;
@@ -153,9 +158,9 @@ uint32_t find_flags() {
   if (g_program.allocator.begin != g_program.libc.begin) flags |= protocol::kOtherAllocator;
   if (g_publish_heap_cache != nullptr) flags |= protocol::kOnOurHeap;
   if (g_program.allocator.contains(first("_Znwm"))) flags |= protocol::kNewBypassesProbe;
-  if (g_program.python.version != 0 && g_program.python.layout == nullptr) {
+  if (g_program.python.version != 0 && !g_program.python.layout)
     flags |= protocol::kUnknownInterpreter;
-  }
+  if (g_program.python.is_free_threaded) flags |= protocol::kFreeThreaded;
   dlerror();
   return flags;
 }
@@ -189,7 +194,7 @@ void stand_aside() {
 
   madvise(&g_image, sizeof g_image, MADV_WIPEONFORK);
   madvise(&g_image, sizeof g_image, MADV_NOHUGEPAGE);  // It is sparse.
-  interpose::register_fork_handlers(hold_off_loading, allow_loading, after_fork_in_child);
+  interpose::register_fork_handlers(nullptr, nullptr, after_fork_in_child);
   g_program.wants_import_hook = std::getenv(protocol::kNoStepsVariable) == nullptr;
   g_program.watched = true;
   current_tables();

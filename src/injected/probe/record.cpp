@@ -1,7 +1,7 @@
 #include "injected/probe/record.h"
 
+#include "injected/probe/integrations/import_hook.h"
 #include "injected/probe/lifecycle.h"
-#include "injected/probe/safe_point.h"
 #include "injected/probe/stacks/capture.h"
 #include "injected/probe/state.h"
 
@@ -20,7 +20,7 @@ double choose(Sampler& sampler, size_t size) {
   if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
   const double probability =
       sampler.decide(size, tables->header.interval / (tables->control.fine_samples > 0 ? 16 : 1));
-  follow_requests(*tables);
+  request_import_hook();
   return probability;
 }
 
@@ -63,7 +63,7 @@ Freeing::~Freeing() {
   if (slot_ == 0) return;
   const InProbe in_probe;
   g_image.samples.release(*tables_, slot_);
-  if (g_program.python.layout != nullptr && g_program.python.is_finalizing() != 0) {
+  if (g_program.python.layout && g_program.python.is_finalizing() != 0) {
     mark_teardown(*tables_);
   }
 }

@@ -20,8 +20,8 @@ double next_uniform(uint64_t& state);
 // All zeros is a valid state, so a thread's sampler needs no constructor.
 class Sampler {
  public:
-  // The slow path also looks for the supervisor's requests. A job that grows in a library's own
-  // pool may malloc so little that it takes no sample for minutes.
+  // The slow path also asks for the import hook, and notices a change of interval. A job that
+  // mallocs little may take no sample for minutes.
   static constexpr uint64_t kLongestSkip = 8 << 10;
 
   // The hooks' whole cost, nearly always. If it is false, call `decide` with the same size.
@@ -36,9 +36,6 @@ class Sampler {
 
   // The chance with which this block was chosen, or 0 if it was not.
   double decide(size_t size, uint64_t interval);
-
-  // `skips` is false for the next block, whose chance stays the same.
-  void look_at_next() { reserve_ += std::exchange(countdown_, 0); }
 
   // For a probe that is off. A forked child, whose probe may be on, starts with a new sampler.
   void skip_all() { countdown_ = UINT64_MAX; }

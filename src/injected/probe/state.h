@@ -47,11 +47,8 @@ struct alignas(kPageSize) Image {
   StackTable stacks;
   std::atomic<protocol::Tables*> tables;
   std::atomic<bool> attach_tried;
-  std::atomic<uint32_t> search_serial;
   std::atomic<bool> is_call_pending;
   SpinLock marking;
-  std::atomic<int> loading_agent;
-  std::atomic<int> forks_under_way;
   std::atomic<uintptr_t> busiest_python_thread;
   std::atomic<uintptr_t> first_python_thread;
   Throttle device_samples;

@@ -68,10 +68,23 @@ void choose_attempt(const std::vector<Run>& runs, std::optional<int> wanted, Evi
   evidence.later_attempts.assign(chosen + 1, runs.end());
 }
 
+// What stands in for the columns that format 1 lacks. Its searches ran inside the job, followed one
+// path to each block, and could stop early.
+std::string_view columns_since_format_1(std::string_view table) {
+  if (table == tables::Searches::kName) return ", pause AS work, 0 AS is_census, 0 AS is_exact";
+  if (table == tables::Hops::kName) return ", 1 AS count";
+  return table == tables::Targets::kName ? ", -1 AS dominators, NULL AS other_step" : "";
+}
+
 // In the order of the table's key.
 template <typename Table>
 Statement rows_of(const Database& database, const Evidence& evidence) {
-  return database.prepare(sql::select<Table>() + " WHERE attempt = ?").within(evidence.run.attempt);
+  const std::string source =
+      database.number("PRAGMA user_version") == 1
+          ? fmt::format("(SELECT *{} FROM {})", columns_since_format_1(Table::kName), Table::kName)
+          : std::string(Table::kName);
+  return database.prepare(sql::select<Table>(source) + " WHERE attempt = ?")
+      .within(evidence.run.attempt);
 }
 
 void read_processes(const Database& database, Evidence& evidence) {
@@ -178,13 +191,14 @@ void read_searches(const Database& database, Evidence& evidence) {
   for (Statement query = rows_of<tables::Searches>(database, evidence); query.next();) {
     Search& search = append(query, evidence.searches);
     sql::read<tables::Searches>(query, search);
-    require(search.process < evidence.processes.size() && are_times(search.time, search.pause));
+    require(search.process < evidence.processes.size() && are_times(search.time, search.work));
   }
   for (Statement query = rows_of<tables::Hops>(database, evidence); query.next();) {
     std::vector<Hop>& hops = search_of(query, evidence.searches).hops;
     Hop& hop = append(query, hops);
     sql::read<tables::Hops>(query, hop);
-    require((!hop.parent || *hop.parent < hops.size() - 1) && are_sizes(hop.length.value_or(0)));
+    require((!hop.parent || *hop.parent < hops.size() - 1) &&
+            are_sizes(hop.length.value_or(0), hop.count));
   }
   for (Statement query = rows_of<tables::Targets>(database, evidence); query.next();) {
     Search& search = search_of(query, evidence.searches);
@@ -192,6 +206,7 @@ void read_searches(const Database& database, Evidence& evidence) {
     sql::read<tables::Targets>(query, target);
     require(target.stack < evidence.stacks.size() &&
             (!target.hop || *target.hop < search.hops.size()) &&
+            (!target.other_hop || *target.other_hop < search.hops.size()) &&
             are_sizes(target.size, target.weight, target.viewed));
   }
 }

@@ -62,9 +62,9 @@ std::string create() {
 }
 
 template <typename Table>
-std::string select() {
+std::string select(std::string_view source = Table::kName) {
   const Columns columns = columns_of<Table>();
-  return fmt::format("SELECT {} FROM {}", fmt::join(columns.names, ", "), Table::kName);
+  return fmt::format("SELECT {} FROM {}", fmt::join(columns.names, ", "), source);
 }
 
 template <typename Table>

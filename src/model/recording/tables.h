@@ -186,10 +186,12 @@ struct Searches {
   static void columns(auto&& column, auto& row) {
     column("process", row.process);
     column("time", row.time);
-    column("pause", row.pause);
+    column("work", row.work);
     column("outcome", row.outcome);
     column("collector_enabled", row.collector_enabled);
     column("objects_visited", row.objects_visited);
+    column("is_census", row.is_census);
+    column("is_exact", row.is_exact);
   }
 };
 
@@ -204,6 +206,7 @@ struct Hops {
     column("label", row.label);
     column("type", row.type);
     column("length", row.length);
+    column("count", row.count);
   }
 };
 
@@ -218,6 +221,8 @@ struct Targets {
     column("size", row.size);
     column("weight", row.weight);
     column("viewed", row.viewed);
+    column("dominators", row.dominators);
+    column("other_step", row.other_hop);
   }
 };
 

@@ -1,4 +1,4 @@
-// Flame graphs of the growth and of the peak. Each box is a button.
+// Flame graphs of the growth, the peak and the holders. Each box is a button.
 
 // Folded, each run of library frames is one box, which remembers the names in it for the search.
 function treeOf(rows, folds) {
@@ -33,7 +33,10 @@ function bytesMatching(rows, matches) {
 function showFlames() {
   const ROW = 22;
   const flame = byId("flame");
-  let view = data.growth[0][1] > 0 ? "growth" : "peak";
+  const VIEWS = ["growth", "peak", "holders"];
+  const hasBytes = (name) => data[name][0]?.[1] > 0;
+  let view = VIEWS.find(hasBytes) ?? "peak";
+  byId("show-holders").hidden = !hasBytes("holders");
   let tree;
 
   function addBox(node, left, width, depth, matches) {
@@ -88,12 +91,12 @@ function showFlames() {
   }
 
   function rebuild() {
-    for (const name of ["growth", "peak"]) byId(`show-${name}`).setAttribute("aria-pressed", name === view);
+    for (const name of VIEWS) byId(`show-${name}`).setAttribute("aria-pressed", name === view);
     tree = treeOf(data[view], !byId("libraries").checked);
     draw(tree);
   }
 
-  for (const name of ["growth", "peak"]) {
+  for (const name of VIEWS) {
     byId(`show-${name}`).onclick = () => {
       view = name;
       rebuild();

@@ -9,10 +9,7 @@ void send_requests(const Requests& requests, Recorder& recorder) {
   for (const ProcessId process : requests.sample_finely) {
     if (ProbeLink* link = recorder.link_to(process)) link->sample_finely();
   }
-  for (const auto& [process, order] : requests.searches) {
-    ProbeLink* link = recorder.link_to(process);
-    if (link != nullptr && !link->is_searching()) link->request_search(order);
-  }
+  if (requests.search) recorder.start_search(*requests.search);
 }
 
 }  // namespace memwhy

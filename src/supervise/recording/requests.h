@@ -6,7 +6,7 @@
 
 namespace memwhy {
 
-// It skips a process that has ended or has no probe, and a search of one that is still searching.
+// It skips a process that has ended or has no probe.
 void send_requests(const Requests& requests, Recorder& recorder);
 
 }  // namespace memwhy

@@ -82,8 +82,9 @@ void check_managed_heap(const History& history, ProcessId process, Findings& fin
 void check_dotnet(const History& history, Findings& findings, Dismissals& dismissed) {
   Dismissal garbage{".NET objects that were not disposed"};
   Dismissal heap{".NET's managed heap"};
-  for (const Search& search : history.evidence.searches)
-    check_garbage(history, search, findings, garbage);
+  for (const Search& search : history.evidence.searches) {
+    if (!search.is_census) check_garbage(history, search, findings, garbage);
+  }
   for (const ProcessId process : history.measured()) {
     if (history.evidence.processes[process].runs_dotnet())
       check_managed_heap(history, process, findings, heap);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "analyze/causes/rule.h"
+#include "analyze/frameworks/framework.h"
 
 namespace memwhy {
 namespace {
@@ -10,6 +11,18 @@ constexpr Cause kAwaitingGc("awaiting-gc", Cause::Use::kWaste);
 std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("only garbage leads to it", leak.is_rooted_in(Link::kGarbage)))
     return std::nullopt;
+  const std::vector<uint32_t> cycle = leak.holder->paths->path_to(leak.holder->hop);
+  const auto is_array = [&](uint32_t at) {
+    return any_framework(&Framework::hides_cycles, leak.holder->paths->search.hops[at]);
+  };
+  if (conditions.holds("the collector cannot see the cycle",
+                       std::ranges::any_of(cycle, is_array))) {
+    return Explanation{
+        kAwaitingGc, Variant("hidden-cycles"), "in garbage that is never collected",
+        "Nothing can reach these objects, but they refer to each other through an array "
+        "of objects, which the cycle collector cannot see into.",
+        "Break the cycle: clear that reference when done, or use a list for the array."};
+  }
   const bool enabled = leak.holder->paths->search.collector_enabled;
   return Explanation{
       kAwaitingGc, Variant("cycles"), "in garbage that awaits the collector",

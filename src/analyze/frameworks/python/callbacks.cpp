@@ -36,8 +36,13 @@ std::optional<Explanation> in_a_container(const Leak& leak, Conditions& conditio
 }
 
 std::optional<Explanation> in_native_code(const Leak& leak, Conditions& conditions) {
-  if (!is_many_objects_of_native_code(leak, conditions) ||
-      !conditions.holds("they are callable", is_callable(leak.holder->root())))
+  if (!has_holder(leak, conditions)) return std::nullopt;
+  const auto is_kept_by_native_code = [&](const Hop& hop) {
+    const Hop& before = hop.parent ? leak.holder->paths->search.hops[*hop.parent] : hop;
+    return is_callable(hop) && (before.link == Link::kNative || hop.link == Link::kOutside);
+  };
+  if (!(leak.is_rooted_in(Link::kVariable) || is_many_objects_of_native_code(leak, conditions)) ||
+      !is_mostly_through(leak, conditions, "share behind callables", is_kept_by_native_code))
     return std::nullopt;
   return Explanation{cause::kHeld, kCallbacks, "kept by callbacks",
                      "Native code keeps more and more callbacks, and each keeps its object or "

@@ -8,6 +8,10 @@
 namespace memwhy {
 namespace {
 
+std::string why_unreadable(const Process& process) {
+  return unreadable_python(process.python_version, (process.flags & protocol::kFreeThreaded) != 0);
+}
+
 class Python final : public Runtime {
  public:
   [[nodiscard]] std::string_view name() const override { return "Python"; }
@@ -39,10 +43,15 @@ class Python final : public Runtime {
 
   [[nodiscard]] std::optional<std::string> blind_spot(const Process& process) const override {
     if ((process.flags & protocol::kUnknownInterpreter) == 0) return std::nullopt;
-    return fmt::format(
-        "memwhy does not know this Python ({}.{}; it reads 3.10 to 3.14 with the GIL), so stacks "
-        "are native only",
-        process.python_version >> 24, process.python_version >> 16 & 0xff);
+    return why_unreadable(process) +
+           ", so its stacks have no Python lines, and nothing has a holder";
+  }
+
+  [[nodiscard]] std::optional<Remark> on_unknown_holder(const Leak& leak) const override {
+    if ((leak.process().flags & protocol::kUnknownInterpreter) == 0) return std::nullopt;
+    return Remark{
+        fmt::format("Their line and holder are not known, as {}.", why_unreadable(leak.process())),
+        "Run the job once on a Python that memwhy reads."};
   }
 
   [[nodiscard]] std::optional<Remark> on_copy_on_write() const override {
@@ -54,6 +63,12 @@ class Python final : public Runtime {
 };
 
 }  // namespace
+
+std::string unreadable_python(uint32_t version, bool is_free_threaded) {
+  return fmt::format("it runs {}Python {}.{}, and memwhy reads 3.10 to 3.15 with the GIL",
+                     is_free_threaded ? "a free-threaded " : "", version >> 24,
+                     version >> 16 & 0xff);
+}
 
 const Runtime& python_runtime() {
   static const Python instance;

@@ -8,10 +8,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <span>
 #include <string_view>
 
-#include "injected/probe/agent_thread.h"
 #include "injected/probe/lifecycle.h"
 #include "injected/probe/next.h"
 #include "injected/probe/state.h"
@@ -20,7 +18,6 @@ namespace memwhy::probe {
 namespace {
 
 using protocol::Reservation;
-using protocol::SearchOutcome;
 using protocol::Tables;
 
 constexpr size_t kLeastReservation = 8 << 20;
@@ -88,43 +85,16 @@ void forget_dotnet_heap(const void* address, size_t size) {
   }
 }
 
-// The hook calls it several times a second. `tensors` is negative without TorchSharp. It returns 1
-// if a search is wanted, and then the two functions below must follow.
-MEMWHY_HOOK int memwhy_dotnet_poll(int64_t collections, int64_t tensors) {
+// The hook calls it several times a second. `tensors` is negative without TorchSharp.
+MEMWHY_HOOK void memwhy_dotnet_report(int64_t collections, int64_t tensors, uintptr_t marker_type) {
   const InProbe in_probe;
   Tables* tables = current_tables();
-  if (tables == nullptr) return 0;
+  if (tables == nullptr) return;
   tables->header.flags |= protocol::kRunsDotnet | protocol::kHasDotnetHook;
-  tables->dotnet.collections = collections;
+  tables->dotnet.marker_type = marker_type;
   tables->dotnet.tensors = tensors + 1;
-  const uint32_t serial = tables->control.search.serial;
-  return g_image.search_serial.exchange(serial) != serial ? 1 : 0;
-}
-
-MEMWHY_HOOK void memwhy_dotnet_scan(uintptr_t marker_type) {
-  const InProbe in_probe;
-  Tables* tables = g_image.tables;
-  if (tables == nullptr) return;
-  protocol::SearchResult& result = tables->search;
-  result.outcome = SearchOutcome::kFailed;
-  result.target_count = result.hop_count = 0;
-  using Scan = void(Tables&, uintptr_t marker_type);
-  if (auto* scan = reinterpret_cast<Scan*>(agents_entry(protocol::kScanEntry)))
-    scan(*tables, marker_type);
-}
-
-// If the job collected during the scan, what was found live is so, but more may be.
-MEMWHY_HOOK void memwhy_dotnet_answer(int objects_may_have_moved) {
-  Tables* tables = g_image.tables;
-  if (tables == nullptr) return;
-  protocol::SearchResult& result = tables->search;
-  if (objects_may_have_moved != 0) {
-    result.outcome = std::max(result.outcome, SearchOutcome::kOutOfTime);
-    for (protocol::Target& target : std::span(result.targets, result.target_count)) {
-      if (target.hop == protocol::kDeadObjects) target.hop = protocol::kNoHop;
-    }
-  }
-  result.serial.store(g_image.search_serial, std::memory_order_release);
+  tables->dotnet.collections = collections;
+  ++tables->dotnet.looks;
 }
 
 }  // namespace memwhy::probe

@@ -69,8 +69,6 @@ Object open_code(Object path, void* /*unused*/) {
   return file;
 }
 
-}  // namespace
-
 void install_import_hook() {
   if (!g_program.wants_import_hook.exchange(false)) return;
   const bool is_bound =
@@ -84,6 +82,25 @@ void install_import_hook() {
       find(g_api.exception, "PyExc_Exception");
   // A program that embeds Python may have set the one hook that there is.
   if (is_bound && g_api.set_open_code_hook(open_code, nullptr) != 0) g_api.clear_error();
+}
+
+int at_pending_call(void* /*unused*/) {
+  const InProbe in_probe;
+  g_image.is_call_pending = false;
+  install_import_hook();
+  return 0;
+}
+
+}  // namespace
+
+void request_import_hook() {
+  const cpython::Interpreter& python = g_program.python;
+  if (!g_program.wants_import_hook || !python.is_running()) return;
+  // The queue is short, and the job may need it too.
+  if (!g_image.is_call_pending.exchange(true) &&
+      python.add_pending_call(python.main_interpreter(), at_pending_call, nullptr, 0) != 0) {
+    g_image.is_call_pending = false;
+  }
 }
 
 }  // namespace memwhy::probe

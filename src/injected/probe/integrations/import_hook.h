@@ -4,7 +4,8 @@
 
 namespace memwhy::probe {
 
-// Only the first call does anything. It needs the GIL, and a safe point.
-void install_import_hook();
+// Has the interpreter install the hook at its next safe point, if that is still wanted. malloc's
+// caller may hold any lock, so nothing more is done here.
+void request_import_hook();
 
 }  // namespace memwhy::probe

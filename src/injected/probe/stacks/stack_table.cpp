@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "common/cpython/text.h"
 #include "injected/cpython/line_table.h"
-#include "injected/cpython/text.h"
 
 namespace memwhy::probe {
 namespace {

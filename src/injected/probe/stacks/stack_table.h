@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "common/cpython/layout.h"
 #include "common/protocol/tables.h"
-#include "injected/cpython/layout.h"
 #include "injected/probe/spin_lock.h"
 #include "injected/probe/stacks/python_stack.h"
 #include "injected/probe/stacks/safe_memory.h"

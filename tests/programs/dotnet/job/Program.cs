@@ -28,6 +28,8 @@ Action<int> work = args[0] switch
     "listed_and_collected" => _ => { kept.Add(Model.Forward(2 * MiB)); GC.Collect(); },
     "weakly_listed" => _ => kept.Add(new WeakReference(Model.Forward(2 * MiB))),
     "in_dead_lists" => _ => GC.KeepAlive(new List<object> { Model.Forward(2 * MiB) }),
+    "partly_listed" => step => { var made = Model.Forward(2 * MiB); if (step % 3 == 0) kept.Add(made); },
+    "chained" => _ => { Roots.Total = Roots.Total.Add(2 * MiB); Roots.Total = Roots.Total.Move(); },
     "lost" => _ => GC.SuppressFinalize(Model.Forward(2 * MiB)),
     "collected" => step => { Model.Forward(2 * MiB); if (step % 60 == 59) GC.Collect(); },
     "managed" => _ => Repeat(256, () => kept.Add(new string('x', 4096))),
@@ -54,6 +56,7 @@ static void Repeat(int times, Action action)
 
 static class Roots
 {
+    public static Chain Total = new(0);
     public static readonly List<object> InStatic = [];
     [ThreadStatic] public static List<object> InThreadStatic;
     public static readonly ConditionalWeakTable<object, object> Table = [];
@@ -62,6 +65,31 @@ static class Roots
     {
         await Task.Delay(TimeSpan.FromHours(1));
         GC.KeepAlive(kept);
+    }
+}
+
+// As a running total: each link owns the one before it, in native memory alone.
+sealed unsafe class Chain(IntPtr head)
+{
+    ~Chain() => head = 0;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    public Chain Add(int bytes)
+    {
+        var link = (IntPtr*)NativeMemory.AllocZeroed(32);
+        (link[0], link[1]) = (head, (IntPtr)NativeMemory.Alloc((nuint)bytes));
+        NativeMemory.Fill((void*)link[1], (nuint)bytes, 1);
+        head = (IntPtr)link;
+        return this;
+    }
+
+    // The old wrapper is disposed.
+    public Chain Move()
+    {
+        var next = new Chain(head);
+        head = 0;
+        GC.SuppressFinalize(this);
+        return next;
     }
 }
 

@@ -1,0 +1,254 @@
+#include "collect/graph/answer.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "collect/graph/frameworks/classes.h"
+
+namespace memwhy::graph {
+namespace {
+
+using To = Reference::Kind;
+
+constexpr int kDeepestPath = 40;
+constexpr int kLongestRun = 5;  // Of classes. That is from a parameter to a node of its gradient.
+constexpr int kKeysQuoted = 3;
+constexpr uint32_t kNoHop = UINT32_MAX;
+
+// Several nodes can make one hop: an instance and the dict of its attributes, a generator and its
+// frame, or a run of native blocks.
+class Answer {
+ public:
+  Answer(const Graph& graph, const Routes& routes, Names& names, Process& process, Search& search)
+      : graph_(graph), routes_(routes), names_(names), process_(process), search_(search) {}
+
+  void write(std::span<const Found> samples) {
+    for (const Found& sample : samples) {
+      if (sample.node != kNoNode) want(routes_.vertex_of(sample.node));
+    }
+    find_detours();
+    for (const Vertex vertex : routes_.order()) {
+      if (!facts_[vertex].is_wanted) continue;
+      Facts& facts = facts_[vertex];
+      const auto [hop, is_first] = hop_for(routes_.arc_to(vertex));
+      facts.hop = hop;
+      facts.is_gone =
+          facts_[parent_of(vertex)].is_gone || (is_first && has_lost_its_variable(vertex, hop));
+      const Vertex dominator = routes_.dominator_of(vertex);
+      facts.dominators = dominator == Routes::kTop ? 0 : facts_[dominator].dominators;
+      if (is_first) facts.dominators |= int64_t{1} << depths_[hop];
+    }
+    for (auto [node, target] : samples) {
+      if (node != kNoNode && facts_[routes_.vertex_of(node)].is_gone) continue;
+      if (node != kNoNode) place(routes_.vertex_of(node), target);
+      search_.targets.push_back(target);
+    }
+  }
+
+ private:
+  struct Facts {
+    uint32_t hop = kNoHop;
+    uint32_t children = 0;
+    uint32_t detour = 0;
+    bool is_wanted = false;
+    bool is_gone = false;
+    int64_t dominators = 0;
+  };
+  // A second way to a vertex. It counts for more if it goes around a container with many samples.
+  struct Detour {
+    Routes::Arc arc{};
+    uint32_t children = 0;
+    uint32_t hop = kNoHop;
+  };
+
+  [[nodiscard]] const Node& node_of(Vertex vertex) const {
+    return graph_.nodes[routes_.node_of(vertex)];
+  }
+  [[nodiscard]] Vertex parent_of(Vertex vertex) const { return routes_.arc_to(vertex).from; }
+
+  // Since the walk, the function has returned or the module has been cleared, as when Python ends.
+  bool has_lost_its_variable(Vertex vertex, uint32_t hop) {
+    const auto& [from, to, slot] = routes_.arc_to(vertex);
+    if (from == Routes::kTop || parent_of(from) != Routes::kTop) return false;
+    const Hop& root = search_.hops[facts_[from].hop];
+    if (root.link == Link::kFrame) return names_.function_of(node_of(from)) != root.label;
+    return root.link == Link::kModule && slot.place() == Place::kValue &&
+           search_.hops[hop].label.empty();
+  }
+
+  void want(Vertex vertex) {
+    for (; vertex != Routes::kTop && !facts_[vertex].is_wanted; vertex = parent_of(vertex)) {
+      facts_[vertex].is_wanted = true;
+      ++facts_[parent_of(vertex)].children;
+    }
+  }
+
+  void find_detours() {
+    constexpr int kFarthest = 64;
+    for (const Vertex vertex : routes_.order()) {
+      if (!facts_[vertex].is_wanted) continue;
+      uint32_t& best = facts_[vertex].detour = facts_[parent_of(vertex)].detour;
+      Vertex avoided = parent_of(vertex);
+      for (int up = 0; avoided != routes_.dominator_of(vertex) && up < kFarthest; ++up) {
+        const uint32_t children = facts_[avoided].children;
+        if (node_of(avoided).type != nullptr && parent_of(avoided) != Routes::kTop &&
+            children > detours_[best].children) {
+          if (const auto arc = routes_.arc_around(avoided, vertex)) {
+            best = static_cast<uint32_t>(detours_.size());
+            detours_.push_back({*arc, children});
+          }
+        }
+        avoided = parent_of(avoided);
+      }
+    }
+    for (const Detour& detour : detours_) want(detour.arc.from);
+  }
+
+  void place(Vertex vertex, Target& target) {
+    const Facts& facts = facts_[vertex];
+    target.hop = facts.hop;
+    target.dominators = facts.dominators;
+    target.viewed = static_cast<Bytes>(bytes_viewed(vertex) % (uint64_t{1} << 48));
+    if (facts.detour == 0) return;
+    Detour& detour = detours_[facts.detour];
+    if (detour.hop == kNoHop) detour.hop = hop_for(detour.arc).first;
+    target.other_hop = detour.hop;
+  }
+
+  // By the outermost of the views that lead straight to the block.
+  uint64_t bytes_viewed(Vertex vertex) {
+    constexpr int kMostViews = 6;
+    uint64_t bytes = 0;
+    for (int up = 0; vertex != Routes::kTop && up < kMostViews; ++up, vertex = parent_of(vertex)) {
+      const Node& node = node_of(vertex);
+      const ClassRole role = node.class_name != nullptr ? role_of(*node.class_name) : ClassRole{};
+      if (const uint64_t viewed = names_.bytes_viewed_by(node)) bytes = viewed;
+      const bool leads_on = role == ClassRole::kStorage ||
+                            (node.type != nullptr && node.type->kind >= Kind::kMemoryView);
+      const Place place = routes_.arc_to(vertex).slot.place();
+      if ((up > 0 && !leads_on) || (place != Place::kNative && place != Place::kField)) break;
+    }
+    return bytes;
+  }
+
+  // With whether the arc's end is the first node of that hop.
+  std::pair<uint32_t, bool> hop_for(const Routes::Arc& arc) {
+    const Node& node = node_of(arc.to);
+    if (arc.from == Routes::kTop)
+      return {add_root(node, graph_.roots.at(routes_.node_of(arc.to))), true};
+    const uint32_t above = facts_[arc.from].hop;
+    const Place place = arc.slot.place();
+    // For garbage, the cycle is the holder. Where in it a block hangs does not matter.
+    const bool is_part = place == Place::kAttributes || place == Place::kFrame ||
+                         (node.kind == To::kPayload && place != Place::kGuess);
+    if (is_part || search_.hops[roots_[above]].link == Link::kGarbage) return {above, false};
+    if (depths_[above] >= kDeepestPath) return {above, false};
+    if (node.kind == To::kBlock || node.kind == To::kPayload) return add_native(node, above);
+
+    Hop hop{above};
+    names_.describe(node, hop);
+    const Node& parent = node_of(arc.from);
+    if (parent.kind == To::kFrame && search_.hops[above].link == Link::kFrame &&
+        (place == Place::kOperand || place == Place::kGuess)) {
+      hop = {std::nullopt, Link::kOutside, search_.hops[above].label, hop.type, hop.length};
+      return {append(hop), true};
+    }
+    const bool holds_attributes =
+        routes_.arc_to(arc.from).slot.place() == Place::kAttributes ||
+        (parent_of(arc.from) == Routes::kTop && search_.hops[above].link == Link::kModule);
+    const bool may_quote =
+        place == Place::kValue && !search_.is_census && quoted_[above]++ < kKeysQuoted;
+    names_.name_link(parent, holds_attributes, node, arc.slot, may_quote, hop);
+    if (depths_[above] + 1 == kDeepestPath) hop = {above, Link::kChain, "", hop.type};
+    return {append(hop), true};
+  }
+
+  // The hop has the run's first few classes, the last of them first.
+  std::pair<uint32_t, bool> add_native(const Node& node, uint32_t above) {
+    const bool is_first = search_.hops[above].link != Link::kNative;
+    const std::string before = is_first ? "" : search_.hops[above].type;
+    const std::string name = node.class_name != nullptr ? *node.class_name : "";
+    const bool adds_class = !name.empty() && before.substr(0, before.find(' ')) != name &&
+                            std::ranges::count(before, ' ') + 1 < kLongestRun;
+    if (!is_first && !adds_class) return {above, false};
+    const uint32_t owner = is_first ? above : search_.hops[above].parent.value_or(0);
+    const std::string classes = before.empty() ? name : name + ' ' + before;
+    const auto [entry, is_new] = runs_.try_emplace({owner, classes});
+    if (is_new) entry->second = append({owner, Link::kNative, "", classes});
+    return {entry->second, is_first};
+  }
+
+  uint32_t add_root(const Node& node, const Root& root) {
+    Hop hop{.label = root.name};
+    switch (root.kind) {
+      case Root::Kind::kScript:
+      case Root::Kind::kUserModule:
+      case Root::Kind::kLibraryModule: hop.link = Link::kModule; break;
+      case Root::Kind::kUserFrame:
+      case Root::Kind::kLibraryFrame: hop.link = Link::kFrame; break;
+      case Root::Kind::kGarbage: return add_cycle(root.cycle);
+      case Root::Kind::kVariable:
+      case Root::Kind::kStack: return add_variable(root);
+      case Root::Kind::kOutside: hop.link = Link::kOutside; names_.describe(node, hop);
+    }
+    return append(hop);
+  }
+
+  // All the words of one variable are one root.
+  uint32_t add_variable(const Root& root) {
+    Hop hop{.link = root.library != nullptr ? Link::kVariable : Link::kStack};
+    if (root.library != nullptr) {
+      hop.label = process_.symbols_of(*root.library).name_at(root.variable, root.is_thread_local);
+      hop.type = root.library->name;
+    }
+    const auto [entry, is_new] = runs_.try_emplace({kNoHop, hop.label + ' ' + hop.type});
+    if (is_new) entry->second = append(hop);
+    return entry->second;
+  }
+
+  uint32_t add_cycle(const std::vector<Node>& cycle) {
+    Hop first{.link = Link::kGarbage};
+    names_.describe(cycle.front(), first);
+    uint32_t last = append(first);
+    for (size_t at = 1; at < cycle.size(); ++at) {
+      if (cycle[at].slot.place() == Place::kAttributes) continue;
+      Hop hop{last};
+      names_.describe(cycle[at], hop);
+      const bool holds_attributes = at > 1 && cycle[at - 1].slot.place() == Place::kAttributes;
+      names_.name_link(cycle[at - 1], holds_attributes, cycle[at], cycle[at].slot, false, hop);
+      last = append(hop);
+    }
+    return last;
+  }
+
+  uint32_t append(Hop hop) {
+    const auto id = static_cast<uint32_t>(search_.hops.size());
+    depths_.push_back(hop.parent ? depths_[*hop.parent] + 1 : 0);
+    roots_.push_back(hop.parent ? roots_[*hop.parent] : id);
+    quoted_.push_back(0);
+    search_.hops.push_back(std::move(hop));
+    return id;
+  }
+
+  const Graph& graph_;
+  const Routes& routes_;
+  Names& names_;
+  Process& process_;
+  Search& search_;
+  std::vector<Facts> facts_{routes_.size()};  // By vertex.
+  std::vector<Detour> detours_{1};            // The first stands for none.
+  std::vector<int> depths_;                   // These three are by hop.
+  std::vector<uint32_t> roots_;
+  std::vector<int> quoted_;
+  std::map<std::pair<uint32_t, std::string>, uint32_t> runs_;
+};
+
+}  // namespace
+
+void write_answer(const Graph& graph, const Routes& routes, Names& names, Process& process,
+                  std::span<const Found> samples, Search& search) {
+  Answer(graph, routes, names, process, search).write(samples);
+}
+
+}  // namespace memwhy::graph

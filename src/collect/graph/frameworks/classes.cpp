@@ -1,0 +1,65 @@
+#include "collect/graph/frameworks/classes.h"
+
+#include <algorithm>
+
+namespace memwhy::graph {
+namespace {
+
+// TensorImpl's layout changes between releases, but this part checks itself: the rank, five sizes,
+// five strides, the offset, the product of the sizes, and the ScalarType.
+uint64_t tensor_bytes(Memory& memory, Address tensor) {
+  constexpr uint64_t kScalarSizes[] = {1, 1, 2, 4, 8, 2, 4, 8, 4, 8, 16, 1, 1, 1, 4, 2};
+  for (Address rank_at = tensor + 48; rank_at <= tensor + 96; rank_at += 8) {
+    const uint64_t rank = memory.load(rank_at);
+    const uint64_t count = memory.load(rank_at + 96);
+    const auto scalar_type = memory.load<uint16_t>(rank_at + 104);
+    if (rank > 5 || count == 0 || scalar_type >= std::size(kScalarSizes)) continue;
+    uint64_t product = 1;
+    for (uint64_t axis = 0; axis < rank; ++axis) product *= memory.load(rank_at + 8 + 8 * axis);
+    if (product == count) return count * kScalarSizes[scalar_type];
+  }
+  return 0;
+}
+
+}  // namespace
+
+ClassRole role_of(std::string_view name) {
+  if (name.empty()) return ClassRole::kUnknown;
+  if (name == "c10::TensorImpl") return ClassRole::kTensor;
+  if (name == "c10::StorageImpl") return ClassRole::kStorage;
+  if (name.starts_with("torch::autograd::Py")) return ClassRole::kPythonGraph;
+  if (name.starts_with("torch::autograd::")) return ClassRole::kGraph;
+  if (name == "arrow::PoolBuffer") return ClassRole::kArrowBuffer;
+  if (name.ends_with("::BFCAllocator") || name.ends_with("::MklCPUAllocator"))
+    return ClassRole::kAllocator;
+  return ClassRole::kUnknown;
+}
+
+// The virtual table and the reference counts, which are 8 or 16 bytes, come first. Then come the
+// pointer, its deleter, its context and its device, and then the size.
+Block buffer_of_storage(Memory& memory, Address storage) {
+  constexpr uint64_t kLargestCount = 1 << 16;
+  const uint64_t third = memory.load(storage + 16);
+  const Address pointer = storage + (third != 0 && third < kLargestCount ? 24 : 16);
+  return {memory.load(pointer), memory.load(pointer + 32)};
+}
+
+// After the virtual table and two flags come the pointer, the size and the capacity.
+Block buffer_of_arrow(Memory& memory, Address buffer) {
+  const auto [data, size, capacity] = memory.load<std::array<uint64_t, 3>>(buffer + 16);
+  return {data, size <= capacity ? capacity : 0};
+}
+
+uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor) {
+  for (const int offset : {16, 24}) {
+    const Address storage = memory.load(tensor + offset);
+    if (!memory.is_heap(storage) || role_of(heap.class_at(storage)) != ClassRole::kStorage)
+      continue;
+    // One of the references is the base tensor's, which a view keeps.
+    const uint64_t sharers = std::max<uint32_t>(memory.load<uint32_t>(storage + 8), 2) - 1;
+    return tensor_bytes(memory, tensor) * sharers;
+  }
+  return 0;
+}
+
+}  // namespace memwhy::graph

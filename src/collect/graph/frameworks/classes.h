@@ -1,0 +1,37 @@
+// What is known of the C++ classes of PyTorch, TensorFlow and Arrow.
+#pragma once
+
+#include <string_view>
+
+#include "collect/graph/memory/native_heap.h"
+
+namespace memwhy::graph {
+
+enum class ClassRole : uint8_t {
+  kUnknown,
+  kTensor,
+  kStorage,      // Its buffer holds numbers, and stale pointers where it is not yet written.
+  kGraph,        // A part of an autograd graph.
+  kPythonGraph,  // A custom Function's node or a hook, which owns the objects that it points to.
+  kArrowBuffer,  // Its bytes lie in Arrow's pool, where no header gives their size.
+  kAllocator,    // Every tensor leads to it, and it leads to every buffer.
+};
+
+ClassRole role_of(std::string_view class_name);
+
+// One that keeps the others of its like alive by pointing to them.
+inline bool is_owner(ClassRole role) {
+  return role >= ClassRole::kTensor && role <= ClassRole::kPythonGraph;
+}
+
+// A c10::StorageImpl's. The size is as it was asked for.
+Block buffer_of_storage(Memory& memory, Address storage);
+
+// An arrow::PoolBuffer's.
+Block buffer_of_arrow(Memory& memory, Address buffer);
+
+// What a c10::TensorImpl shows of its storage, times the number of views that share it. 0 if that
+// is not known.
+uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor);
+
+}  // namespace memwhy::graph

@@ -1,0 +1,188 @@
+#include "collect/graph/search.h"
+
+#include <algorithm>
+
+#include "collect/graph/answer.h"
+#include "collect/graph/python/roots.h"
+#include "collect/graph/python/unreached.h"
+#include "collect/graph/summary.h"
+
+namespace memwhy::graph {
+namespace {
+
+// Their variables lead to every block, or to every sampled one.
+bool is_allocator(const Library& library) {
+  return std::ranges::any_of(
+      std::array{"libc.so", "ld-linux", "libmemwhy_", "libjemalloc", "libtcmalloc", "libmimalloc"},
+      [&](const char* prefix) { return library.name.starts_with(prefix); });
+}
+
+void walk_native_roots(Process& process, Walk& walk) {
+  for (const Library& library : process.libraries()) {
+    if (is_allocator(library)) continue;
+    for (const Range& range : library.variables)
+      walk.from_words(range, [&](Address at) {
+        return Root{Root::Kind::kVariable, "", &library, at};
+      });
+  }
+  for (const Process::ThreadLocals& locals : process.thread_locals()) {
+    if (is_allocator(*locals.library)) continue;
+    walk.from_words(locals.block, [&](Address at) {
+      return Root{Root::Kind::kVariable, "", locals.library, at - locals.block.begin, true};
+    });
+  }
+}
+
+// A wrapper can lead into a framework's whole heap, where one of its variables may be nearer.
+bool has_far_guess(const Targets& targets, const Graph& graph) {
+  constexpr int kFarthest = 64;
+  constexpr int kManyGuesses = 5;
+  return std::ranges::any_of(targets.all(), [&](const Targets::Target& target) {
+    int guesses = 0;
+    NodeId at = target.node;
+    for (int up = 0; at != kNoNode && up < kFarthest; ++up, at = graph.nodes[at].parent)
+      guesses += graph.nodes[at].slot.place() == Place::kGuess ? 1 : 0;
+    return guesses >= kManyGuesses;
+  });
+}
+
+// The surer a kind of root is, the earlier it comes. The rest is left out once all is found.
+bool walk_all(const Task& task, Python& python, Process& process, const Targets& targets,
+              Walk& walk) {
+  const auto is_done = [&] {
+    return walk.is_over(0) ||
+           (!targets.all().empty() && targets.are_found() && !has_far_guess(targets, walk.graph()));
+  };
+  if (!walk_modules_and_frames(python, walk)) return false;
+  if (is_done()) return true;
+  Unreached unreached(python, walk);
+  // They lead into registries that all share, so the first would seem to hold it all.
+  if (!task.samples) walk.forget_wrappers_of_libraries();
+  walk.follow_guesses([&](Address object) { return unreached.may_be_held_outside(object); });
+  Graph& graph = walk.graph();
+  graph.first_garbage = static_cast<NodeId>(graph.nodes.size());
+  unreached.walk_garbage();
+  graph.end_of_garbage = static_cast<NodeId>(graph.nodes.size());
+  if (is_done()) return true;
+  if (task.samples || task.counts_libraries) walk_native_roots(process, walk);
+  walk.close();
+  unreached.walk_held_outside();
+  walk.close();
+  for (const Range& stack : !task.samples || is_done() ? std::vector<Range>() : process.stacks())
+    walk.from_words(stack, [](Address /*at*/) { return Root{Root::Kind::kStack}; });
+  return true;
+}
+
+std::vector<Found> found_of(const Targets& targets) {
+  std::vector<Found> all;
+  for (const Targets::Target& target : targets.all()) {
+    if (target.node == kNoNode && !target.is_live()) continue;
+    all.push_back({target.node,
+                   {.stack = target.stack,
+                    .size = static_cast<Bytes>(target.block.size),
+                    .weight = target.weight}});
+  }
+  return all;
+}
+
+std::vector<Found> found_of(const Census& census, Memory& memory) {
+  constexpr uint64_t kLargeBlock = 128 << 10;
+  std::vector<Found> all;
+  for (const Census::Entry& entry : census.entries()) {
+    const auto [address, size] = entry.block;
+    const double resident =
+        size < kLargeBlock ? 1 : memory.resident_share({address, address + size});
+    const auto weight = static_cast<Bytes>(resident * static_cast<double>(census.weight_of(entry)));
+    if (weight > 0)
+      all.push_back({entry.node, {.size = static_cast<Bytes>(size), .weight = weight}});
+  }
+  return all;
+}
+
+Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpreter) {
+  Budget budget(task.limits);
+  Memory memory(pages);
+  Process process(task.pid, memory);
+  NativeHeap heap(memory);
+  Python python(interpreter, memory, heap);
+  Targets targets(task.samples ? task.samples() : std::vector<Sample>(), memory);
+  Walk walk(python, targets, budget);
+  Result result{.python = interpreter};
+  if (!walk_all(task, python, process, targets, walk)) return result;
+
+  Search& search = result.search;
+  search.outcome = budget.outcome();
+  if (budget.is_spent() && !task.limits.has_room()) return result;
+  if (!budget.is_spent() && memory.has_skipped_swap()) search.outcome = SearchOutcome::kSwappedOut;
+  search.collector_enabled = is_collector_enabled(python);
+  search.objects_visited = walk.objects_visited();
+  search.is_exact = !heap.guesses_sizes() && walk.has_all_edges();
+  Search& census = result.census.emplace(search);
+  census.is_census = true;
+
+  const std::vector<Found> sought = found_of(targets);
+  const std::vector<Found> counted = found_of(walk.census(), memory);
+  std::vector<NodeId> ends;
+  for (const auto* samples : {&sought, &counted}) {
+    for (const Found& sample : *samples) ends.push_back(sample.node);
+  }
+  const Routes routes(walk.graph(), ends);
+  Names names(python);
+  memory.expire();
+  write_answer(walk.graph(), routes, names, process, sought, search);
+  drop_unused_hops(search);
+  write_answer(walk.graph(), routes, names, process, counted, census);
+  const bool has_changed =
+      2 * search.targets.size() < sought.size() || 2 * census.targets.size() < counted.size();
+  merge_small_hops(census);
+  return memory.has_ended() || has_changed ? Result{.python = interpreter} : result;
+}
+
+// Of the bytes: those that no variable of Python's was found for.
+double share_missed(const Search& search) {
+  Bytes all = 0;
+  Bytes missed = 0;
+  for (const Target& target : search.targets) {
+    auto root = target.hop;
+    while (root && search.hops[*root].parent) root = search.hops[*root].parent;
+    const bool is_explained =
+        root && search.hops[*root].link != Link::kStack &&
+        search.hops[*root].link != Link::kVariable &&
+        (search.hops[*root].link != Link::kOutside || !search.hops[*root].label.empty());
+    all += target.weight;
+    if (!is_explained) missed += target.weight;
+  }
+  // A buffer that is rebuilt in each step may have gone before it was reached.
+  return all == 0 ? 1 : static_cast<double>(missed) / static_cast<double>(all);
+}
+
+}  // namespace
+
+// A holder that moves while it is read can slip past one walk. So blocks are said to have none only
+// if two have missed them.
+Result search_python(const Task& task, PageSource& pages, const Interpreter& interpreter) {
+  constexpr double kFewInUse = 0.02;
+  Result first = walk_once(task, pages, interpreter);
+  if (!task.samples) return first;
+  const bool has_pool = std::ranges::any_of(task.samples(), &Sample::is_pool);
+  if (first.search.outcome != SearchOutcome::kComplete || share_missed(first.search) <= kFewInUse ||
+      has_pool)
+    return first;
+  Result second = walk_once(task, pages, interpreter);
+  if (second.search.outcome == SearchOutcome::kComplete)
+    return share_missed(second.search) < share_missed(first.search) ? second : first;
+  first.search.outcome = second.search.outcome;
+  return first;
+}
+
+Result search_python(const Task& task, PageSource& pages) {
+  Memory memory(pages);
+  Process process(task.pid, memory);
+  const Interpreter interpreter = find_interpreter(process, memory);
+  if (interpreter.layout) return search_python(task, pages, interpreter);
+  return {.search = {.outcome =
+                         memory.has_ended() ? SearchOutcome::kFailed : SearchOutcome::kNoRuntime},
+          .python = interpreter};
+}
+
+}  // namespace memwhy::graph

@@ -1,0 +1,94 @@
+#include "collect/searcher.h"
+
+#include <malloc.h>
+
+#include <array>
+#include <system_error>
+
+#include "collect/graph/dotnet/search.h"
+#include "collect/memory_limit.h"
+#include "model/invariants.h"
+#include "trace/log.h"
+
+namespace memwhy {
+namespace {
+
+// A search gives up when less than this is left, and does not begin with less than twice as much.
+constexpr Bytes kLeastRoom = 24 * kMiB;
+
+graph::Result search(const graph::Task& task, Descriptor memory, const SharedTables* dotnet) {
+  if (!memory) return {{.outcome = SearchOutcome::kNoAccess}};
+  if (task.limits.memory < kLeastRoom) return {{.outcome = SearchOutcome::kOutOfMemory}};
+  graph::ProcessPages pages(task.pid, std::move(memory));
+  try {
+    return dotnet != nullptr ? graph::search_dotnet(task, pages, (*dotnet)->dotnet)
+                             : graph::search_python(task, pages);
+  } catch (const std::bad_alloc&) {
+    return {{.outcome = SearchOutcome::kOutOfMemory}};
+  }
+}
+
+}  // namespace
+
+graph::Budget::Limits limits_for_search() {
+  const MemoryGroup group;
+  return {.memory = group.headroom() / 2,
+          .has_room = [group] { return group.headroom() > kLeastRoom; }};
+}
+
+void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Process& process) {
+  ProbeLink* link = watched.link();
+  graph::Task task{.pid = process.pid, .limits = limits_for_search()};
+  task.limits.is_cancelled = &is_cancelled_;
+  if (link != nullptr && !order.stacks.empty()) task.samples = link->samples_for(order);
+  trace::log("searching process {} for the blocks of {} stacks, with {} of memory", order.process,
+             order.stacks.size(), size_text(task.limits.memory));
+  Descriptor memory = link != nullptr ? link->memory() : Descriptor();
+  if (!memory) memory = graph::open_memory(process.pid);
+  std::shared_ptr<const SharedTables> dotnet;
+  if (link != nullptr && process.runs_dotnet())
+    dotnet = std::make_shared<SharedTables>(link->tables());
+  const auto work = [&clock = clock_, task = std::move(task), dotnet](Descriptor file) {
+    graph::Result result = search(task, std::move(file), dotnet.get());
+    malloc_trim(0);
+    result.search.time = clock.now();
+    result.search.work = work_done();
+    result.search.is_census = !task.samples;
+    return result;
+  };
+  process_ = order.process;
+  try {
+    result_ = std::async(std::launch::async, work, std::move(memory));
+  } catch (const std::system_error& error) {
+    trace::log("no thread for the search: {}", error.what());  // It will be asked for again.
+  }
+}
+
+void Searcher::add_result(Evidence& evidence) {
+  constexpr std::array kOutcomes{
+      "is complete",           "ran out of time",  "ran out of memory", "failed",
+      "skipped swapped pages", "found no runtime", "was refused access"};
+  if (!is_busy() || result_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  auto [search, census, python] = result_.get();
+  trace::log("search of process {} {}: {} objects in {}", process_,
+             kOutcomes.at(static_cast<size_t>(search.outcome)), search.objects_visited,
+             duration_text(search.work));
+  if (Process& process = evidence.processes[process_]; !process.probed && python.version != 0) {
+    process.python_version = python.version;
+    if (!python.layout) process.flags |= protocol::kUnknownInterpreter;
+    if (python.is_free_threaded) process.flags |= protocol::kFreeThreaded;
+  }
+  const auto add = [&](Search done) {
+    done.process = process_;
+    assert_fits(evidence, done);
+    evidence.searches.push_back(std::move(done));
+  };
+  if (census) {
+    census->time = search.time;
+    if (search.is_census) census->work = search.work;
+    add(std::move(*census));
+  }
+  if (!census || !search.is_census) add(std::move(search));
+}
+
+}  // namespace memwhy

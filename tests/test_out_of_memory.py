@@ -56,11 +56,33 @@ def test_the_kernels_kill_is_diagnosed(memwhy, cgroup):
     assert f"OOM killer killed {victim['name']} (pid {victim['pid']})" in done.stderr
 
 
+def test_a_search_near_the_limit_gives_way_and_says_so(memwhy, cgroup):
+    job = """
+        import os
+        dataset = [[] for _ in range(3_000_000)]
+        resident = int(open("/proc/self/statm").read().split()[1]) * 4096
+        ballast = b"x" * ((558 << 20) - resident)
+        time.sleep(2)
+        for _ in range(160):
+            kept.append(b"x" * (1 << 17)), time.sleep(0.03)
+        os._exit(0)
+        """
+    report = memwhy.diagnose(PYTHON, memwhy.script(LEAK, job), under=cgroup(600 * MIB))
+    (finding,) = [entry for entry in report["findings"] if entry["site"]["function"] == "<module>"]
+    assert (finding["holder"], finding["certainty"]) == (None, "likely")
+    assert "too little memory was left" in finding["evidence"]
+
+
 def test_a_killed_loader_worker_is_named(memwhy, cgroup):
     job = """
-        import os, torch
+        import contextlib, os, pathlib, torch
+        # Or the kernel may kill the parent too, if that allocates while the worker is dying.
+        score = pathlib.Path("/proc/self/oom_score_adj")
+        with contextlib.suppress(OSError):
+            score.write_text("-1000")
         class Leaky(torch.utils.data.IterableDataset):
             def __iter__(self):
+                score.write_text("0")
                 print(os.getpid(), flush=True)
                 while True:
                     kept.append(b"x" * (4 << 20))

@@ -25,6 +25,9 @@ graph::Result search(const graph::Task& task, Descriptor memory, const SharedTab
                              : graph::search_python(task, pages);
   } catch (const std::bad_alloc&) {
     return {{.outcome = SearchOutcome::kOutOfMemory}};
+  } catch (const std::exception& error) {
+    trace::log("a search failed: {}", error.what());  // The recording is worth more than it.
+    return {};
   }
 }
 

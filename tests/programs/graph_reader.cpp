@@ -59,7 +59,7 @@ void print_referents(Memory& memory, const Interpreter& interpreter) {
   NativeHeap heap(memory);
   Python python(interpreter, memory, heap);
   Targets none({}, memory);
-  ReferenceReader reader(python, none);
+  ReferenceReader reader(python, none, 1 << 20);
   for (Address object = 0; std::cin >> object; std::cout << '\n') {
     References references;
     reader.of_object(object, *python.type_of(object), 0, references);

@@ -86,7 +86,8 @@ TEST_F(GraphTest, LeavesSwappedPagesAloneAndSaysSo) {
 TEST_F(GraphTest, GivesUpWhenItsMemoryOrItsRoomRunsOut) {
   heap_.define(
       {{"dataset", heap_.list(std::vector(100'000, leaked_[0]))}, {"kept", heap_.list(leaked_)}});
-  EXPECT_EQ(heap_.search(leaked_, {.memory = kMiB}).search.outcome, SearchOutcome::kOutOfMemory);
+  EXPECT_EQ(heap_.search(leaked_, {.memory = 256 * kKiB}).search.outcome,
+            SearchOutcome::kOutOfMemory);
   const Result result = heap_.search(leaked_, {.has_room = [] { return false; }});
   EXPECT_EQ(result.search.outcome, SearchOutcome::kOutOfMemory);
   EXPECT_FALSE(result.census);

@@ -37,6 +37,7 @@ class Budget {
 
   [[nodiscard]] bool is_spent() const { return outcome_ != SearchOutcome::kComplete; }
   [[nodiscard]] SearchOutcome outcome() const { return outcome_; }
+  [[nodiscard]] Bytes memory() const { return limits_.memory; }
   [[nodiscard]] Seconds spent() const { return work_done() - start_; }
 
  private:

@@ -60,6 +60,7 @@ struct Graph {
   // The nodes that only garbage leads to. It is no way to any that came before.
   NodeId first_garbage = 0;
   NodeId end_of_garbage = 0;
+  bool has_all_tracked = true;  // Otherwise some garbage may pass for lost.
 
   [[nodiscard]] size_t bytes() const {
     return nodes.size() * sizeof(Node) + edges.size() * sizeof(Edge) +

@@ -56,6 +56,7 @@ bool walk_all(const Task& task, Python& python, Process& process, const Targets&
   if (!walk_modules_and_frames(python, walk)) return false;
   if (is_done()) return true;
   Unreached unreached(python, walk);
+  walk.graph().has_all_tracked = unreached.has_all();
   // They lead into registries that all share, so the first would seem to hold it all.
   if (!task.samples) walk.forget_wrappers_of_libraries();
   walk.follow_guesses([&](Address object) { return unreached.may_be_held_outside(object); });
@@ -116,7 +117,7 @@ Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpr
   if (!budget.is_spent() && memory.has_skipped_swap()) search.outcome = SearchOutcome::kSwappedOut;
   search.collector_enabled = is_collector_enabled(python);
   search.objects_visited = walk.objects_visited();
-  search.is_exact = !heap.guesses_sizes() && walk.has_all_edges();
+  search.is_exact = !heap.guesses_sizes() && walk.has_all_edges() && walk.graph().has_all_tracked;
   Search& census = result.census.emplace(search);
   census.is_census = true;
 

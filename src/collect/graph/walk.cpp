@@ -20,10 +20,19 @@ constexpr int kMostSecondLooks = 1000;
 constexpr uint64_t kTicksInEpoch = 2048;
 constexpr uint64_t kTicksInSlowEpoch = 64 * kTicksInEpoch;
 
+// A large batch can be sorted so that each page is read once. It takes a small part of the budget,
+// since it is listed before the budget is looked at.
+uint64_t batch_size_within(const Budget& budget) {
+  return std::clamp<Bytes>(budget.memory() / 8 / Bytes{sizeof(Reference)}, 1 << 12, 1 << 21);
+}
+
 }  // namespace
 
 Walk::Walk(Python& python, Targets& targets, Budget& budget)
-    : python_(python), targets_(targets), budget_(budget), reader_(python, targets) {
+    : python_(python),
+      targets_(targets),
+      budget_(budget),
+      reader_(python, targets, batch_size_within(budget)) {
   stack_.reserve(2 * kDeepestStack);
 }
 
@@ -287,8 +296,8 @@ void Walk::tick() {
 // The paths are worked out afterwards, in about as much again as the graph takes.
 bool Walk::is_over(size_t more) {
   callers_bytes_ = more;
-  budget_.check(more + 2 * graph_.bytes() + marks_.bytes() + python_.types.bytes() +
-                references_.size() * sizeof(Reference) +
+  budget_.check(more + 2 * graph_.bytes() + marks_.bytes() + python_.memory.bytes() +
+                python_.types.bytes() + references_.size() * sizeof(Reference) +
                 (deep_.size() + guesses_.size()) * sizeof(Waiting));
   return budget_.is_spent();
 }

@@ -3,6 +3,7 @@
 // of a heap into memory.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory>
@@ -67,6 +68,7 @@ class Memory {
   [[nodiscard]] bool has_page_of(Address address) const {
     return tags_[address / kPage % kCachedPages].address == address / kPage * kPage;
   }
+  [[nodiscard]] size_t bytes() const { return std::min<size_t>(fetches_, kCachedPages) * kPage; }
   [[nodiscard]] uint64_t fetches() const { return fetches_; }
 
   // From now on, each page is read anew.

@@ -24,8 +24,8 @@ void add_object(Address object, Slot slot, References& out) {
 
 }  // namespace
 
-ReferenceReader::ReferenceReader(Python& python, Targets& targets)
-    : python_(python), memory_(python.memory), targets_(targets) {
+ReferenceReader::ReferenceReader(Python& python, Targets& targets, uint64_t batch_size)
+    : python_(python), memory_(python.memory), targets_(targets), batch_size_(batch_size) {
   const cpython::Layout& layout = python.layout;
   for (const Address interpreter : python.interpreters()) {
     for (const auto& [offset, size] : {std::pair(layout.type_cache, layout.type_cache_size),
@@ -185,20 +185,20 @@ void ReferenceReader::add_attributes(Address object, const Type& type, Reference
 
 // A count that was misread would send us through memory that is not there.
 bool ReferenceReader::add_items(Items items, uint64_t batch, References& out, uint64_t stride) {
-  const uint64_t end = std::min(items.count, (batch + 1) * kBatch);
+  const uint64_t end = std::min(items.count, (batch + 1) * batch_size_);
   if (items.count == 0 || !memory_.is_readable(items.first + (items.count - 1) * stride))
     return false;
   const Place place = stride == 8 ? Place::kItem : Place::kOther;
-  for (uint64_t at = batch * kBatch; at < end; ++at)
+  for (uint64_t at = batch * batch_size_; at < end; ++at)
     add_object(memory_.load(items.first + at * stride), {place, at}, out);
   return end < items.count;
 }
 
 bool ReferenceReader::add_entries(const Entries& entries, uint64_t batch, References& out) {
-  constexpr uint64_t kEntries = kBatch / 2;
-  const uint64_t end = std::min(entries.count, (batch + 1) * kEntries);
+  const uint64_t at_once = batch_size_ / 2;
+  const uint64_t end = std::min(entries.count, (batch + 1) * at_once);
   if (entries.count == 0 || !memory_.is_readable(entries.key_at(entries.count - 1))) return false;
-  for (uint64_t at = batch * kEntries; at < end; ++at) {
+  for (uint64_t at = batch * at_once; at < end; ++at) {
     const Address value = memory_.load(entries.value_at(at));
     if (value == 0) continue;
     add_object(value, {Place::kValue, at}, out);
@@ -212,12 +212,12 @@ bool ReferenceReader::add_deque(Address deque, uint64_t batch, References& out) 
   constexpr uint64_t kItems = 64;
   const auto [first_block, last_block, skipped] = memory_.load<std::array<uint64_t, 3>>(deque + 24);
   const uint64_t count = python_.item_count(deque);
-  const uint64_t end = std::min(count, (batch + 1) * kBatch);
+  const uint64_t end = std::min(count, (batch + 1) * batch_size_);
   Address block = first_block;
   for (uint64_t index = 0, at = skipped % kItems; index < end; at = 0) {
     if (!memory_.is_heap(block)) return false;
     const uint64_t here = std::min(kItems - at, end - index);
-    if (index + here > batch * kBatch) {
+    if (index + here > batch * batch_size_) {
       out.emplace_back(To::kBuffer, block, Slot{}, 8 * (kItems + 2));
       for (uint64_t each = 0; each < here; ++each)
         add_object(memory_.load(block + 8 * (1 + at + each)), {Place::kItem, index + each}, out);

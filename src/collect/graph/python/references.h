@@ -11,10 +11,8 @@ namespace memwhy::graph {
 
 class ReferenceReader {
  public:
-  // A container has so many of its items listed at a time.
-  static constexpr uint64_t kBatch = 1 << 21;
-
-  ReferenceReader(Python& python, Targets& targets);
+  // A container has `batch_size` of its items listed at a time.
+  ReferenceReader(Python& python, Targets& targets, uint64_t batch_size);
 
   // Each appends to `out`. The first is true if the object has items beyond this batch.
   bool of_object(Address object, const Type& type, uint64_t batch, References& out);
@@ -44,6 +42,7 @@ class ReferenceReader {
   Python& python_;
   Memory& memory_;
   Targets& targets_;
+  uint64_t batch_size_;
   std::vector<Range> stale_tables_;
 };
 

@@ -62,6 +62,17 @@ Kind kind_by_name(const Type& type) {
 
 }  // namespace
 
+// In an executable that is not position-independent, the heap lies low enough for a pointer to pass
+// for a count. Objects that never die have large counts too, in 3.11 and from 3.14.
+bool Types::is_pointer(uint64_t count, Address object) {
+  constexpr uint64_t kStatic = 999'999'999;
+  constexpr uint64_t kImmortal = uint64_t{3} << 30;
+  constexpr uint64_t kDrift = 1 << 24;
+  const bool is_static =
+      count >= kStatic - kDrift && count < kStatic + kDrift && !memory_.is_heap(object);
+  return !is_static && count != kImmortal && memory_.is_readable(count);
+}
+
 // The type of a type's type, and so on, is soon `type` itself.
 bool Types::is_type(Address address) {
   constexpr int kDeepestMetatype = 4;

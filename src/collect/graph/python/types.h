@@ -89,11 +89,7 @@ class Types {
     if (!memory_.is_readable(object)) return nullptr;
     const auto [count, type] = memory_.load<std::array<uint64_t, 2>>(object);
     if (static_cast<uint32_t>(count) == 0 || (count >> 32 & 0xffff) != 0) return nullptr;
-    // In an executable that is not position-independent, the heap lies low enough for a pointer to
-    // pass for a count.
-    constexpr uint64_t kImmortal = uint64_t{3} << 30;
-    if (count >= 1 << 22 && count % 16 == 0 && count != kImmortal && memory_.is_heap(count))
-      return nullptr;
+    if (count >= 1 << 22 && is_pointer(count, object)) return nullptr;
     const Type*& recent = recent_[(type >> 4) % recent_.size()];
     if (recent != nullptr && recent->address == type) return recent;
     const Type* found = at(type, 0);
@@ -104,6 +100,7 @@ class Types {
   [[nodiscard]] size_t bytes() const { return known_.size() * 2 * sizeof(Type); }
 
  private:
+  bool is_pointer(uint64_t count, Address object);
   const Type* at(Address address, int depth);
   bool is_type(Address address);
 

@@ -65,6 +65,7 @@ void Unreached::collect_list(Address head, Range heads) {
     recent.push_back(links);
     if (recent.size() > kMostRepairs) recent.pop_front();
   }
+  has_all_ = false;
 }
 
 template <typename Visit>

@@ -17,6 +17,9 @@ class Unreached {
   // Whether a native pointer to this object can be what keeps it.
   [[nodiscard]] bool may_be_held_outside(Address object) const;
 
+  // False if a list of the collector's changed too much to be followed to its end.
+  [[nodiscard]] bool has_all() const { return has_all_; }
+
   void walk_garbage();
   void walk_held_outside();
 
@@ -43,6 +46,7 @@ class Unreached {
   std::unordered_map<Address, Entry> entries_;
   std::vector<Address> objects_;  // In the order in which they were found.
   References references_;
+  bool has_all_ = true;
   uint64_t work_ = 0;
 };
 

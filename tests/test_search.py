@@ -237,6 +237,19 @@ def test_memory_with_two_holders_names_both(memwhy):
     assert "only when both let go" in finding["evidence"]
 
 
+def test_a_call_that_is_under_way_does_not_give_the_name(memwhy):
+    job = memwhy.script("""
+        import time
+        class Metric:
+            def __init__(self): self.seen = []
+            def update(self): self.seen.append(b"x" * (1 << 20)), time.sleep(0.03)
+        metrics = [Metric()]
+        for _ in range(120):
+            metrics[0].update()
+        """)
+    assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "metrics[0].seen"
+
+
 def test_a_holder_that_is_replaced_in_each_step_is_found(memwhy):
     job = memwhy.script("""
         import time

@@ -50,6 +50,7 @@ struct Root {
   const Library* library = nullptr;
   Address variable = 0;  // Its offset, if it is thread-local.
   bool is_thread_local = false;
+  int depth = 0;            // Of a frame of the job's: how many of its others are around it.
   std::vector<Node> cycle;  // Of garbage: the next few objects around it.
 };
 

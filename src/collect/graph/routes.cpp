@@ -13,12 +13,13 @@ constexpr uint64_t kName = 1 << 10;
 constexpr uint64_t kGuess = 75 * kName;
 constexpr uint64_t kLastResort = kName << 24;
 
-uint64_t cost_of(Root::Kind kind) {
-  switch (kind) {
+uint64_t cost_of(const Root& root) {
+  switch (root.kind) {
     case Root::Kind::kScript: return 0;
-    case Root::Kind::kUserFrame: return kName / 4;
+    // A call that the walk happens to meet has short ways to what its callers keep.
+    case Root::Kind::kUserFrame: return kName / 4 + 3 * kName * std::min(root.depth, 3);
     case Root::Kind::kUserModule: return kName * 3 / 2;
-    case Root::Kind::kLibraryFrame: return 9 * kName;
+    case Root::Kind::kLibraryFrame: return 10 * kName;
     case Root::Kind::kLibraryModule: return 10 * kName;
     case Root::Kind::kGarbage: return kGuess;
     case Root::Kind::kVariable: return 3 * kGuess;
@@ -114,7 +115,7 @@ void Routes::find_best(const Graph& graph) {
     for (const uint32_t arc : out.of(vertex)) {
       const auto& [from, to, slot] = arcs_[arc];
       const uint64_t total =
-          cost + (from == kTop ? cost_of(graph.roots.at(nodes_[to]).kind)
+          cost + (from == kTop ? cost_of(graph.roots.at(nodes_[to]))
                                : cost_of(slot, graph.nodes[nodes_[from]], graph.nodes[nodes_[to]]));
       if (total >= costs_[to]) continue;
       costs_[to] = total;

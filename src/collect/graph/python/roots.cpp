@@ -95,6 +95,10 @@ class RootFinder {
       address = frame.caller();
     }
     std::reverse(roots_.begin() + static_cast<ptrdiff_t>(first), roots_.end());  // Outermost first.
+    int depth = 0;
+    for (size_t at = first; at < roots_.size(); ++at) {
+      if (roots_[at].root.kind == Root::Kind::kUserFrame) roots_[at].root.depth = depth++;
+    }
   }
 
   Python& python_;

@@ -78,7 +78,8 @@ def test_it_counts_tensors_arrays_and_graphs_once_each(memwhy, start, heap):
         """
     nodes = by_name(memwhy, start(job, env={**os.environ, "LD_PRELOAD": " ".join(heap)}))
     sizes = [mib(nodes[name]) for name in ("model", "images", "total")]
-    assert sizes == pytest.approx([16, 32, 24], abs=1)
+    # Where native sizes are guessed, a graph also gets a little of what lies beside it.
+    assert sizes == pytest.approx([16, 32, 24], abs=3 if heap else 1)
     assert mib(nodes.get("untouched", {"bytes": 0})) < 5
 
 

@@ -282,7 +282,8 @@ void ReferenceReader::of_frame(Address address, References& out) {
 }
 
 void ReferenceReader::of_block(Block block, References& out) {
-  const ClassRole role = role_of(python_.heap.class_in(block));
+  const std::string& name = python_.heap.class_in(block);
+  const ClassRole role = role_of(name);
   if (role == ClassRole::kAllocator) return;
   if (role == ClassRole::kArrowBuffer) {
     const auto [data, size] = buffer_of_arrow(memory_, block.address);
@@ -296,10 +297,20 @@ void ReferenceReader::of_block(Block block, References& out) {
   constexpr uint64_t kTensorsPointers = 48;
   uint64_t size = block.size;
   if (python_.heap.guesses_sizes() && role == ClassRole::kTensor) size = kTensorsPointers;
+  if (python_.heap.guesses_sizes() && name == "torch::autograd::AutogradMeta")
+    size = 2 * kTensorsPointers;
   for (uint64_t at = 32; python_.heap.guesses_sizes() && is_owner(role) && at < size; at += 16) {
     if (is_owner(role_of(python_.heap.class_at(block.address + at)))) size = at;
   }
+  const size_t first = out.size();
   add_words({block.address, block.address + size}, role, true, out);
+  // A graph ends at a weight. Whatever else seems to follow there is a neighbour's.
+  if (name != "torch::autograd::AccumulateGrad" || !python_.heap.guesses_sizes()) return;
+  const auto is_stray = [this](const Reference& one) {
+    return role_of(python_.heap.class_at(one.to)) != ClassRole::kTensor;
+  };
+  out.erase(std::remove_if(out.begin() + static_cast<ptrdiff_t>(first), out.end(), is_stray),
+            out.end());
 }
 
 // A graph's node keeps its inputs and its hooks in vectors, which count as parts of it.

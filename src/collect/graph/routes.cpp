@@ -19,7 +19,7 @@ uint64_t cost_of(const Root& root) {
     // A call that the walk happens to meet has short ways to what its callers keep.
     case Root::Kind::kUserFrame: return kName / 4 + 3 * kName * std::min(root.depth, 3);
     case Root::Kind::kUserModule: return kName * 3 / 2;
-    case Root::Kind::kLibraryFrame: return 10 * kName;
+    case Root::Kind::kLibraryFrame:
     case Root::Kind::kLibraryModule: return 10 * kName;
     case Root::Kind::kGarbage: return kGuess;
     case Root::Kind::kVariable: return 3 * kGuess;

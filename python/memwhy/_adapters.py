@@ -1,4 +1,5 @@
 """Counts the steps and evaluations of PyTorch and Keras, and so of Lightning and transformers.
+It also announces each cell that IPython runs.
 
 The probe runs this file inside the job, which need not have memwhy installed. It calls `adapt`
 again and again while a framework is being imported, so a class is hooked before it is ever used.
@@ -8,8 +9,6 @@ import functools
 import sys
 from collections.abc import Callable
 from typing import Any
-
-Mark = Callable[[bytes, int], object]
 
 
 def announce_before(owner: type, method: str, announce: Callable[[], object]) -> None:
@@ -23,7 +22,8 @@ def announce_before(owner: type, method: str, announce: Callable[[], object]) ->
     setattr(owner, method, wrapper)
 
 
-def adapt_torch(optimizer: Any, mark: Mark) -> None:
+def adapt_torch(optimizer: Any, probe: Any) -> None:
+    mark = probe.memwhy_mark
     torch = sys.modules["torch"]
     original = optimizer._optimizer_step_code
     is_evaluating = False
@@ -36,6 +36,11 @@ def adapt_torch(optimizer: Any, mark: Mark) -> None:
         if not is_compiling() and not is_evaluating:
             is_evaluating = True
             mark(b"evaluation", 1)
+
+    # Ending a phase that never began only names its mark, which says that no step has ended yet.
+    def on_new_optimizer() -> None:
+        if not is_compiling():
+            mark(b"optimizer step", -1)
 
     # PyTorch calls this method after every step, for its profiler, which reads the name `self`.
     # Lightning returns to training without calling train(), so it is the step that ends evaluation.
@@ -54,12 +59,30 @@ def adapt_torch(optimizer: Any, mark: Mark) -> None:
     if tuple(map(int, str(torch.__version__).split(".")[:2])) >= (2, 3):
         announce_before(sys.modules["torch.nn.modules.module"].Module, "eval", on_eval)
         optimizer._optimizer_step_code = after_step
+        announce_before(optimizer, "add_param_group", on_new_optimizer)
 
 
-def adapt_keras(callbacks: Any, mark: Mark) -> None:
+def adapt_keras(callbacks: Any, probe: Any) -> None:
+    mark = probe.memwhy_mark
     announce_before(callbacks, "on_train_batch_end", lambda: mark(b"optimizer step", 0))
     announce_before(callbacks, "on_test_begin", lambda: mark(b"evaluation", 1))
     announce_before(callbacks, "on_test_end", lambda: mark(b"evaluation", -1))
+
+
+def adapt_ipython(compiler: Any, probe: Any) -> None:
+    original = compiler.cache
+
+    @functools.wraps(original)
+    def cache(
+        self: object, transformed_code: str, number: int = 0, *more: Any, **keywords: Any
+    ) -> Any:
+        file = original(self, transformed_code, number, *more, **keywords)
+        fields = (str(field).replace("\0", " ") for field in (number, file, transformed_code))
+        cell = "".join(f"{field}\0" for field in fields).encode(errors="replace")
+        probe.memwhy_cell(cell, len(cell))
+        return file
+
+    compiler.cache = cache
 
 
 # By module and class. Keras has moved its class twice.
@@ -68,6 +91,7 @@ waiting = {
     ("keras.src.callbacks.callback_list", "CallbackList"): adapt_keras,
     ("keras.src.callbacks", "CallbackList"): adapt_keras,
     ("keras.callbacks", "CallbackList"): adapt_keras,
+    ("IPython.core.compilerop", "CachingCompiler"): adapt_ipython,
 }
 adapted: list[type] = []
 
@@ -82,4 +106,4 @@ def adapt() -> None:
             import ctypes
 
             adapted.append(owner)
-            hook(owner, ctypes.PyDLL(None).memwhy_mark)
+            hook(owner, ctypes.PyDLL(None))

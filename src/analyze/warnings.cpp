@@ -45,4 +45,13 @@ std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds no
   return due;
 }
 
+Warning record_of(const Finding& finding, Seconds now) {
+  return {now,
+          finding.bytes,
+          std::string(finding.explanation.cause.name()),
+          finding.explanation.title,
+          finding.holder,
+          identity_of(finding).site.value_or(Frame{})};
+}
+
 }  // namespace memwhy

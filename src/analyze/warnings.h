@@ -21,4 +21,7 @@ class Warnings {
   std::vector<Seen> seen_;  // The last diagnosis's findings, and all that were warned of.
 };
 
+// What the recording keeps of a warning.
+Warning record_of(const Finding& finding, Seconds now);
+
 }  // namespace memwhy

@@ -81,7 +81,8 @@ std::vector<LiveBlock> LiveBlocks::peek() {
       refresh(state, block.kind);
     }
     const double resident = static_cast<double>(block.weight) * std::max(0.0, state.resident_share);
-    blocks.push_back({block, static_cast<Bytes>(resident), state.is_new});
+    blocks.push_back(
+        {block, static_cast<Bytes>(resident), state.is_new, static_cast<uint32_t>(slot)});
   }
   return blocks;
 }

@@ -14,6 +14,7 @@ struct LiveBlock {
   protocol::Block block;
   Bytes resident;  // Its weight, times the share of its pages that are in memory or swap.
   bool is_new;     // Since the last reading.
+  uint32_t slot = 0;
 };
 
 class LiveBlocks {

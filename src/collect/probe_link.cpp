@@ -51,6 +51,7 @@ void ProbeLink::add_marks(std::vector<MarkReading>& rows, const RunClock& clock)
 void ProbeLink::add_events(Evidence& evidence, const RunClock& clock) {
   if (const auto failed_allocation = pytorch_.take_failed_allocation(clock))
     evidence.failed_allocations[id_] = *failed_allocation;
+  cells_.annotate(evidence.frames);
 }
 
 SampleSource ProbeLink::samples_for(const SearchOrder& order) {

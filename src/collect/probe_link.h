@@ -6,6 +6,7 @@
 
 #include "collect/clock.h"
 #include "collect/integrations/dotnet.h"
+#include "collect/integrations/notebook.h"
 #include "collect/integrations/pytorch.h"
 #include "collect/live_blocks.h"
 #include "collect/sample_source.h"
@@ -34,12 +35,12 @@ class ProbeLink {
   // It opens libraries through /proc, so call it while the process lives.
   void symbolize(std::span<const LiveBlock> blocks);
 
-  void add_usage(std::span<const LiveBlock> blocks, std::vector<Usage>& rows) {
-    usage_.add_changes(blocks, stacks_, rows);
+  void add_usage(std::span<const LiveBlock> blocks, Period& period) {
+    usage_.add_changes(blocks, stacks_, period);
   }
   void add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const;
 
-  // Adds a refused request, if one has come since the last call.
+  // Adds a refused request and the cells of a notebook, if any have come since the last call.
   void add_events(Evidence& evidence, const RunClock& clock);
 
   [[nodiscard]] Bytes heap_cache() const;
@@ -65,6 +66,7 @@ class ProbeLink {
   StackTranslator stacks_;
   UsageTracker usage_{id_};
   PyTorchAllocator pytorch_{id_, *tables_, stacks_};
+  NotebookCells cells_{tables_->cells};
   Descriptor memory_;
   bool sampled_finely_ = false;
 };

@@ -8,6 +8,7 @@
 #include <array>
 #include <filesystem>
 
+#include "collect/clock.h"
 #include "collect/descriptor.h"
 
 namespace memwhy::proc {
@@ -86,7 +87,13 @@ std::optional<Status> status(int pid) {
                 .files = field(text, "RssFile:") * kKiB,
                 .shared = field(text, "RssShmem:") * kKiB,
                 .libraries = field(text, "VmLib:") * kKiB,
-                .threads = static_cast<int>(field(text, "Threads:"))};
+                .threads = static_cast<int>(field(text, "Threads:")),
+                .is_asleep = text.find("\nState:\tS") != std::string::npos};
+}
+
+std::optional<Seconds> work_of(int pid) {
+  clockid_t clock{};
+  return clock_getcpuclockid(pid, &clock) == 0 ? std::optional(read_clock(clock)) : std::nullopt;
 }
 
 std::vector<Mapping> parse_mappings(std::string_view maps_or_smaps) {

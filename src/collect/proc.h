@@ -32,8 +32,12 @@ struct Status {
   Bytes shared = 0;
   Bytes libraries = 0;  // The size of their code. It changes when one is loaded.
   int threads = 0;
+  bool is_asleep = false;  // Its first thread is.
 };
 std::optional<Status> status(int pid);
+
+// The processor time of all its threads so far.
+std::optional<Seconds> work_of(int pid);
 
 struct AddressRange {
   uint64_t begin = 0;

@@ -106,7 +106,9 @@ WatchedProcesses::iterator ProcessTable::end(WatchedProcesses::iterator watched)
   trace::log("process {} ended: pid {} ({})", watched->second.id(), process.pid, process.name);
   if (ProbeLink* link = watched->second.link()) {
     link->read_header(process, clock_);
-    link->add_usage({}, final_usage_);
+    Period last;  // Its deaths are left out: an exit says nothing of how long blocks live.
+    link->add_usage({}, last);
+    final_usage_.insert(final_usage_.end(), last.usage.begin(), last.usage.end());
     link->add_events(evidence_, clock_);
   }
   watched->second.add_data_files(final_usage_, true);

@@ -46,6 +46,7 @@ Seconds Recorder::take_reading() {
 
   std::ranges::sort(period.accounts, {}, &Account::process);
   std::ranges::sort(period.usage, {}, &Usage::key);
+  group_by_age(period.deaths, period.id);
   assert_fits(evidence_, period);
   evidence_.periods.push_back(std::move(period));
   thin(evidence_.periods);
@@ -56,14 +57,14 @@ Seconds Recorder::take_reading() {
 Seconds Recorder::read_process(WatchedProcess& watched, Period& period) {
   Process& process = evidence_.processes[watched.id()];
   std::vector<LiveBlock> blocks;
-  const auto account = watched.read(process, blocks);
+  const auto account = watched.read(process, period.end, blocks);
   if (account) period.accounts.push_back(*account);
   watched.add_data_files(period.usage);
   ProbeLink* link = watched.link();
   if (link == nullptr || !account) return 0;
   const Seconds symbols_cost = cost_of([&] { link->symbolize(blocks); });
   link->read_header(process, clock_);
-  link->add_usage(blocks, period.usage);
+  link->add_usage(blocks, period);
   link->add_marks(period.marks, clock_);
   link->add_events(evidence_, clock_);
   return symbols_cost;

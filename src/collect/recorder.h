@@ -42,6 +42,8 @@ class Recorder {
   // the result.
   void start_search(const SearchOrder& order);
 
+  void note(Warning warning) { evidence_.warnings.push_back(std::move(warning)); }
+
   // Null if the process has ended or has no probe.
   [[nodiscard]] ProbeLink* link_to(ProcessId process) const;
 

@@ -57,7 +57,7 @@ std::vector<Use> uses_of(std::span<const Mapping> mappings,
 // kernel's list, so a block can lie inside one that seems to be something else.
 std::vector<Bytes> claims_on(std::span<const Mapping> mappings, std::span<const LiveBlock> blocks) {
   std::vector<Bytes> claims(mappings.size());
-  for (const auto& [block, resident, is_new] : blocks) {
+  for (const auto& [block, resident, is_new, slot] : blocks) {
     if (block.kind == BlockKind::kSmallObject || block.kind > BlockKind::kAnonymousMapping)
       continue;
     const uint64_t end = block.address + block.size;

@@ -1,4 +1,5 @@
-// Sums one process's live blocks by stack, and reports the sums that changed. No I/O.
+// Sums one process's live blocks by stack, and reports the sums that changed and the ages of the
+// blocks that were freed. No I/O.
 #pragma once
 
 #include <map>
@@ -23,18 +24,25 @@ class UsageTracker {
  public:
   explicit UsageTracker(ProcessId process) : process_(process) {}
 
-  // Appends a row for each stack whose blocks changed since the last call.
-  void add_changes(std::span<const LiveBlock> blocks, StackTranslator& stacks,
-                   std::vector<Usage>& rows);
+  // Adds a row for each stack whose blocks changed since the last call, and their deaths.
+  void add_changes(std::span<const LiveBlock> blocks, StackTranslator& stacks, Period& period);
 
  private:
   struct UsageChange {
     Usage before;
     Usage now;
   };
+  struct Sighting {
+    uint32_t slot;
+    uint64_t born_ns;
+    Death if_freed;
+  };
+
+  void add_deaths(std::vector<Sighting> sightings, std::vector<Death>& deaths);
 
   ProcessId process_;
   std::map<std::tuple<StackId, BlockKind, DeviceId>, UsageChange> changes_;
+  std::vector<Sighting> sightings_;  // At the last reading, in order of slot.
 };
 
 }  // namespace memwhy

@@ -5,6 +5,15 @@
 #include <utility>
 
 namespace memwhy {
+namespace {
+
+void take_from_retention(Ledger& ledger, Bytes bytes, Part part) {
+  bytes = std::clamp<Bytes>(bytes, 0, ledger[Part::kRetained]);
+  ledger[Part::kRetained] -= bytes;
+  ledger[part] += bytes;
+}
+
+}  // namespace
 
 WatchedProcess::WatchedProcess(ProcessId id, const Process& process, const proc::Identity& identity,
                                Bytes inherited, std::unique_ptr<ProbeLink> link)
@@ -23,7 +32,7 @@ bool WatchedProcess::is(const proc::Identity& identity) const {
          identity.has_execed == identity_.has_execed && (!link_ || link_->is_current());
 }
 
-std::optional<Account> WatchedProcess::read(const Process& process,
+std::optional<Account> WatchedProcess::read(const Process& process, Seconds now,
                                             std::vector<LiveBlock>& blocks) {
   const auto before = proc::status(pid_);
   const Bytes cache_before = link_ ? link_->heap_cache() : 0;
@@ -32,35 +41,55 @@ std::optional<Account> WatchedProcess::read(const Process& process,
   if (!before || !status) return std::nullopt;
   // A block born or freed between the readings must not show as retained.
   status->anonymous = std::min(status->anonymous, before->anonymous);
-
+  const Bytes cache = link_ ? std::max(cache_before, link_->heap_cache()) : 0;
   size_ = status->anonymous + status->shared;
+  libraries_ = status->libraries;
 
   constexpr uint32_t kBlind = protocol::kMallocBypassesProbe | protocol::kNewBypassesProbe;
-  Ledger ledger = ledger_builder_.ledger(*status, blocks, link_ && (process.flags & kBlind) == 0);
-  const auto reassign = [&ledger](Bytes bytes, Part part) {
-    bytes = std::clamp<Bytes>(bytes, 0, ledger[Part::kRetained]);
-    ledger[Part::kRetained] -= bytes;
-    ledger[part] += bytes;
+  const auto build = [&] {
+    Ledger ledger = ledger_builder_.ledger(*status, blocks, link_ && (process.flags & kBlind) == 0);
+    take_from_retention(ledger, cache, Part::kHeapCache);
+    return ledger;
   };
-  if (link_) reassign(std::max(cache_before, link_->heap_cache()), Part::kHeapCache);
-  // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until smaps is
-  // read again, they would pass for retention.
-  libraries_ = status->libraries;
-  const bool is_stale =
-      !std::exchange(is_smaps_fresh_, false) && DotnetRuntime::has_managed_heap(process);
-  follow_retention(ledger[Part::kRetained]);
-  if (libraries_ == libraries_at_smaps_ && !is_stale) {
-    retained_ = ledger[Part::kRetained];
-  } else {
-    // A guess must not grow into a finding.
-    constexpr Bytes kLargestGuess = 12 * kMiB;
-    const Bytes guess = ledger[Part::kRetained] - retained_;
-    if (is_stale && guess > kLargestGuess) read_smaps_sooner();
-    reassign(guess, is_stale ? Part::kManagedHeap : Part::kOtherMappings);
+  Ledger ledger = build();
+  const bool has_managed_heap = DotnetRuntime::has_managed_heap(process);
+  if (is_worth_smaps(doubtful_retention(ledger, has_managed_heap)) && now >= smaps_allowed_) {
+    read_smaps(now);
+    ledger = build();
   }
+  follow_retention(ledger[Part::kRetained]);
+  const Bytes doubtful = doubtful_retention(ledger, has_managed_heap);
+  if (!may_be_stale(has_managed_heap)) certain_ = ledger;
+  take_from_retention(ledger, doubtful,
+                      has_managed_heap ? Part::kManagedHeap : Part::kOtherMappings);
+  is_smaps_fresh_ = false;
+
   Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
   if (link_) link_->dotnet().add_counts(account);
+  read_clocks(now, status->is_asleep, account);
   return account;
+}
+
+// A new library's variables can be 100 MiB, and a managed heap can grow by more. Until smaps is
+// read again, they look like retention. What the live blocks lost meanwhile is retention beyond
+// doubt.
+Bytes WatchedProcess::doubtful_retention(const Ledger& ledger, bool has_managed_heap) const {
+  if (!may_be_stale(has_managed_heap)) return 0;
+  const Bytes freed = std::max<Bytes>(0, certain_[Part::kLive] - ledger[Part::kLive]);
+  return std::max<Bytes>(0, ledger[Part::kRetained] - certain_[Part::kRetained] - freed);
+}
+
+bool WatchedProcess::is_worth_smaps(Bytes doubtful) const {
+  return doubtful > std::max(12 * kMiB, size_ / 50);
+}
+
+// Time without work was spent asleep or in waiting for a processor. The state now says which.
+void WatchedProcess::read_clocks(Seconds now, bool is_asleep, Account& account) {
+  const Seconds work = std::max(work_, proc::work_of(pid_).value_or(0));
+  const Seconds without_work = now - std::exchange(read_at_, now) - (work - work_);
+  if (is_asleep) asleep_ += std::max(0.0, without_work);
+  account.work = work_ = work;
+  account.asleep = asleep_;
 }
 
 // Only smaps tells retention from mappings that the probe missed, so a steady climb has it read
@@ -122,7 +151,7 @@ void WatchedProcess::read_smaps(Seconds now) {
   const double rest_per_work = forked_ && now - started_ < kYoungAge ? 20 : 150;
   smaps_read_at_ = now;
   libraries_at_smaps_ = libraries_;
-  smaps_allowed_ = now + (work_done() - work_before) * 20;
+  smaps_allowed_ = now + (work_done() - work_before) * std::clamp(now - started_, 20.0, 150.0);
   smaps_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);
 }
 

@@ -21,7 +21,7 @@ class WatchedProcess {
                  Bytes inherited, std::unique_ptr<ProbeLink> link);
 
   // Empty once the process is gone. `blocks` gets its live samples.
-  std::optional<Account> read(const Process& process, std::vector<LiveBlock>& blocks);
+  std::optional<Account> read(const Process& process, Seconds now, std::vector<LiveBlock>& blocks);
 
   // `gpus` are given only when they have just been read.
   std::vector<DeviceAccount> read_devices(const std::optional<std::vector<Gpu>>& gpus);
@@ -43,6 +43,12 @@ class WatchedProcess {
   LedgerBuilder& ledger_builder() { return ledger_builder_; }
 
  private:
+  [[nodiscard]] bool may_be_stale(bool has_managed_heap) const {
+    return libraries_ != libraries_at_smaps_ || (has_managed_heap && !is_smaps_fresh_);
+  }
+  [[nodiscard]] Bytes doubtful_retention(const Ledger& ledger, bool has_managed_heap) const;
+  [[nodiscard]] bool is_worth_smaps(Bytes doubtful) const;
+  void read_clocks(Seconds now, bool is_asleep, Account& account);
   void follow_retention(Bytes retained);
   void read_smaps_sooner() { smaps_due_ = std::min(smaps_due_, smaps_allowed_); }
 
@@ -50,6 +56,9 @@ class WatchedProcess {
   int pid_;
   bool forked_;
   Seconds started_;
+  Seconds read_at_ = started_;
+  Seconds work_ = 0;
+  Seconds asleep_ = 0;
   proc::Identity identity_;
   std::unique_ptr<ProbeLink> link_;
   LedgerBuilder ledger_builder_;
@@ -64,7 +73,7 @@ class WatchedProcess {
   Bytes size_ = 0;
   Bytes libraries_ = 0;
   Bytes libraries_at_smaps_ = 0;  // As of the reading before smaps was read.
-  Bytes retained_ = 0;            // At the last reading that needed no guess.
+  Ledger certain_;                // At the last reading that needed no guess.
 };
 
 using WatchedProcesses = std::map<int, WatchedProcess>;  // By pid.

@@ -29,6 +29,9 @@ struct Frame {
   int line = 0;           // 0 if unknown.
   std::string library;    // Of a native frame, or the assembly of a .NET one.
   bool borrowed = false;  // Taken from the Python thread for which a pool thread seemed to work.
+  // In a notebook, whose cells are in no file: the cell's number, and the text of the line.
+  std::optional<int> cell;
+  std::string source;
 
   auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr)
 };
@@ -60,6 +63,11 @@ struct Process {
   bool operator==(const Process&) const = default;
 };
 
+// What the blocks of one stack have in common within their process, as one number.
+inline uint64_t source_of(StackId stack, BlockKind kind, DeviceId device) {
+  return uint64_t{stack} << 16 | static_cast<uint64_t>(kind) << 8 | device;
+}
+
 // How the live blocks from one stack changed during a period. A stack without a row is unchanged.
 struct Usage {
   ProcessId process = 0;
@@ -73,11 +81,21 @@ struct Usage {
   Bytes fresh = 0;     // Born in the period, and alive at a reading.
   DeviceId device = kHost;
 
-  // What its blocks have in common within their process, as one number.
-  [[nodiscard]] uint64_t source() const {
-    return uint64_t{stack} << 16 | static_cast<uint64_t>(kind) << 8 | device;
-  }
+  [[nodiscard]] uint64_t source() const { return source_of(stack, kind, device); }
   [[nodiscard]] std::pair<ProcessId, uint64_t> key() const { return {process, source()}; }
+};
+
+// Blocks from one stack that were freed during a period, and had been seen before it. Those whose
+// ages are within a factor of two share a row, which has the birth of the oldest.
+struct Death {
+  ProcessId process = 0;
+  StackId stack = 0;
+  BlockKind kind = BlockKind::kNone;
+  DeviceId device = kHost;
+  int64_t born = 0;  // The reading that first saw them, numbered as the ids of periods are.
+  Bytes bytes = 0;
+
+  [[nodiscard]] uint64_t source() const { return source_of(stack, kind, device); }
 };
 
 // A process at the reading where the whole tree was highest, and its extremes during the period.
@@ -89,6 +107,9 @@ struct Account {
   int descriptors = 0;
   int64_t collections = 0;         // By .NET, so far.
   std::optional<int64_t> tensors;  // As TorchSharp counts them.
+  // Both run from its start, and are absent from a recording of format 1.
+  std::optional<Seconds> work;    // Processor time, of all its threads.
+  std::optional<Seconds> asleep;  // Time with nothing to do. Waiting for a processor is not that.
 };
 
 // A step or phase of one process, as of the end of a period. Both numbers run from its start.
@@ -107,6 +128,17 @@ struct Period {
   std::vector<Usage> usage;       // In order of key.
   std::vector<MarkReading> marks;
   std::vector<DeviceAccount> devices;
+  std::vector<Death> deaths;  // In order of process, source and birth.
+};
+
+// What memwhy said while the job ran, so that the final report can say what came of it.
+struct Warning {
+  Seconds time = 0;
+  Bytes bytes = 0;
+  std::string cause;
+  std::string title;
+  std::optional<std::string> holder;
+  Frame site;  // Empty if it had none.
 };
 
 // Why memwhy ended an attempt.
@@ -148,6 +180,7 @@ struct Evidence {
   std::vector<Stack> stacks{Stack{}};
   std::vector<Period> periods;
   std::vector<Search> searches;
+  std::vector<Warning> warnings;
   std::map<ProcessId, FailedAllocation> failed_allocations;
   std::vector<Run> earlier_attempts;
   std::vector<Run> later_attempts;

@@ -45,7 +45,8 @@ struct Hop {
   std::string label;
   std::string type;
   std::optional<int64_t> length;
-  int64_t count = 1;  // In a census, one hop can stand for many like ones.
+  int64_t count = 1;                // In a census, one hop can stand for many like ones.
+  std::optional<int64_t> capacity;  // The most items that it will take, as a deque's maxlen says.
 };
 
 struct Target {

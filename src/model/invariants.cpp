@@ -20,6 +20,11 @@ void assert_fits(const Evidence& evidence, const Period& period) {
     MEMWHY_ASSERT(usage.process < evidence.processes.size());
     MEMWHY_ASSERT(usage.stack < evidence.stacks.size());
   }
+  for (const Death& death : period.deaths) {
+    MEMWHY_ASSERT(death.process < evidence.processes.size());
+    MEMWHY_ASSERT(death.stack < evidence.stacks.size());
+    MEMWHY_ASSERT(0 <= death.born && death.born < period.id);
+  }
 }
 
 void assert_fits(const Evidence& evidence, const Search& search) {

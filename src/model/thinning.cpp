@@ -1,9 +1,12 @@
 #include "model/thinning.h"
 
 #include <algorithm>
+#include <bit>
+#include <iterator>
 #include <map>
 #include <tuple>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 namespace memwhy {
@@ -25,6 +28,8 @@ std::vector<Account> merge_accounts(const Period& first, const Period& second) {
     }
     account.threads = std::min(account.threads, other.threads);
     account.descriptors = std::min(account.descriptors, other.descriptors);
+    account.work = std::max(account.work, other.work);
+    account.asleep = std::max(account.asleep, other.asleep);
   }
   std::vector<Account> accounts;
   accounts.reserve(merged.size());
@@ -47,6 +52,15 @@ std::vector<Usage> merge_usage(const std::vector<Usage>& first, const std::vecto
     merged.push_back(later);
   }
   merged.insert(merged.end(), earlier, first.end());
+  return merged;
+}
+
+// A block that was born in the first and freed in the second never outlived the merged period.
+std::vector<Death> merge_deaths(const Period& first, const Period& second) {
+  std::vector<Death> merged = first.deaths;
+  std::ranges::copy_if(second.deaths, std::back_inserter(merged),
+                       [&](const Death& death) { return death.born < first.id; });
+  group_by_age(merged, first.id);
   return merged;
 }
 
@@ -88,22 +102,29 @@ void merge_one_pair(std::vector<Period>& periods) {
 size_t rows_in(const std::vector<Period>& periods) {
   size_t rows = 0;
   for (const Period& period : periods)
-    rows += period.usage.size() + period.marks.size() + period.devices.size() +
-            3 * period.accounts.size();
+    rows += period.usage.size() + period.deaths.size() + period.marks.size() +
+            period.devices.size() + 3 * period.accounts.size();
   return rows;
 }
 
 // Drops the rows of blocks that came and went, and left their stack as it was.
 void drop_ripples(std::vector<Period>& periods, Bytes height) {
+  const auto key_of = [](const auto& row) { return uint64_t{row.process} << 40 ^ row.source(); };
   std::unordered_map<uint64_t, Bytes> levels;
   for (Period& period : periods) {
     std::vector<Usage> kept;
+    std::unordered_set<uint64_t> dropped;
     for (const Usage& usage : period.usage) {
-      const uint64_t key = uint64_t{usage.process} << 40 ^ usage.source();
-      const Bytes before = std::exchange(levels[key], usage.last);
-      if (usage.last != before || usage.high - usage.low >= height) kept.push_back(usage);
+      const Bytes before = std::exchange(levels[key_of(usage)], usage.last);
+      if (usage.last != before || usage.high - usage.low >= height) {
+        kept.push_back(usage);
+      } else {
+        dropped.insert(key_of(usage));
+      }
     }
     period.usage = std::move(kept);
+    std::erase_if(period.deaths,
+                  [&](const Death& death) { return dropped.contains(key_of(death)); });
   }
 }
 
@@ -115,13 +136,33 @@ Ledger ledger_of(const Period& period) {
   return ledger;
 }
 
+void group_by_age(std::vector<Death>& deaths, int64_t period) {
+  const auto group_of = [period](const Death& death) {
+    return std::tuple(death.process, death.source(),
+                      std::bit_width(static_cast<uint64_t>(period - death.born)));
+  };
+  std::ranges::sort(deaths, {}, [](const Death& death) {
+    return std::tuple(death.process, death.source(), death.born);
+  });
+  std::vector<Death> groups;
+  for (const Death& death : deaths) {
+    if (groups.empty() || group_of(groups.back()) != group_of(death)) {
+      groups.push_back(death);
+    } else {
+      groups.back().bytes = std::min(groups.back().bytes + death.bytes, Bytes{1} << 46);
+    }
+  }
+  deaths = std::move(groups);
+}
+
 Period merge(const Period& first, const Period& second) {
   return {first.id,
           second.end,
           merge_accounts(first, second),
           merge_usage(first.usage, second.usage),
           second.marks,
-          merge_devices(first.devices, second.devices)};
+          merge_devices(first.devices, second.devices),
+          merge_deaths(first, second)};
 }
 
 void thin(std::vector<Period>& periods) {

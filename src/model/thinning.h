@@ -10,7 +10,7 @@ namespace memwhy {
 
 inline constexpr size_t kMostPeriods = 640;
 inline constexpr size_t kFewestPeriods = 80;
-inline constexpr size_t kMostRows = 500'000;  // Of usage. An account counts for three.
+inline constexpr size_t kMostRows = 500'000;  // Of usage and deaths. An account counts for three.
 
 // The whole tree's ledger.
 Ledger ledger_of(const Period& period);
@@ -18,6 +18,9 @@ Ledger ledger_of(const Period& period);
 inline bool is_merged(const std::vector<Period>& periods, size_t at) {
   return at + 1 < periods.size() && periods[at + 1].id != periods[at].id + 1;
 }
+
+// Sorts the deaths of the period with this id, and joins those of like age.
+void group_by_age(std::vector<Death>& deaths, int64_t period);
 
 // The result has the first's id, and the ledger of whichever was higher.
 Period merge(const Period& first, const Period& second);

@@ -39,13 +39,15 @@ Evidence window_of(const Evidence& whole, ProcessId root, Seconds since) {
                 only(period.accounts, members),
                 only(period.usage, members),
                 only(period.marks, members),
-                only(period.devices, members)};
+                only(period.devices, members),
+                only(period.deaths, members)};
     if (period.end > since) {
       window.periods.push_back(std::move(kept));
       continue;
     }
     for (const Usage& usage : kept.usage) levels[usage.key()] = usage;
     kept.usage.clear();
+    kept.deaths.clear();
     window.periods.front() = std::move(kept);
   }
   for (auto [key, usage] : levels) {

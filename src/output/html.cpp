@@ -32,6 +32,10 @@ std::string shown(std::string_view text, size_t longest = kLongestName) {
 
 Json source_around(const Frame& site, const Run& run) {
   Json lines = Json::array();
+  if (site.cell) {
+    lines.push_back({{"number", site.line}, {"text", shown(site.source, 200)}, {"blamed", true}});
+    return lines;
+  }
   for (int line = std::max(1, site.line - 2); line <= std::min(site.line, 1 << 24) + 2; ++line) {
     if (const auto text = indented_source_line(site.file, line, run.started_unix))
       lines.push_back(

@@ -26,6 +26,10 @@ Json to_json(const Frame& frame) {
             {"file", frame.file.empty() ? Json() : Json(frame.file)},
             {"line", frame.line == 0 ? Json() : Json(frame.line)}};
   if (!frame.library.empty()) json["library"] = frame.library;
+  if (frame.cell) {
+    json["cell"] = *frame.cell;
+    json["source"] = frame.source;
+  }
   if (frame.borrowed) json["inferred"] = true;
   return json;
 }

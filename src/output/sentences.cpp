@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 
+#include "analyze/checks/checks.h"
 #include "output/processes.h"
 
 namespace memwhy {
@@ -154,10 +155,10 @@ std::string summary_of(const Finding& finding) {
 }
 
 std::string place_of(const Frame& frame) {
-  if (frame.file.empty()) return frame.function;
-  const std::string place =
-      fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
-  return frame.function == "<module>" ? place : fmt::format("{} in {}", place, frame.function);
+  const std::string place = place_text(frame);
+  return frame.file.empty() || frame.function == "<module>"
+             ? place
+             : fmt::format("{} in {}", place, frame.function);
 }
 
 std::string name_of(Verdict verdict) {

@@ -134,7 +134,7 @@ class Page {
     if (finding.site) {
       constexpr size_t kLongestSource = 120;
       const Frame& site = *finding.site;
-      const std::string source = source_line(site.file, site.line, evidence_.run.started_unix);
+      const std::string source = source_line(site, evidence_.run.started_unix);
       row(finding.explanation.cause == cause::kRetention ? "pinned by" : "allocated at",
           fmt::format("{}{}{}{}", place_of(site), site.borrowed ? " (inferred)" : "",
                       source.empty() ? "" : "    ", source.substr(0, kLongestSource)));

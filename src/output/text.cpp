@@ -76,8 +76,10 @@ std::optional<std::string> indented_source_line(const std::string& file, int lin
   return spaced(text);
 }
 
-std::string source_line(const std::string& file, int line, int64_t unix_time) {
-  std::string text = indented_source_line(file, line, unix_time).value_or("");
+std::string source_line(const Frame& frame, int64_t unix_time) {
+  std::string text = frame.cell
+                         ? spaced(frame.source)
+                         : indented_source_line(frame.file, frame.line, unix_time).value_or("");
   return text.erase(0, text.find_first_not_of(' '));
 }
 

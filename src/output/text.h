@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "model/evidence.h"
+
 namespace memwhy {
 
 // Replaces control characters, direction overrides and invalid UTF-8, so that a name from the job
@@ -19,7 +21,7 @@ std::string wrap(std::string_view text, size_t indent, size_t width);
 
 // One line of a source file without its indentation. Empty if the file has changed since
 // `unix_time`.
-std::string source_line(const std::string& file, int line, int64_t unix_time);
+std::string source_line(const Frame& frame, int64_t unix_time);
 std::optional<std::string> indented_source_line(const std::string& file, int line,
                                                 int64_t unix_time);
 

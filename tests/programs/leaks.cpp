@@ -41,6 +41,15 @@ void* keep_part_of_mapping() {
   return mapping;
 }
 
+void* map_without_libc() {
+  void* address = nullptr;
+  asm volatile("mov %4, %%r10; mov $-1, %%r8; xor %%r9, %%r9; syscall"
+               : "=a"(address)
+               : "a"(long{SYS_mmap}), "D"(0L), "S"(kSize), "i"(kAnonymous), "d"(long{kWritable})
+               : "rcx", "r8", "r9", "r10", "r11", "memory");
+  return address;
+}
+
 [[gnu::noinline]] void* allocate(std::string_view how) {
   void* block = nullptr;
   if (how == "malloc") block = std::malloc(kSize);
@@ -57,6 +66,7 @@ void* keep_part_of_mapping() {
   if (how == "munmap") block = keep_part_of_mapping();
   if (how == "syscall")
     block = reinterpret_cast<void*>(syscall(SYS_mmap, 0L, kSize, kWritable, kAnonymous, -1, 0L));
+  if (how == "instruction") block = map_without_libc();
   if (block == nullptr) std::abort();
   return std::memset(block, 1, kSize);
 }

@@ -11,6 +11,7 @@
 #include "collect/probe_link.h"
 #include "model/recording/reader.h"
 #include "model/recording/writer.h"
+#include "model/thinning.h"
 #include "output/json.h"
 #include "output/terminal.h"
 
@@ -61,13 +62,14 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
     for (int reading = 1; reading <= 6; ++reading) {
       scribble(&tables.header, sizeof tables.header, random);
       for (void* table : std::initializer_list<void*>{tables.marks, tables.samples, tables.stacks,
-                                                      tables.lines, tables.text})
+                                                      tables.lines, tables.text, &tables.cells})
         scribble(table, 8192, random);
       Period period{reading, static_cast<Seconds>(reading), {{}}};
       const std::vector<LiveBlock> blocks = link.read_blocks();
       link.symbolize(blocks);
       link.read_header(evidence.processes[0], RunClock());
-      link.add_usage(blocks, period.usage);
+      link.add_usage(blocks, period);
+      group_by_age(period.deaths, period.id);
       link.add_marks(period.marks, RunClock());
       rows += period.usage.size();
       evidence.periods.push_back(period);

@@ -28,6 +28,7 @@ void locate(Finding& finding, const History& history, const Track& track) {
 
 std::string place_text(const Frame& frame) {
   if (frame.file.empty()) return frame.function;
+  if (frame.cell) return fmt::format("In[{}]:{}", *frame.cell, frame.line);
   return fmt::format("{}:{}", frame.file.substr(frame.file.rfind('/') + 1), frame.line);
 }
 

@@ -33,7 +33,7 @@ void name_holder(const Leak& leak, Finding& finding);
 // Sets the site and the stack, and adds the pid.
 void locate(Finding& finding, const History& history, const Track& track);
 
-// "train.py:15", or the function's name where there is no file.
+// "train.py:15", "In[3]:2" in a notebook, or the function's name where there is no file.
 std::string place_text(const Frame& frame);
 
 }  // namespace memwhy

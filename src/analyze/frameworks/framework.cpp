@@ -42,11 +42,6 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
       parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
-bool is_installed(std::string_view path) {
-  return has_any(path, {"/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3",
-                        "/lib/memwhy/", "/python/memwhy/"});
-}
-
 bool is_mostly_in(const Leak& leak, std::string_view type) {
   return leak.holder->share_through([&](const Hop& hop) { return is_a(hop, type); }) >= kMost;
 }

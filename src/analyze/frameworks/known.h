@@ -22,9 +22,6 @@ const Framework& tensorflow_framework();
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts);
 
-// In a package, in Python's standard library or in memwhy.
-bool is_installed(std::string_view path);
-
 // Whether most of a held leak's bytes are reached through objects of this type.
 bool is_mostly_in(const Leak& leak, std::string_view type);
 

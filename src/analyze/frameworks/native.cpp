@@ -1,5 +1,6 @@
 // C, C++ and whatever else is compiled to machine code.
 #include "analyze/frameworks/known.h"
+#include "common/cpython/origin.h"
 
 namespace memwhy {
 namespace {
@@ -17,7 +18,7 @@ class Native final : public Runtime {
     const bool from_header = frame.file.starts_with("/usr/") ||
                              frame.function.starts_with("std::") ||
                              frame.function.starts_with("__gnu_cxx::");
-    return !system && !from_header && !is_installed(library) && frame.function != "_start";
+    return !system && !from_header && !cpython::is_installed(library) && frame.function != "_start";
   }
 
   [[nodiscard]] std::optional<Remark> on_unknown_holder(const Leak& /*leak*/) const override {

@@ -151,7 +151,8 @@ class Answer {
     const Node& parent = node_of(arc.from);
     if (parent.kind == To::kFrame && search_.hops[above].link == Link::kFrame &&
         (place == Place::kOperand || place == Place::kGuess)) {
-      hop = {std::nullopt, Link::kOutside, search_.hops[above].label, hop.type, hop.length};
+      hop = {std::nullopt, Link::kOutside, search_.hops[above].label, hop.type, hop.length, 1,
+             hop.capacity};
       return {append(hop), true};
     }
     const bool holds_attributes =

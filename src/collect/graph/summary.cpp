@@ -75,6 +75,7 @@ void merge_items(Search& search) {
     } else {
       hops[entry->second].count += hop.count;
       hops[entry->second].length.reset();
+      hops[entry->second].capacity.reset();
     }
     replacement.push_back(entry->second);
   }

@@ -101,6 +101,7 @@ struct Sample {
 // A frame is a return address, or one of these tags plus an index into Tables::lines.
 inline constexpr uint64_t kPythonFrame = uint64_t{1} << 63;
 inline constexpr uint64_t kBorrowedFrame = uint64_t{1} << 62;  // Read from another thread.
+inline constexpr uint64_t kUsersFrame = uint64_t{1} << 61;     // The last to go when room is short.
 
 // Stacks form a tree. Node 0 is the empty stack, and a caller always precedes its callees.
 struct StackNode {
@@ -153,6 +154,13 @@ inline constexpr uint32_t kMaxMarks = 32;
 inline constexpr char kStepMark[] = "step";
 inline constexpr char kOptimizerMark[] = "optimizer step";
 
+// The cells that a notebook has run. Each is its number, its file and its source, and a NUL ends
+// each of the three. Cells that do not fit are left out.
+struct Cells {
+  std::atomic<uint32_t> used;
+  char text[1 << 22];
+};
+
 // What the supervisor asks of the job. The probe looks at it on the hooks' slow path.
 struct Control {
   std::atomic<uint32_t> sample_small_objects;
@@ -168,6 +176,7 @@ struct Tables {
   StackNode stacks[kMaxStackNodes];
   PythonLine lines[kMaxPythonLines];
   char text[kMaxTextBytes];
+  Cells cells;
   DeviceTables devices;
   DotnetTables dotnet;
 };

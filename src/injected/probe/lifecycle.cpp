@@ -147,6 +147,12 @@ AddressRange find_allocator() {
   return module_of(reinterpret_cast<protocol::HeapNext*>(below_heap)("malloc"));
 }
 
+void note_libc_mmap() {
+  g_program.libc_mmap = dlsym(RTLD_NEXT, "__mmap");
+  if (g_program.libc_mmap != nullptr)
+    std::memcpy(g_program.libc_mmap_start, g_program.libc_mmap, sizeof g_program.libc_mmap_start);
+}
+
 uint32_t find_flags() {
   const auto first = [](const char* name) {
     return reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, name));
@@ -189,6 +195,7 @@ void stand_aside() {
   g_program.libc = module_of(dlsym(RTLD_NEXT, "gnu_get_libc_version"));
   g_program.loader = module_of(reinterpret_cast<void*>(getauxval(AT_BASE)));
   g_program.allocator = find_allocator();
+  note_libc_mmap();
   g_program.python = cpython::find_interpreter();
   g_program.flags = find_flags();
 

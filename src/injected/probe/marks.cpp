@@ -1,4 +1,4 @@
-// Counts the steps and phases that the Python API and the framework adapters announce.
+// Takes the steps, phases and notebook cells that the Python API and the adapters announce.
 
 #include <cstring>
 
@@ -35,6 +35,19 @@ MEMWHY_HOOK void memwhy_mark(const char* name, int change) {
   if (change > 0 && mark->depth++ == 0) mark->open_since_ns = now_ns();
   if (change < 0 && mark->depth > 0 && --mark->depth == 0)
     mark->closed_ns += now_ns() - mark->open_since_ns.exchange(0);
+}
+
+// `cell` is laid out as protocol::Cells says.
+MEMWHY_HOOK void memwhy_cell(const char* cell, unsigned size) {
+  if (t_thread.in_probe) return;
+  const InProbe in_probe;
+  protocol::Tables* tables = current_tables();
+  if (tables == nullptr) return;
+  const Locked locked(g_image.marking, tables->header);
+  const size_t used = tables->cells.used;
+  if (!locked || used + size > sizeof tables->cells.text) return;
+  std::memcpy(tables->cells.text + used, cell, size);
+  tables->cells.used += size;
 }
 
 }  // namespace memwhy::probe

@@ -7,16 +7,20 @@ using interpose::bind;
 template <auto Entry>
 constexpr auto kStub = interpose::Stub<g_next, resolve_next, Entry>::call;
 
-constinit Next g_next = {
-    kStub<&Next::malloc>,      kStub<&Next::free>,           kStub<&Next::calloc>,
-    kStub<&Next::realloc>,     kStub<&Next::posix_memalign>, kStub<&Next::aligned_alloc>,
-    kStub<&Next::memalign>,    kStub<&Next::valloc>,         kStub<&Next::malloc_usable_size>,
-    kStub<&Next::mmap>,        kStub<&Next::munmap>,         kStub<&Next::mremap>,
-    kStub<&Next::dlclose>,     kStub<&Next::execve>,         kStub<&Next::execvpe>,
-    kStub<&Next::posix_spawn>, kStub<&Next::posix_spawnp>,
+[[gnu::used]] constinit Next g_next = {
+    kStub<&Next::syscall>,       kStub<&Next::malloc>,
+    kStub<&Next::free>,          kStub<&Next::calloc>,
+    kStub<&Next::realloc>,       kStub<&Next::posix_memalign>,
+    kStub<&Next::aligned_alloc>, kStub<&Next::memalign>,
+    kStub<&Next::valloc>,        kStub<&Next::malloc_usable_size>,
+    kStub<&Next::mmap>,          kStub<&Next::munmap>,
+    kStub<&Next::mremap>,        kStub<&Next::dlclose>,
+    kStub<&Next::execve>,        kStub<&Next::execvpe>,
+    kStub<&Next::posix_spawn>,   kStub<&Next::posix_spawnp>,
 };
 
 void resolve_next() {
+  bind(g_next.syscall, "syscall");
   bind(g_next.free, "free");
   bind(g_next.malloc, "malloc");
   bind(g_next.calloc, "calloc");

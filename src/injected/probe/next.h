@@ -14,6 +14,7 @@ struct Next {
   using Spawn = int (*)(pid_t*, const char*, const posix_spawn_file_actions_t*,
                         const posix_spawnattr_t*, char* const*, char* const*);
 
+  long (*syscall)(long, long, long, long, long, long, long);  // First, for the hook's assembly.
   void* (*malloc)(size_t);
   void (*free)(void*);
   void* (*calloc)(size_t, size_t);
@@ -33,7 +34,7 @@ struct Next {
   Spawn posix_spawnp;
 };
 
-extern constinit Next g_next;
+extern constinit Next g_next asm("memwhy_next");
 
 void resolve_next();
 

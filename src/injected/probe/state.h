@@ -37,6 +37,8 @@ struct Program {
   AddressRange libc;
   AddressRange loader;
   AddressRange allocator;
+  const void* libc_mmap = nullptr;
+  char libc_mmap_start[8] = {};  // Its first instructions, before any library could patch them.
   cpython::Interpreter python;
 };
 

@@ -69,18 +69,22 @@ void choose_attempt(const std::vector<Run>& runs, std::optional<int> wanted, Evi
 }
 
 // What stands in for the columns that format 1 lacks. Its searches ran inside the job, followed one
-// path to each block, and could stop early.
+// path to each block, and could stop early. It has no deaths and no warnings.
 std::string_view columns_since_format_1(std::string_view table) {
   if (table == tables::Searches::kName) return ", pause AS work, 0 AS is_census, 0 AS is_exact";
-  if (table == tables::Hops::kName) return ", 1 AS count";
+  if (table == tables::Hops::kName) return ", 1 AS count, NULL AS capacity";
+  if (table == tables::Frames::kName) return ", NULL AS cell, '' AS source";
+  if (table == tables::Accounts::kName) return ", NULL AS work, NULL AS asleep";
   return table == tables::Targets::kName ? ", -1 AS dominators, NULL AS other_step" : "";
 }
+
+bool is_format_1(const Database& database) { return database.number("PRAGMA user_version") == 1; }
 
 // In the order of the table's key.
 template <typename Table>
 Statement rows_of(const Database& database, const Evidence& evidence) {
   const std::string source =
-      database.number("PRAGMA user_version") == 1
+      is_format_1(database)
           ? fmt::format("(SELECT *{} FROM {})", columns_since_format_1(Table::kName), Table::kName)
           : std::string(Table::kName);
   return database.prepare(sql::select<Table>(source) + " WHERE attempt = ?")
@@ -129,7 +133,8 @@ void read_periods(const Database& database, Evidence& evidence) {
     Account& account = period_of(query, evidence.periods).accounts.emplace_back();
     sql::read<tables::Accounts>(query, account);
     require(account.process < evidence.processes.size() &&
-            are_sizes(account.collections, account.tensors.value_or(0)));
+            are_sizes(account.collections, account.tensors.value_or(0)) &&
+            are_times(account.work.value_or(0), account.asleep.value_or(0)));
     for (const Ledger* ledger : {&account.ledger, &account.lowest})
       require(std::ranges::all_of(ledger->parts, are_sizes<Bytes>));
   }
@@ -148,6 +153,23 @@ void read_usage(const Database& database, Evidence& evidence) {
     require(
         usage.process < evidence.processes.size() && usage.stack < evidence.stacks.size() &&
         are_sizes(usage.low, usage.high, usage.last, usage.reserved, usage.blocks, usage.fresh));
+  }
+}
+
+void read_deaths(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Deaths>(database, evidence); query.next();) {
+    Death& death = period_of(query, evidence.periods).deaths.emplace_back();
+    sql::read<tables::Deaths>(query, death);
+    require(death.process < evidence.processes.size() && death.stack < evidence.stacks.size() &&
+            are_sizes(death.born, death.bytes));
+  }
+}
+
+void read_warnings(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Warnings>(database, evidence); query.next();) {
+    Warning& warning = append(query, evidence.warnings);
+    sql::read<tables::Warnings>(query, warning);
+    require(are_times(warning.time) && are_sizes(warning.bytes));
   }
 }
 
@@ -198,7 +220,7 @@ void read_searches(const Database& database, Evidence& evidence) {
     Hop& hop = append(query, hops);
     sql::read<tables::Hops>(query, hop);
     require((!hop.parent || *hop.parent < hops.size() - 1) &&
-            are_sizes(hop.length.value_or(0), hop.count));
+            are_sizes(hop.length.value_or(0), hop.count, hop.capacity.value_or(0)));
   }
   for (Statement query = rows_of<tables::Targets>(database, evidence); query.next();) {
     Search& search = search_of(query, evidence.searches);
@@ -255,6 +277,9 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt, Det
     read_usage(database, evidence);
     read_devices(database, evidence);
     read_searches(database, evidence);
+    if (is_format_1(database)) return evidence;
+    read_deaths(database, evidence);
+    read_warnings(database, evidence);
     return evidence;
   } catch (const DatabaseError& error) {
     if (error.code == SQLITE_NOTADB)

@@ -80,6 +80,8 @@ struct Frames {
     column("line", row.line);
     column("library", row.library);
     column("borrowed", row.borrowed);
+    column("cell", row.cell);
+    column("source", row.source);
   }
 };
 
@@ -116,6 +118,8 @@ struct Accounts {
     column("descriptors", row.descriptors);
     column("collections", row.collections);
     column("tensors", row.tensors);
+    column("work", row.work);
+    column("asleep", row.asleep);
     static const auto kLowNames = [] {
       std::array<std::string, kPartNames.size()> names;
       for (size_t part = 0; part < names.size(); ++part)
@@ -165,6 +169,38 @@ struct Usages {
   }
 };
 
+struct Deaths {
+  using Row = Death;
+  static constexpr std::string_view kName = "deaths";
+  static constexpr std::array<std::string_view, 1> kPosition{"moment"};
+  static constexpr size_t kKeyColumns = 5;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("stack", row.stack);
+    column("kind", row.kind);
+    column("device", row.device);
+    column("born", row.born);
+    column("bytes", row.bytes);
+  }
+};
+
+struct Warnings {
+  using Row = Warning;
+  static constexpr std::string_view kName = "warnings";
+  static constexpr std::array<std::string_view, 1> kPosition{"id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("time", row.time);
+    column("bytes", row.bytes);
+    column("cause", row.cause);
+    column("title", row.title);
+    column("holder", row.holder);
+    column("function", row.site.function);
+    column("file", row.site.file);
+    column("line", row.site.line);
+  }
+};
+
 struct Marks {
   using Row = MarkReading;
   static constexpr std::string_view kName = "marks";
@@ -207,6 +243,7 @@ struct Hops {
     column("type", row.type);
     column("length", row.length);
     column("count", row.count);
+    column("capacity", row.capacity);
   }
 };
 
@@ -255,7 +292,7 @@ struct FailedAllocationStacks {
 
 // All but the attempts.
 using OfAnAttempt =
-    std::tuple<Processes, Frames, Stacks, Periods, Accounts, DeviceAccounts, Usages, Marks,
-               Searches, Hops, Targets, FailedAllocations, FailedAllocationStacks>;
+    std::tuple<Processes, Frames, Stacks, Periods, Accounts, DeviceAccounts, Usages, Deaths, Marks,
+               Warnings, Searches, Hops, Targets, FailedAllocations, FailedAllocationStacks>;
 
 }  // namespace memwhy::tables

@@ -128,13 +128,14 @@ void RecordingWriter::write(const Evidence& evidence) {
     write_periods(evidence);
     write_searches(evidence);
     write_failed_allocations(evidence);
+    write_warnings(evidence);
     database_.execute("COMMIT");
   } catch (const DatabaseError&) {
     database_.roll_back();
     throw;
   }
   written_ = {evidence.processes, evidence.frames.size(), evidence.stacks.size(),
-              evidence.searches.size()};
+              evidence.searches.size(), evidence.warnings.size()};
   for (const Period& period : evidence.periods)
     written_.periods[period.id] = {period.end, period.usage.size()};
 }
@@ -158,8 +159,10 @@ void RecordingWriter::write_processes(const Evidence& evidence) {
 void RecordingWriter::write_stacks(const Evidence& evidence) {
   sql::Inserter<tables::Frames> insert_frame(database_, attempt_);
   sql::Inserter<tables::Stacks> insert_stack(database_, attempt_);
-  for (size_t id = written_.frames; id < evidence.frames.size(); ++id)
-    insert_frame(evidence.frames[id], id);
+  for (size_t id = 0; id < evidence.frames.size(); ++id) {
+    // A cell gets a new number each time that it is run.
+    if (id >= written_.frames || evidence.frames[id].cell) insert_frame(evidence.frames[id], id);
+  }
   for (size_t id = written_.stacks; id < evidence.stacks.size(); ++id)
     insert_stack(evidence.stacks[id], id);
 }
@@ -178,7 +181,7 @@ void RecordingWriter::write_periods(const Evidence& evidence) {
   }
   for (const std::string_view table :
        {tables::Periods::kName, tables::Accounts::kName, tables::DeviceAccounts::kName,
-        tables::Usages::kName, tables::Marks::kName}) {
+        tables::Usages::kName, tables::Deaths::kName, tables::Marks::kName}) {
     Statement remove =
         database_
             .prepare(fmt::format("DELETE FROM {} WHERE attempt = ? AND {} = ?", table,
@@ -191,12 +194,14 @@ void RecordingWriter::write_periods(const Evidence& evidence) {
   sql::Inserter<tables::Accounts> insert_account(database_, attempt_);
   sql::Inserter<tables::DeviceAccounts> insert_device(database_, attempt_);
   sql::Inserter<tables::Usages> insert_usage(database_, attempt_);
+  sql::Inserter<tables::Deaths> insert_death(database_, attempt_);
   sql::Inserter<tables::Marks> insert_mark(database_, attempt_);
   for (const Period* period : unwritten) {
     insert_period(*period);
     for (const Account& account : period->accounts) insert_account(account, period->id);
     for (const DeviceAccount& account : period->devices) insert_device(account, period->id);
     for (const Usage& usage : period->usage) insert_usage(usage, period->id);
+    for (const Death& death : period->deaths) insert_death(death, period->id);
     for (const MarkReading& mark : period->marks) insert_mark(mark, period->id);
   }
 }
@@ -213,6 +218,12 @@ void RecordingWriter::write_failed_allocations(const Evidence& evidence) {
     insert_failed_allocation(failed_allocation);
     for (const auto& share : failed_allocation.shares) insert_share(share, process);
   }
+}
+
+void RecordingWriter::write_warnings(const Evidence& evidence) {
+  sql::Inserter<tables::Warnings> insert(database_, attempt_);
+  for (size_t id = written_.warnings; id < evidence.warnings.size(); ++id)
+    insert(evidence.warnings[id], id);
 }
 
 void RecordingWriter::write_searches(const Evidence& evidence) {

@@ -39,12 +39,14 @@ class RecordingWriter {
     size_t frames = 0;
     size_t stacks = 1;
     size_t searches = 0;
+    size_t warnings = 0;
     std::map<int64_t, std::pair<Seconds, size_t>> periods;  // The end, and the rows of usage.
   };
 
   void write_processes(const Evidence& evidence);
   void write_stacks(const Evidence& evidence);
   void write_periods(const Evidence& evidence);
+  void write_warnings(const Evidence& evidence);
   void write_searches(const Evidence& evidence);
   void write_failed_allocations(const Evidence& evidence);
 

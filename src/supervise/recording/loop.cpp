@@ -50,8 +50,10 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
     if (options.is_quiet) continue;
     pacing.if_due(Task::kWarning, [&] {
       const Diagnosis diagnosis = diagnose(evidence);
-      for (const Finding* finding : warnings.due(diagnosis, evidence.duration()))
+      for (const Finding* finding : warnings.due(diagnosis, evidence.duration())) {
         say(warning_of(*finding, evidence, diagnosis));
+        recorder.note(record_of(*finding, evidence.duration()));
+      }
     });
   }
 

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "analyze/frameworks/known.h"
+#include "common/cpython/origin.h"
 
 namespace memwhy {
 namespace {
@@ -20,16 +21,12 @@ class Python final : public Runtime {
   }
 
   [[nodiscard]] bool is_users_code(const Frame& frame) const override {
-    const std::string_view file = frame.file;
-    if (file.starts_with("<ipython-input") || file == "<stdin>") return true;
-    const bool is_generated =
-        file.empty() || file.starts_with('<') || any_framework(&Framework::generated, file);
-    const bool is_launcher = has_any(file, {"/bin/"}) && !file.ends_with(".py");
-    return !is_generated && !is_launcher && !is_installed(file);
+    return cpython::origin_of(frame.file) == cpython::Origin::kUser &&
+           !any_framework(&Framework::generated, frame.file);
   }
 
   [[nodiscard]] bool is_import(const Frame& frame) const override {
-    return frame.file.starts_with("<frozen importlib");
+    return cpython::origin_of(frame.file) == cpython::Origin::kImportSystem;
   }
 
   [[nodiscard]] bool is_queue(const Hop& object) const override {

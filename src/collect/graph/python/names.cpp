@@ -52,8 +52,9 @@ const std::string& Names::type_name(const Type& own) {
 void Names::describe(const Node& node, Hop& hop) {
   if (node.type == nullptr) return;
   hop.type = type_name(*node.type);
-  if (python_.type_of(node.address) == node.type)
-    hop.length = python_.length_of(node.address, *node.type);
+  if (python_.type_of(node.address) != node.type) return;
+  hop.length = python_.length_of(node.address, *node.type);
+  hop.capacity = python_.capacity_of(node.address, *node.type);
 }
 
 // The compiler interns the words in source code. Text that came from data is not interned.

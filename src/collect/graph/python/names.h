@@ -11,7 +11,7 @@ class Names {
  public:
   explicit Names(Python& python) : python_(python) {}
 
-  // It sets the type, with its bases, and the length.
+  // It sets the type, with its bases, the length and the capacity.
   void describe(const Node& node, Hop& hop);
 
   // It reads the link again, to set the hop's link and label. Of the job's data, a label has only

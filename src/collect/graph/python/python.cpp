@@ -99,6 +99,26 @@ std::optional<int64_t> Python::length_of(Address object, const Type& type) {
   }
 }
 
+std::optional<int64_t> Python::capacity_of(Address object, const Type& type) {
+  constexpr uint64_t kDequeMaxlen = 56;
+  constexpr uint64_t kCacheDict = 72;
+  constexpr uint64_t kCacheMaxsize = 96;
+  int64_t capacity = 0;
+  if (type.kind == Kind::kDeque) {
+    capacity = memory.load<int64_t>(object + kDequeMaxlen);
+  } else if (type.name == "functools._lru_cache_wrapper") {
+    if (is(Kind::kDict, memory.load(object + kCacheDict)))
+      capacity = memory.load<int64_t>(object + kCacheMaxsize);
+  } else if (type.name.ends_with("Queue")) {
+    const Address dict = dict_of(object, type);
+    const Entries attributes = dict != 0 ? entries_of(dict) : attributes_of(object, type);
+    for (const std::string_view name : {"maxsize", "_maxsize"})
+      capacity = integer_of(look_up(attributes, name)).value_or(capacity);
+  }
+  return capacity > 0 && std::cmp_less(capacity, kMostItems) ? std::optional(capacity)
+                                                             : std::nullopt;
+}
+
 std::string Python::text_of(Address object, size_t longest) {
   if (!is(Kind::kString, object)) return "";
   std::string text(longest + 1, '\0');
@@ -187,8 +207,11 @@ Address Python::dict_of(Address object, const Type& type) {
 }
 
 Address Python::look_up(Address dict, std::string_view key) {
+  return look_up(is(Kind::kDict, dict) ? entries_of(dict) : Entries{}, key);
+}
+
+Address Python::look_up(const Entries& entries, std::string_view key) {
   constexpr uint64_t kMostEntries = 24;
-  const Entries entries = is(Kind::kDict, dict) ? entries_of(dict) : Entries{};
   for (uint64_t at = 0; at < std::min(entries.count, kMostEntries); ++at) {
     if (text_of(memory.load(entries.key_at(at))) == key) return memory.load(entries.value_at(at));
   }

@@ -65,6 +65,8 @@ class Python {
 
   // Empty for what is not a container.
   std::optional<int64_t> length_of(Address object, const Type& type);
+  // A deque's maxlen, or the maxsize of a queue or an lru_cache. Empty if there is no bound.
+  std::optional<int64_t> capacity_of(Address object, const Type& type);
   // Empty for what is not a str.
   std::string text_of(Address object, size_t longest = 63);
   std::optional<int64_t> integer_of(Address object);
@@ -79,6 +81,7 @@ class Python {
 
   // The names that we want come early, so it looks at the first few only.
   Address look_up(Address dict, std::string_view key);
+  Address look_up(const Entries& entries, std::string_view key);
 
  private:
   Entries entries_in(Address keys);

@@ -1,12 +1,16 @@
-// mmap, munmap and mremap. glibc's malloc calls its own copies, which never come here.
+// mmap, munmap and mremap, by name or through syscall(). glibc's malloc calls its own copies, which
+// never come here.
 
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #include <cstdarg>
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "common/protocol/heap.h"
 #include "injected/probe/integrations/dotnet.h"
@@ -68,9 +72,10 @@ double choose_mapping(size_t size) {
   return t_thread.sampler.skips(size) ? 0 : choose(t_thread.sampler, size);
 }
 
-void* map(void* hint, size_t size, int protection, int flags, int descriptor, off_t offset,
-          const void* caller) {
-  void* address = g_next.mmap(hint, size, protection, flags, descriptor, offset);
+// If the next library's mmap goes through syscall(), this is reached twice for one mapping, and the
+// second time replaces the first.
+void* note_mapping(void* address, size_t size, int protection, int flags, int descriptor,
+                   const void* caller) {
   if (address == MAP_FAILED || belongs_to_heap(address)) return address;
   size = whole_pages(size);
   forget(address, size);  // MAP_FIXED replaces what was there, and raw munmaps go unseen.
@@ -84,37 +89,20 @@ void* map(void* hint, size_t size, int protection, int flags, int descriptor, of
   return address;
 }
 
-}  // namespace
-
-MEMWHY_HOOK void* mmap(void* hint, size_t size, int protection, int flags, int descriptor,
-                       off_t offset) noexcept {
-  return map(hint, size, protection, flags, descriptor, offset, __builtin_return_address(0));
-}
-
-MEMWHY_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int descriptor,
-                         off64_t offset) noexcept {
-  return map(hint, size, protection, flags, descriptor, offset, __builtin_return_address(0));
-}
-
-MEMWHY_HOOK int munmap(void* address, size_t size) noexcept {
-  if (belongs_to_heap(address)) return g_next.munmap(address, size);
-  // First, as another thread may map the same range the moment that it is free.
+// Call it before the unmapping, as another thread may map the same range the moment that it is
+// free.
+void note_unmapping(void* address, size_t size) {
+  if (belongs_to_heap(address)) return;
   if (reinterpret_cast<uintptr_t>(address) % kPageSize == 0) forget(address, size);
   forget_dotnet_heap(address, size);
-  return g_next.munmap(address, size);
 }
 
-MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
-  va_list rest;
-  va_start(rest, flags);
-  void* destination =
-      (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
-  va_end(rest);
-  if (belongs_to_heap(old)) return g_next.mremap(old, old_size, size, flags, destination);
-
+template <typename Call>
+void* remap(void* old, size_t old_size, size_t size, Call call) {
+  if (belongs_to_heap(old)) return call();
   const Moving moving(size >= protocol::kFirstInterval);
   Block block = forget(old, old_size);
-  void* address = g_next.mremap(old, old_size, size, flags, destination);
+  void* address = call();
   const bool moved = address != MAP_FAILED;
   if (moved) forget(address, size);
   // Only a sample knows what kind of mapping this is. Without one, take the likeliest.
@@ -127,5 +115,80 @@ MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...
   if (probability > 0) record(block, probability);
   return address;
 }
+
+// UCX and Open MPI overwrite the start of libc's mmap with a jump to their own, which ends in
+// syscall(). malloc's mappings then come that way too, and its blocks would be counted twice.
+bool is_libc_patched() {
+  return g_program.libc_mmap != nullptr &&
+         std::memcmp(g_program.libc_mmap, g_program.libc_mmap_start,
+                     sizeof g_program.libc_mmap_start) != 0;
+}
+
+}  // namespace
+
+MEMWHY_HOOK void* mmap(void* hint, size_t size, int protection, int flags, int descriptor,
+                       off_t offset) noexcept {
+  return note_mapping(g_next.mmap(hint, size, protection, flags, descriptor, offset), size,
+                      protection, flags, descriptor, __builtin_return_address(0));
+}
+
+MEMWHY_HOOK void* mmap64(void* hint, size_t size, int protection, int flags, int descriptor,
+                         off64_t offset) noexcept {
+  return note_mapping(g_next.mmap(hint, size, protection, flags, descriptor, offset), size,
+                      protection, flags, descriptor, __builtin_return_address(0));
+}
+
+MEMWHY_HOOK int munmap(void* address, size_t size) noexcept {
+  note_unmapping(address, size);
+  return g_next.munmap(address, size);
+}
+
+MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* destination =
+      (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+  return remap(old, old_size, size,
+               [=] { return g_next.mremap(old, old_size, size, flags, destination); });
+}
+
+// The arguments after `size` are named as mmap has them. For mremap, `protection` is the new size.
+extern "C" [[gnu::used]] void* memwhy_mapping_syscall(long number, void* address, long size,
+                                                      long protection, long flags, long descriptor,
+                                                      long offset) {
+  const auto call = [=] {
+    return reinterpret_cast<void*>(g_next.syscall(number, reinterpret_cast<long>(address), size,
+                                                  protection, flags, descriptor, offset));
+  };
+  if (t_thread.in_probe) return call();
+  if (number == SYS_munmap) note_unmapping(address, size);
+  if (number == SYS_munmap || is_libc_patched()) return call();
+  if (number == SYS_mremap) return remap(address, size, protection, call);
+  return note_mapping(call(), size, static_cast<int>(protection), static_cast<int>(flags),
+                      static_cast<int>(descriptor), __builtin_return_address(0));
+}
+
+// Any other call must pass with no frame of ours: vfork returns twice, and clone on a new stack.
+static_assert(SYS_mmap == 9 && SYS_munmap == 11 && SYS_mremap == 25 &&
+              offsetof(Next, syscall) == 0);
+asm(R"(
+  .pushsection .text
+  .globl syscall
+  .type syscall, @function
+syscall:
+  .cfi_startproc
+  endbr64
+  cmp $9, %rdi
+  je memwhy_mapping_syscall
+  cmp $11, %rdi
+  je memwhy_mapping_syscall
+  cmp $25, %rdi
+  je memwhy_mapping_syscall
+  jmp *memwhy_next(%rip)
+  .cfi_endproc
+  .size syscall, . - syscall
+  .popsection
+)");
 
 }  // namespace memwhy::probe

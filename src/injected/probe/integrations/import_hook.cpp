@@ -60,7 +60,8 @@ Object open_code(Object path, void* /*unused*/) {
   if (text == nullptr) {
     g_api.clear_error();
   } else if (std::strstr(text, "/torch/optim/") != nullptr ||
-             std::strstr(text, "keras/") != nullptr) {
+             std::strstr(text, "keras/") != nullptr ||
+             std::strstr(text, "/IPython/core/") != nullptr) {
     if (!run_adapters()) return nullptr;
   }
   Object io = g_api.import("_io");

@@ -1,6 +1,7 @@
 #include "injected/probe/stacks/stack_table.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "common/cpython/text.h"
@@ -19,7 +20,44 @@ uint64_t mix(uint64_t hash, uint64_t value) {
   return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
 }
 
+uint64_t hash_of(const char* bytes, size_t size) {
+  uint64_t hash = size;
+  for (size_t at = 0; at < size; at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, bytes + at, std::min<size_t>(8, size - at));
+    hash = mix(hash, word);
+  }
+  return hash;
+}
+
+size_t read_text(const cpython::Layout& layout, uintptr_t string, std::span<char> out,
+                 SafeMemory& memory) {
+  return cpython::read_text(layout, string, out, [&memory](uintptr_t from, void* to, size_t size) {
+    return memory.read(from, to, size);
+  });
+}
+
+// An installed file does not change, so the addresses tell its functions apart. Other code may be
+// compiled again and again under one name.
+uint64_t hash_of_code(const cpython::Layout& layout, const PythonFrame& frame,
+                      const SourceFile& file, SafeMemory& memory) {
+  if (file.origin == cpython::Origin::kInstalled || file.origin == cpython::Origin::kImportSystem)
+    return mix(mix(file.hash, frame.function), frame.line_table);
+  char bytes[256];
+  const uint64_t name = hash_of(bytes, read_text(layout, frame.function, bytes, memory));
+  const size_t size = memory.word(frame.line_table + cpython::kObjectSize);
+  const size_t start = std::min(size, sizeof bytes);
+  const bool is_read = memory.read(frame.line_table + cpython::kBytesData, bytes, start);
+  return mix(mix(mix(file.hash, name), size), is_read ? hash_of(bytes, start) : 0);
+}
+
 }  // namespace
+
+SourceFile SourceFile::read(const cpython::Layout& layout, uintptr_t string, SafeMemory& memory) {
+  char name[512];
+  const size_t length = read_text(layout, string, name, memory);
+  return {string, hash_of(name, length), cpython::origin_of({name, length})};
+}
 
 uint32_t StackTable::Index::find(uint64_t hash) const {
   for (size_t at = hash % kSlots;; at = (at + 1) % kSlots) {
@@ -45,10 +83,19 @@ uint32_t StackTable::intern_stack(protocol::Tables& tables, std::span<const uint
   const auto is_python = [](uint64_t frame) { return (frame & protocol::kPythonFrame) != 0; };
   const auto python = std::find_if(frames.begin(), frames.end(), is_python);
   if (python != frames.end()) frames = frames.subspan(python - frames.begin());
-  for (const auto& [depth, most_nodes] : {std::pair(size_t{12}, kAll / 16 * 15), {2, kAll}}) {
-    const uint32_t node =
-        add_stack(tables, frames.first(std::min(depth, frames.size())), most_nodes);
-    if (node != kNoRoom) return node;
+  const auto users = std::find_if(frames.begin(), frames.end(), [](uint64_t frame) {
+    return (frame & protocol::kPythonFrame) != 0 && (frame & protocol::kUsersFrame) != 0;
+  });
+  constexpr size_t kDeepest = 12;
+  for (const auto& [depth, most_nodes] :
+       {std::pair(kDeepest, kAll / 8 * 7), {2, kAll / 32 * 31}, {0, kAll}}) {
+    uint64_t kept[kDeepest + 1];
+    size_t count = std::min(depth, frames.size());
+    std::copy_n(frames.begin(), count, kept);
+    if (users != frames.end() && std::cmp_greater_equal(users - frames.begin(), count))
+      kept[count++] = *users;
+    if (const uint32_t node = add_stack(tables, {kept, count}, most_nodes); node != kNoRoom)
+      return node;
   }
   return 0;
 }
@@ -76,18 +123,21 @@ uint32_t StackTable::add_stack(protocol::Tables& tables, std::span<const uint64_
 }
 
 uint32_t StackTable::intern_line(protocol::Tables& tables, const cpython::Layout& layout,
-                                 const PythonFrame& frame, SafeMemory& memory) {
-  // A freed code object's address is soon reused, so the key is what the code object points at.
+                                 const PythonFrame& frame, const SourceFile& file,
+                                 SafeMemory& memory) {
   const uint64_t position =
       static_cast<uint64_t>(frame.first_line) << 32 ^ static_cast<uint32_t>(frame.instruction);
-  const uint64_t key =
-      mix(mix(mix(mix(0, frame.function), frame.file), frame.line_table), position);
+  const uint64_t key = mix(hash_of_code(layout, frame, file, memory), position);
   if (const uint32_t known = lines_.find(key)) return known;
 
   const Locked locked(lock_, tables.header);
   if (!locked) return 0;
   if (const uint32_t known = lines_.find(key)) return known;
-  if (lines_.full()) {
+  // The last eighth of each table is for the user's own lines.
+  const uint32_t eighths = file.origin == cpython::Origin::kUser ? 8 : 7;
+  if (lines_.count() + 1 >= protocol::kMaxPythonLines / 8 * eighths ||
+      texts_.count() + 2 >= protocol::kMaxPythonLines / 8 * eighths ||
+      text_used_ + 2 * (kLongestText + 1) > protocol::kMaxTextBytes / 8 * eighths) {
     tables.header.flags |= protocol::kStackTableFull;
     return 0;
   }
@@ -101,13 +151,9 @@ uint32_t StackTable::intern_line(protocol::Tables& tables, const cpython::Layout
 uint32_t StackTable::intern_text(protocol::Tables& tables, const cpython::Layout& layout,
                                  uintptr_t string, SafeMemory& memory) {
   const uint32_t offset = text_used_ + 1;  // Offset 0 is the empty string.
-  if (offset + kLongestText > protocol::kMaxTextBytes || texts_.full()) return 0;
   char* const text = tables.text + offset;
-  const size_t length = cpython::read_text(
-      layout, string, {text, kLongestText},
-      [&memory](uintptr_t from, void* to, size_t size) { return memory.read(from, to, size); });
-  uint64_t hash = 0;
-  for (size_t at = 0; at < length; ++at) hash = mix(hash, static_cast<uint8_t>(text[at]));
+  const size_t length = read_text(layout, string, {text, kLongestText}, memory);
+  const uint64_t hash = mix(0, hash_of(text, length));
   if (const uint32_t known = texts_.find(hash)) return known;
   text_used_ += static_cast<uint32_t>(length) + 1;
   texts_.add(hash, offset);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "common/cpython/layout.h"
+#include "common/cpython/origin.h"
 #include "common/protocol/tables.h"
 #include "injected/probe/spin_lock.h"
 #include "injected/probe/stacks/python_stack.h"
@@ -13,15 +14,25 @@
 
 namespace memwhy::probe {
 
+// A frame's file. Its address would not do as a key, since a freed string's is soon reused.
+struct SourceFile {
+  uintptr_t address = 0;
+  uint64_t hash = 0;
+  cpython::Origin origin = cpython::Origin::kGenerated;
+
+  static SourceFile read(const cpython::Layout& layout, uintptr_t string, SafeMemory& memory);
+};
+
 // All zeros is the empty table.
 class StackTable {
  public:
-  // `frames` run from the innermost. As the table fills, only the innermost are kept.
+  // `frames` run from the innermost. As the table fills, only the innermost are kept, and the
+  // user's.
   uint32_t intern_stack(protocol::Tables& tables, std::span<const uint64_t> frames);
 
   // An index into Tables::lines. Line 0 has no name, and is used when the table is full.
   uint32_t intern_line(protocol::Tables& tables, const cpython::Layout& layout,
-                       const PythonFrame& frame, SafeMemory& memory);
+                       const PythonFrame& frame, const SourceFile& file, SafeMemory& memory);
 
  private:
   // From a 64-bit hash to a non-zero number. It never fills beyond half.
@@ -29,7 +40,7 @@ class StackTable {
    public:
     [[nodiscard]] uint32_t find(uint64_t hash) const;
     void add(uint64_t hash, uint32_t value);
-    [[nodiscard]] bool full() const { return count_ + 1 >= protocol::kMaxPythonLines; }
+    [[nodiscard]] uint32_t count() const { return count_; }
 
    private:
     static constexpr size_t kSlots = size_t{2} * protocol::kMaxPythonLines;

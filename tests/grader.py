@@ -21,9 +21,9 @@ RETENTION = "allocator-retention"
 VERDICTS = {"healthy": ("steady", "retained"), "not-growing": ("steady", "retained", "too-short")}
 
 RUN_KEYS = {"job", "arguments", "environment", "own_dev_shm"}
-REPORT_KEYS = {"verdict", "findings", "notes", "noise_mib", "most_retained_mib", "printed"}
+REPORT_KEYS = {"verdict", "findings", "notes", "noise_mib", "most_retained_mib", "printed", "warns"}
 SIZE_KEYS = {"mib", "mib_per_step", "mib_at_a_time"}
-PLACE_KEYS = {"site", "frame", "holder", "holder_ends", "holder_is"}
+PLACE_KEYS = {"site", "file", "source", "frame", "holder", "holder_ends", "holder_is"}
 ENTRY_KEYS = {"cause", "evidence", "advice"} | SIZE_KEYS | PLACE_KEYS
 
 
@@ -91,6 +91,11 @@ def wrong_place(truth: Table, entry: Table, source: str) -> Iterator[str]:
     line, holder = site_line(entry, source), entry["holder"] or ""
     if "site" in truth and not any(text in line for text in truth["site"]):
         yield f"site is {entry['site']}, not the line with {truth['site']}"
+    site = entry["site"] or {}
+    if "file" in truth and site.get("file") != truth["file"]:
+        yield f"file is {site.get('file')}, not {truth['file']}"
+    if "source" in truth and truth["source"] not in site.get("source", ""):
+        yield f"source is {site.get('source')!r}, not a cell's line with {truth['source']!r}"
     functions = [frame["function"] for frame in entry["stack"]]
     if "frame" in truth and not any(truth["frame"] in function for function in functions):
         yield f"stack has no frame {truth['frame']}"
@@ -149,6 +154,8 @@ def wrong_overall(truth: Table, report: Table) -> Iterator[str]:
         yield f"verdict is {report['verdict']}, not {verdict}"
     if report["exit"]["code"] != 0:
         yield f"exit is {report['exit']}"
+    if "warns" in truth and bool(report["warnings"]) != truth["warns"]:
+        yield f"warnings are {[(one['cause'], one['site']) for one in report['warnings']]}"
     total, parts = report["ledger"]["total"], report["ledger"]["parts"]
     if total <= 0 or sum(parts.values()) != total:
         yield "ledger does not add up"

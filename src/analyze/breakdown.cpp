@@ -4,6 +4,8 @@
 
 #include "model/thinning.h"
 
+#include "analyze/growth/teardown.h"
+
 namespace memwhy {
 namespace {
 

@@ -41,6 +41,7 @@ inline constexpr Cause kPeak("peak");
 inline constexpr Cause kReleased("released");
 inline constexpr Cause kRetention("allocator-retention");
 inline constexpr Cause kSharedMemory("shared-memory");
+inline constexpr Cause kUndecided("undecided");
 inline constexpr Cause kUnknown("unknown");
 }  // namespace cause
 

@@ -73,6 +73,7 @@ Diagnosis Cluster::diagnosis() const {
     whole.device_per_second += part.device_per_second;
     whole.processes += part.processes;
     std::ranges::copy(part.blind_spots, std::back_inserter(whole.blind_spots));
+    std::ranges::copy(part.warnings, std::back_inserter(whole.warnings));
     std::ranges::copy(part.devices, std::back_inserter(whole.devices));
     for (const auto& [rank, peak] : part.rank_peaks)
       whole.rank_peaks[rank] = std::max(whole.rank_peaks[rank], peak);
@@ -83,6 +84,7 @@ Diagnosis Cluster::diagnosis() const {
   std::ranges::stable_sort(all, std::greater(), &Finding::bytes);
   for (Finding& entry : all)
     (entry.is_problem ? whole.findings : whole.notes).push_back(std::move(entry));
+  rank(whole.findings);
   return whole;
 }
 

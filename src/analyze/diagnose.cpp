@@ -7,6 +7,7 @@
 #include "analyze/checks/checks.h"
 #include "analyze/frameworks/framework.h"
 #include "analyze/members.h"
+#include "analyze/warnings.h"
 
 namespace memwhy {
 namespace {
@@ -104,6 +105,8 @@ Diagnosis diagnose(const Evidence& evidence) {
           finding.per_second;
     (finding.is_problem ? diagnosis.findings : diagnosis.notes).push_back(std::move(finding));
   }
+  rank(diagnosis.findings);
+  diagnosis.warnings = account_for_warnings(history, diagnosis);
   diagnosis.verdict = verdict_of(history, diagnosis.findings, diagnosis.verdict_conditions);
   diagnosis.time_to_limit = time_to_limit(evidence, diagnosis);
   count_processes(history, diagnosis);

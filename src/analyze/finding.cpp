@@ -1,7 +1,9 @@
 #include "analyze/finding.h"
 
 #include <algorithm>
+#include <functional>
 #include <tuple>
+#include <utility>
 
 namespace memwhy {
 namespace {
@@ -13,8 +15,15 @@ auto identity_of(const Member& member) {
 
 }  // namespace
 
+void rank(Findings& findings) {
+  std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
+    return std::pair(finding.explanation.cause != cause::kRetention, finding.bytes);
+  });
+}
+
 void Finding::absorb(const Finding& other) {
   bytes += other.bytes;
+  parts += other.parts;
   per_second += other.per_second;
   jumps.reset();
   if (pace && other.pace && pace->name == other.pace->name) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analyze/cause.h"
-#include "analyze/growth.h"
+#include "analyze/growth/growth.h"
 #include "analyze/reasons.h"
 #include "model/evidence.h"
 
@@ -44,9 +44,11 @@ struct Finding {
   bool rests_on_guess = false;             // Such as a word that only looks like a pointer.
   bool is_problem = false;                 // Otherwise it is a note.
   bool is_unbounded = false;               // A line that keeps growing, however small it is yet.
+  bool may_be_loading = false;  // It would look the same if the job were only loading its data.
   Seconds began = 0;
   std::optional<Pace> pace;
   std::vector<std::pair<StackId, Bytes>> shares;  // Of a growing line's bytes.
+  Ledger parts;                                   // Where the ledger has those bytes.
   std::vector<Member> members;
   std::set<DeviceId> devices;      // Empty for the host's memory.
   std::optional<int64_t> tensors;  // The most that were live, if a framework counts them.
@@ -62,6 +64,16 @@ struct Finding {
 };
 
 using Findings = std::vector<Finding>;
+
+// A leak ranks above the retention that comes with it, and otherwise the larger comes first.
+void rank(Findings& findings);
+
+// What came of something that memwhy said while the job ran.
+struct WarningOutcome {
+  Warning warning;
+  bool holds = false;  // It is among the findings.
+  std::string text;    // If it does not: "It was freed later."
+};
 
 enum class Verdict : uint8_t { kGrowing, kRetained, kSteady, kTooShort };
 
@@ -94,6 +106,7 @@ struct Diagnosis {
   Ledger ledger;  // At the highest reading.
   std::vector<Finding> findings;
   std::vector<Finding> notes;
+  std::vector<WarningOutcome> warnings;
   double per_second = 0;  // Of all findings in the host's memory.
   double device_per_second = 0;
   std::optional<Seconds> time_to_limit;

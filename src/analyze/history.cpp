@@ -81,6 +81,7 @@ History::History(const Evidence& evidence)
       readings_(evidence.processes.size()),
       importing_(evidence.processes.size()),
       time_importing_(evidence.processes.size()),
+      clocks_(evidence.processes.size()),
       highest_(find_highest(ledgers_without_exit(evidence))),
       stall_(find_stall(evidence)) {
   std::vector<std::unordered_map<uint64_t, size_t>> track_of(evidence.processes.size());
@@ -95,10 +96,54 @@ History::History(const Evidence& evidence)
       tracks_[entry->second].changes.push_back({at, &usage});
       if (usage.fresh > 0 && sites.is_import(usage.stack)) importing_[usage.process].insert(at);
     }
+    for (const Death& death : period.deaths) {
+      const auto track = track_of[death.process].find(death.source());
+      if (track == track_of[death.process].end()) continue;
+      const auto after_birth =
+          std::ranges::upper_bound(evidence.periods, death.born, {}, &Period::id);
+      const size_t born = std::max<size_t>(after_birth - evidence.periods.begin(), 1) - 1;
+      if (born < at) tracks_[track->second].deaths.push_back({born, at, death.bytes});
+    }
   }
   for (ProcessId process = 0; process < readings_.size(); ++process) {
     if (!readings_[process].empty()) measured_.push_back(process);
     for (const size_t period : importing_[process]) time_importing_[process] += length_of(period);
+    set_clocks(process);
+  }
+  for (Track& track : tracks_) classify(track);
+}
+
+void History::classify(Track& track) const {
+  constexpr Bytes kLeastFilling = 8 * kMiB;
+  if (!sites.is_import(track.stack)) return;
+  Bytes before = 0;
+  Bytes at_imports = 0;
+  Bytes later = 0;
+  for (const auto& [period, usage] : track.changes) {
+    const bool is_importing = importing_[track.process].contains(period);
+    (is_importing ? at_imports : later) += std::max<Bytes>(0, usage->high - before);
+    before = std::max(before, usage->high);
+  }
+  track.is_filled_later =
+      later >= std::max(kLeastFilling, at_imports) && track.kind != BlockKind::kFileMapping;
+  track.is_import = !track.is_filled_later;
+}
+
+// A loader's worker takes no steps, but works for a parent that does.
+void History::set_clocks(ProcessId process) {
+  const std::optional<ProcessId> parent = evidence.processes[process].parent;
+  Clocks::Reading now;
+  for (const auto& [at, account] : readings_[process]) {
+    const Period& period = evidence.periods[at];
+    now.time = period.end;
+    now.work = std::max(now.work, account->work);
+    now.asleep = std::max(now.asleep, account->asleep.value_or(0));
+    for (const MarkReading& mark : period.marks) {
+      if ((mark.process == process || mark.process == parent) &&
+          (mark.name == protocol::kStepMark || mark.name == protocol::kOptimizerMark))
+        now.steps = std::max(now.steps.value_or(0), mark.count);
+    }
+    clocks_[process].add(now);
   }
 }
 
@@ -124,10 +169,24 @@ Series History::series_of(const Tracks& tracks) const {
   Bytes level = 0;
   for (size_t at = 0; at < series.size(); ++at) {
     series[at] = {evidence.periods[first + at].end, level + series[at].low, level + series[at].high,
-                  series[at].fresh};
+                  series[at].fresh, level + net_change[at]};
     level += net_change[at];
   }
   return series;
+}
+
+std::vector<Freed> History::deaths_of(const Tracks& tracks) const {
+  const std::vector<Reading>& readings = readings_[tracks.front()->process];
+  if (readings.empty()) return {};
+  const size_t first = readings.front().period;
+  std::vector<Freed> deaths;
+  for (const Track* track : tracks) {
+    for (const auto& [born, died, bytes] : track->deaths) {
+      if (died > first) deaths.push_back({std::max(born, first) - first, died - first, bytes});
+    }
+  }
+  std::ranges::stable_sort(deaths, {}, &Freed::died);
+  return deaths;
 }
 
 Series History::series_of(ProcessId process,
@@ -160,7 +219,9 @@ GrowthCriteria History::criteria_for(ProcessId process) const {
           .ended = facts.ended.has_value(),
           .teardown = stall_ ? std::min(*stall_, facts.teardown.value_or(*stall_)) : facts.teardown,
           .unseen_teardown = std::clamp(seen, 0.0, kLongestUnseenTeardown),
-          .urgent = highest_.total() / 4};
+          .urgent = static_cast<Bytes>(growth::kUrgentShareOfPeak *
+                                       static_cast<double>(highest_.total())),
+          .clocks = &clocks_[process]};
 }
 
 bool History::is_passing(ProcessId process) const {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "analyze/growth.h"
+#include "analyze/growth/growth.h"
 #include "analyze/sites.h"
 #include "model/evidence.h"
 
@@ -27,6 +27,11 @@ struct Track {
   BlockKind kind;
   DeviceId device;
   std::vector<Change> changes;
+  std::vector<Freed> deaths;  // By indices into Evidence::periods.
+  // An import made its blocks. If it only reserved them, and the job filled them later, as with a
+  // library's pool, they are the job's data, and their stack says nothing of who filled them.
+  bool is_import = false;
+  bool is_filled_later = false;
 
   // As of the end of a period. All zeros before the first change.
   [[nodiscard]] Usage after(size_t period) const;
@@ -48,12 +53,14 @@ class History {
 
   // Over the life of the process that the tracks belong to.
   [[nodiscard]] Series series_of(const Tracks& tracks) const;
+  [[nodiscard]] std::vector<Freed> deaths_of(const Tracks& tracks) const;  // In that series.
   [[nodiscard]] Series series_of(ProcessId process,
                                  const std::function<Bytes(const Account&)>& value) const;
   [[nodiscard]] Series series_after_imports(
       ProcessId process, const std::function<Bytes(const Account&)>& value) const;
 
   [[nodiscard]] GrowthCriteria criteria_for(ProcessId process) const;
+  [[nodiscard]] const Clocks& clocks_of(ProcessId process) const { return clocks_[process]; }
 
   // Short-lived processes, such as the loader workers of one epoch, take their growth with them.
   [[nodiscard]] bool is_passing(ProcessId process) const;
@@ -72,12 +79,15 @@ class History {
     const Account* account;
   };
 
+  void classify(Track& track) const;
+  void set_clocks(ProcessId process);
   [[nodiscard]] Seconds length_of(size_t period) const;
 
   std::vector<Track> tracks_;
   std::vector<std::vector<Reading>> readings_;  // By process.
   std::vector<std::set<size_t>> importing_;     // By process, the periods in which it did.
   std::vector<Seconds> time_importing_;
+  std::vector<Clocks> clocks_;
   std::vector<ProcessId> measured_;
   Ledger highest_;
   std::optional<Seconds> stall_;

@@ -173,6 +173,14 @@ std::vector<std::string> Holder::keys() const {
   return found;
 }
 
+std::optional<int64_t> Holder::capacity() const {
+  const Hop& own = object();
+  if (own.capacity || !own.parent) return own.capacity;
+  // An item of a bounded container is not bounded by it.
+  const Hop& owner = paths->search.hops[*own.parent];
+  return owner.length ? std::nullopt : owner.capacity;
+}
+
 size_t Holder::count_roots() const {
   std::set<uint32_t> roots;
   for (const Target* target : targets)
@@ -248,6 +256,27 @@ Leaks::Leaks(const History& history, Dismissals& dismissed) : history_(history) 
       leaks_.push_back(std::move(part));
     }
   }
+  for (Leak& leak : leaks_) leak.size_when_full = size_when_full(leak);
+}
+
+// If it has outgrown that size since the search, its items grow too.
+std::optional<Bytes> Leaks::size_when_full(const Leak& leak) const {
+  if (!leak.holder) return std::nullopt;
+  const std::optional<int64_t> capacity = leak.holder->capacity();
+  const int64_t length = leak.holder->object().length.value_or(0);
+  if (!capacity || length == 0) return std::nullopt;
+  Bytes at_search = 0;
+  Bytes at_end = 0;
+  for (const auto& [track, grew] : leak.suspect.shares) {
+    at_search += track->after(history_.period_at(leak.holder->paths->search.time)).last;
+    at_end += track->after(history_.period_at(leak.suspect.growth.end)).last;
+  }
+  constexpr double kSlack =
+      1.5;  // For the noise of sampling, and for the time that a search takes.
+  const double times_as_much = share(at_search, at_end) * share(*capacity, length);
+  if (times_as_much * kSlack < 1) return std::nullopt;
+  return static_cast<Bytes>(
+      std::min(static_cast<double>(leak.bytes) * std::max(1.0, times_as_much), 0x1p60));
 }
 
 std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
@@ -341,7 +370,7 @@ Identity Leaks::identify(const Leak& leak) const {
 
 bool Leaks::can_merge(const Leak& kept, const Leak& other) const {
   // What has stopped does not add up with what goes on.
-  if (kept.passes != other.passes || kept.suspect.trend != other.suspect.trend ||
+  if (kept.passes != other.passes || kept.suspect.growth.trend != other.suspect.growth.trend ||
       kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
     return false;
   Identity ours = identify(kept);

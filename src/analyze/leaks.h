@@ -39,6 +39,9 @@ struct Holder {
   // What else holds most of its bytes, if anything does.
   [[nodiscard]] std::optional<std::string> sharer() const;
 
+  // The most items that it will take: its own bound, or that of the queue or cache that it is in.
+  [[nodiscard]] std::optional<int64_t> capacity() const;
+
   // A few of its keys, where they are plain numbers or shapes.
   [[nodiscard]] std::vector<std::string> keys() const;
 
@@ -56,10 +59,16 @@ struct Leak {
   Reach reach = Reach::kNotSearched;
   std::optional<Holder> holder;
   Conditions holder_conditions;
-  const Search* search = nullptr;  // The one that says most of it.
+  const Search* search = nullptr;       // The one that says most of it.
+  std::optional<Bytes> size_when_full;  // If its holder has a capacity.
 
   [[nodiscard]] const Process& process() const { return evidence->processes[suspect.process]; }
   [[nodiscard]] bool is_on_device() const { return suspect.largest().device != kHost; }
+  // It must stop, and will do so below the limit.
+  [[nodiscard]] bool fits() const {
+    const std::optional<Bytes> bound = suspect.fills_up_to ? suspect.fills_up_to : size_when_full;
+    return bound && (evidence->run.memory_limit == 0 || *bound < evidence->run.memory_limit);
+  }
   [[nodiscard]] bool is_rooted_in(Link link) const { return holder && holder->root().link == link; }
 
   // The share of its bytes that were allocated under such a frame.
@@ -76,6 +85,7 @@ class Leaks {
 
  private:
   [[nodiscard]] std::vector<Leak> attribute(const Suspect& suspect) const;
+  [[nodiscard]] std::optional<Bytes> size_when_full(const Leak& leak) const;
   [[nodiscard]] Identity identify(const Leak& leak) const;
   [[nodiscard]] bool can_merge(const Leak& kept, const Leak& other) const;
 

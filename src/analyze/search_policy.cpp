@@ -17,10 +17,16 @@ constexpr double kWorkShare = 0.005;
 // Beyond that, for the first two looks at anything that grows: it takes two to see a holder grow.
 constexpr Seconds kReserve = 20;
 
+// A closer look may be what decides it.
+bool goes_on(const Series& series, const GrowthCriteria& criteria) {
+  const std::optional<Growth> climb = find_climb(series, {}, criteria);
+  return climb && climb->trend >= Trend::kUndecided;
+}
+
 std::vector<ProcessId> with_growing_arenas(const History& history) {
   std::map<ProcessId, Tracks> arenas;
   for (const Track& track : history.tracks()) {
-    if (track.kind == BlockKind::kUnsampledArena && !history.sites.is_import(track.stack)) {
+    if (track.kind == BlockKind::kUnsampledArena && !track.is_import) {
       arenas[track.process].push_back(&track);
     }
   }
@@ -31,7 +37,7 @@ std::vector<ProcessId> with_growing_arenas(const History& history) {
                                   .smallest = 3 * kMiB,
                                   .born = history.imports_end(process),
                                   .urgent = kMiB * 16};
-    if (find_growth(history.series_of(tracks), criteria)) growing.push_back(process);
+    if (goes_on(history.series_of(tracks), criteria)) growing.push_back(process);
   }
   return growing;
 }
@@ -45,7 +51,7 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
         process, [](const Account& account) { return account.ledger[Part::kRetained]; });
     const GrowthCriteria criteria{
         .shortest = kEarlyLook, .smallest = 16 * kMiB, .born = history.imports_end(process)};
-    if (find_growth(retained, criteria)) climbing.push_back(process);
+    if (goes_on(retained, criteria)) climbing.push_back(process);
   }
   return climbing;
 }

@@ -32,7 +32,8 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
     if (frame.language != Language::kNative) {
       alone[id] = {.users_managed = if_users,
                    .managed = line,
-                   .importing = runtime_of(frame).is_import(frame)};
+                   .importing = runtime_of(frame).is_import(frame),
+                   .serving = runtime_of(frame).serves_request(frame)};
     } else {
       alone[id] = {.users_native = if_users,
                    .native = only_passes_on(frame) ? kNone : line,
@@ -47,6 +48,7 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
       if (own.*field != kNone) summary.*field = own.*field;
     }
     summary.importing = own.importing || (summary.importing && own.users_managed == kNone);
+    summary.serving |= own.serving;
     summary.pool = std::max(summary.pool, own.pool);
   }
 }

@@ -31,6 +31,9 @@ class Sites {
   // The site's line was importing a module.
   [[nodiscard]] bool is_import(StackId stack) const { return summaries_[stack].importing; }
 
+  // A server was answering a request.
+  [[nodiscard]] bool serves_request(StackId stack) const { return summaries_[stack].serving; }
+
   // Its blocks are regions of a library's pool, which any line may happen to enlarge.
   [[nodiscard]] bool is_pool(StackId stack, BlockKind kind) const;
 
@@ -41,6 +44,7 @@ class Sites {
     uint32_t users_native = kNone;
     uint32_t native = kNone;
     bool importing = false;
+    bool serving = false;
     Pool pool = Pool::kNo;
   };
   std::vector<Summary> summaries_;

@@ -3,62 +3,121 @@
 #include <algorithm>
 #include <tuple>
 
+#include "analyze/finding.h"
+
 namespace memwhy {
 namespace {
 
 constexpr Bytes kWorthANoteOnceStopped = 64 * kMiB;
 constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
+// So many large lines can be the stages of a job that is starting: data, model, optimizer and so
+// on.
+constexpr size_t kMostStages = 8;
 constexpr uint32_t kPoolSite = Sites::kNone - 1;
 
-using Trend = Suspect::Trend;
+Bytes ceiling_of(const Tracks& tracks) {
+  Bytes sum = 0;
+  for (const Track* track : tracks) {
+    sum += std::ranges::max(track->changes, {}, [](const auto& change) {
+             return change.usage->high;
+           }).usage->high;
+  }
+  return sum;
+}
+
+void append(const Tracks& more, Tracks& tracks) {
+  tracks.insert(tracks.end(), more.begin(), more.end());
+}
+
+// Once it has stopped or while it is undecided, only a large climb is worth the reader's time.
+bool is_worth_a_note(const Growth& growth) {
+  return growth.bytes >= (growth.trend == Trend::kUndecided ? kMaterial : kWorthANoteOnceStopped);
+}
 
 class SuspectFinder {
  public:
   SuspectFinder(const History& history, Seconds shortest, Dismissals* dismissed)
       : history_(history), shortest_(shortest), dismissed_(dismissed) {}
 
-  // A site that does not grow as a whole may hide a part that does, under another that swings.
+  // One call to a library does many things. Judged together, their warm-ups could pass for a leak,
+  // and the swings of one could hide the leak of another.
   void examine_site(const Tracks& tracks) {
-    if (examine(tracks)) return;
-    const Conditions as_a_whole = conditions_;
-    const size_t found_before = suspects_.size();
-    std::map<uint32_t, Tracks> parts;
-    for (const Track* track : tracks)
-      parts[history_.sites.innermost_managed(track->stack)].push_back(track);
-    for (const auto& [frame, part] : parts) {
-      if (parts.size() > 1 && examine(part)) continue;
-      if (ceiling_of(part) < kTooSmallToJudgeAlone &&
-          !history_.sites.is_import(part.front()->stack)) {
-        Tracks& pool = scattered_[part.front()->process];
-        pool.insert(pool.end(), part.begin(), part.end());
+    std::vector<Suspect> found;
+    Tracks growing;
+    Tracks others;
+    for (Tracks& part : parts_of(tracks)) {
+      if (auto suspect = examine(part); suspect && suspect->growth.trend == Trend::kGrows) {
+        append(part, growing);
+        found.push_back(std::move(*suspect));
+      } else {
+        append(part, others);
+        if (!part.front()->is_import)
+          unexplained_[part.front()->process].push_back(std::move(part));
       }
     }
-    if (suspects_.size() == found_before && !examine(tracks, Trend::kLevelledOff))
-      examine(tracks, Trend::kReleased);
-    if (suspects_.size() == found_before) dismiss(tracks, as_a_whole);
+    if (found.size() > 1) {
+      if (auto whole = examine(growing); whole && whole->growth.trend == Trend::kGrows)
+        found = {std::move(*whole)};
+    }
+    const bool grows = !found.empty();
+    std::ranges::move(found, std::back_inserter(suspects_));
+    if (!others.empty() && !note_if_stopped(others) && !grows) dismiss(tracks, conditions_);
   }
 
-  // One leak can be spread so thinly over many lines that none has enough samples.
+  // One leak can be spread so thinly over many lines that none shows it. If they climb together,
+  // the ledger does too, and the verdict must not be that all is steady.
   std::vector<Suspect> finish() && {
-    for (const auto& [process, tracks] : scattered_) examine(tracks);
+    for (auto& [process, parts] : unexplained_) {
+      std::ranges::stable_sort(parts, std::greater(), ceiling_of);
+      Tracks scattered;
+      for (size_t at = 0; at < parts.size(); ++at) {
+        if (at >= kMostStages || ceiling_of(parts[at]) < kTooSmallToJudgeAlone)
+          append(parts[at], scattered);
+      }
+      if (auto suspect = examine(scattered); suspect && suspect->growth.trend == Trend::kGrows)
+        suspects_.push_back(std::move(*suspect));
+    }
     return std::move(suspects_);
   }
 
  private:
-  static Bytes ceiling_of(const Tracks& tracks) {
-    Bytes sum = 0;
-    for (const Track* track : tracks) {
-      sum += std::ranges::max(track->changes, {}, [](const auto& change) {
-               return change.usage->high;
-             }).usage->high;
+  // By the innermost managed frame. Those that are too small to judge make one part.
+  [[nodiscard]] std::vector<Tracks> parts_of(const Tracks& tracks) const {
+    if (history_.sites.is_pool(tracks.front()->stack, tracks.front()->kind)) return {tracks};
+    std::map<uint32_t, Tracks> by_frame;
+    for (const Track* track : tracks)
+      by_frame[history_.sites.innermost_managed(track->stack)].push_back(track);
+    std::vector<Tracks> parts;
+    Tracks small;
+    for (auto& [frame, part] : by_frame) {
+      if (ceiling_of(part) < kTooSmallToJudgeAlone) {
+        append(part, small);
+      } else {
+        parts.push_back(std::move(part));
+      }
     }
-    return sum;
+    if (!small.empty()) parts.push_back(std::move(small));
+    return parts;
+  }
+
+  bool note_if_stopped(const Tracks& tracks) {
+    std::optional<Suspect> suspect = examine(tracks);
+    const Conditions as_it_ends = conditions_;
+    if (!suspect || !is_worth_a_note(suspect->growth))
+      suspect = examine(tracks, find_released_growth);
+    conditions_ = as_it_ends;
+    // No one part of them grew.
+    if (suspect && suspect->growth.trend == Trend::kGrows)
+      suspect->growth.trend = Trend::kUndecided;
+    if (!suspect || !is_worth_a_note(suspect->growth)) return false;
+    suspects_.push_back(std::move(*suspect));
+    return true;
   }
 
   void dismiss(const Tracks& tracks, const Conditions& conditions) {
     if (dismissed_ == nullptr || conditions.all().empty()) return;
     const Track& track = *tracks.front();
-    Dismissal line{history_.sites.is_import(track.stack) ? "imports" : "live blocks", conditions,
+    Dismissal line{track.is_import ? "imports" : "live blocks", conditions,
                    history_.evidence.processes[track.process].pid};
     if (history_.sites.is_pool(track.stack, track.kind)) line.subject = "a library's pool";
     if (const uint32_t site = history_.sites.site(track.stack); site != Sites::kNone)
@@ -69,29 +128,27 @@ class SuspectFinder {
     dismissed_->push_back(std::move(line));
   }
 
-  bool examine(const Tracks& tracks, Trend trend = Trend::kGrows) {
+  std::optional<Suspect> examine(const Tracks& tracks, decltype(&find_climb) find = find_climb) {
     conditions_ = {};
-    GrowthCriteria criteria = history_.criteria_for(tracks.front()->process);
-    criteria.shortest = shortest_;
-    criteria.may_have_stopped = trend != Trend::kGrows;
-    if (criteria.may_have_stopped) criteria.smallest = kWorthANoteOnceStopped;
-    if (ceiling_of(tracks) < criteria.smallest) return false;
-    const bool imports = std::ranges::all_of(
-        tracks, [&](const Track* track) { return history_.sites.is_import(track->stack); });
-    if (imports) criteria.shortest = kLongestImport;
-    const auto find = trend == Trend::kReleased ? find_released_growth : find_growth;
-    const auto growth = find(history_.series_of(tracks), criteria, &conditions_);
-    if (!growth) return false;
-    Suspect suspect{tracks.front()->process, *growth, shares_in(tracks, *growth)};
+    if (ceiling_of(tracks) < growth::kSmallest) return std::nullopt;
+    const ProcessId process = tracks.front()->process;
+    const Sites& sites = history_.sites;
+    GrowthCriteria criteria = history_.criteria_for(process);
+    criteria.shortest = tracks.front()->is_import ? kLongestImport : shortest_;
+    criteria.serves_requests = std::ranges::any_of(
+        tracks, [&](const Track* track) { return sites.serves_request(track->stack); });
+    const auto growth =
+        find(history_.series_of(tracks), history_.deaths_of(tracks), criteria, &conditions_);
+    if (!growth) return std::nullopt;
+    Suspect suspect{process, *growth, shares_in(tracks, *growth)};
     if (!conditions_.holds("one of its stacks kept what it gained", !suspect.shares.empty()))
-      return false;
+      return std::nullopt;
     suspect.conditions = conditions_;
-    suspect.trend = trend;
-    suspect.is_pool = history_.sites.is_pool(suspect.largest().stack, suspect.largest().kind);
+    suspect.is_pool = sites.is_pool(suspect.largest().stack, suspect.largest().kind);
     suspect.fills_up_to = bound_of(suspect);
+    suspect.steps_ended = history_.clocks_of(process).steps(growth->end);
     suspect.growth.bytes += missed_by(suspect);
-    suspects_.push_back(std::move(suspect));
-    return true;
+    return suspect;
   }
 
   // By each track's lowest in the last few periods, which leaves out what is only passing through.
@@ -120,7 +177,7 @@ class SuspectFinder {
     size_t first_sampled = begin;
     Bytes unsampled = 0;
     for (const Track& track : history_.tracks()) {
-      if (track.process != suspect.process || history_.sites.is_import(track.stack)) continue;
+      if (track.process != suspect.process || track.is_import) continue;
       if (track.kind == BlockKind::kSmallObject)
         first_sampled = std::min(first_sampled, track.changes.front().period);
       if (track.kind == BlockKind::kUnsampledArena) unsampled += track.after(begin).last;
@@ -150,7 +207,8 @@ class SuspectFinder {
   Dismissals* dismissed_;
   Conditions conditions_;  // Of the latest call to `examine`.
   std::vector<Suspect> suspects_;
-  std::map<ProcessId, Tracks> scattered_;
+  std::map<ProcessId, std::vector<Tracks>>
+      unexplained_;  // The parts that do not grow by themselves.
 };
 
 }  // namespace
@@ -163,7 +221,7 @@ std::vector<Suspect> find_suspects(const History& history, Seconds shortest,
     const uint32_t site = history.sites.is_pool(track.stack, track.kind)
                               ? kPoolSite
                               : history.sites.site(track.stack);
-    by_site[{track.process, site, history.sites.is_import(track.stack),
+    by_site[{track.process, site, track.is_import,
              track.kind >= BlockKind::kSharedMapping ? track.kind : BlockKind::kNone}]
         .push_back(&track);
   }

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "analyze/growth.h"
+#include "analyze/growth/growth.h"
 #include "analyze/history.h"
 
 namespace memwhy {
@@ -17,8 +17,6 @@ struct Suspect {
     Bytes grew;
   };
 
-  enum class Trend : uint8_t { kGrows, kLevelledOff, kReleased };
-
   ProcessId process = 0;
   Growth growth;
   std::vector<TrackGrowth> shares;  // The tracks that grew, largest first. Never empty.
@@ -27,11 +25,11 @@ struct Suspect {
   // first time. It is the size at which that must end.
   std::optional<Bytes> fills_up_to;
 
-  bool is_pool = false;  // A known library's, whichever lines enlarged it.
-  Trend trend = Trend::kGrows;
-  Conditions conditions;  // Of the growth rule.
+  bool is_pool = false;                // A known library's, whichever lines enlarged it.
+  std::optional<int64_t> steps_ended;  // By the end of the growth, if steps are counted.
+  Conditions conditions;               // Of the growth model.
 
-  [[nodiscard]] bool has_stopped() const { return trend != Trend::kGrows; }
+  [[nodiscard]] bool has_stopped() const { return growth.trend <= Trend::kLevelledOff; }
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
   // Any private mapping may be the pool of a library that is not known.
   [[nodiscard]] bool may_be_pool() const {

@@ -1,5 +1,7 @@
 #include "analyze/warnings.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -9,7 +11,50 @@ namespace {
 // Time for a search to name the holder, and for a buffer that is merely filling to level off.
 constexpr Seconds kSettling = 2;
 constexpr Seconds kSettlingIfUnknown = 10;
+constexpr Seconds kSettlingIfLoading = 60;
 constexpr Seconds kUrgent = 20;
+
+Seconds settling_of(const Finding& finding) {
+  const Cause cause = finding.explanation.cause;
+  if (finding.may_be_loading && !cause.is_waste() && cause != cause::kNativeLeak)
+    return kSettlingIfLoading;
+  return cause == cause::kUnknown ? kSettlingIfUnknown : kSettling;
+}
+
+bool is_line_of(const Warning& warning, const Frame& frame) {
+  return frame.file == warning.site.file && frame.line == warning.site.line &&
+         frame.function == warning.site.function;
+}
+
+bool is_about(const Warning& warning, const Finding& finding) {
+  const Identity identity = identity_of(finding);
+  if (warning.holder && warning.holder == identity.holder) return true;
+  if (identity.site) return is_line_of(warning, *identity.site);
+  return warning.site == Frame{} && warning.cause == identity.cause.name();
+}
+
+// For a warning of which the report has nothing else to say.
+std::string fate_of(const Warning& warning, const History& history) {
+  const size_t then = history.period_at(warning.time);
+  std::vector<Bytes> levels(history.evidence.periods.size());
+  for (const Track& track : history.tracks()) {
+    const uint32_t site = history.sites.site(track.stack);
+    if (site == Sites::kNone || !is_line_of(warning, history.evidence.frames[site])) continue;
+    const Seconds teardown = history.evidence.processes[track.process].teardown.value_or(1e12);
+    const size_t last =
+        history.period_at(teardown) -
+        (teardown < history.evidence.duration() && history.period_at(teardown) > 0 ? 1 : 0);
+    for (size_t at = then; at < levels.size(); ++at)
+      levels[at] += track.after(std::min(at, last)).last;
+  }
+  const auto freed = std::ranges::find_if(std::span(levels).subspan(then), [&](Bytes level) {
+    return level < levels[then] - warning.bytes / 2;
+  });
+  if (freed == std::span(levels).end()) return "It did not go on growing.";
+  return fmt::format(
+      "That memory was freed after {}.",
+      duration_text(history.evidence.periods[freed - std::span(levels).begin()].end));
+}
 
 }  // namespace
 
@@ -27,9 +72,7 @@ std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds no
       seen.first = std::min(seen.first, before.first);
       seen.warned |= before.warned;
     }
-    const Seconds settling =
-        finding.explanation.cause == cause::kUnknown ? kSettlingIfUnknown : kSettling;
-    if (!seen.warned && (is_urgent || now - seen.first >= settling)) {
+    if (!seen.warned && (is_urgent || now - seen.first >= settling_of(finding))) {
       seen.warned = true;
       due.push_back(&finding);
     }
@@ -52,6 +95,26 @@ Warning record_of(const Finding& finding, Seconds now) {
           finding.explanation.title,
           finding.holder,
           identity_of(finding).site.value_or(Frame{})};
+}
+
+std::vector<WarningOutcome> account_for_warnings(const History& history,
+                                                 const Diagnosis& diagnosis) {
+  std::vector<WarningOutcome> outcomes;
+  if (history.evidence.periods.empty()) return outcomes;
+  for (const Warning& warning : history.evidence.warnings) {
+    const auto is_it = [&](const Finding& finding) {
+      return finding.explanation.cause != cause::kPeak && is_about(warning, finding);
+    };
+    WarningOutcome& outcome = outcomes.emplace_back(WarningOutcome{warning});
+    outcome.holds = std::ranges::any_of(diagnosis.findings, is_it);
+    if (outcome.holds) continue;
+    const auto note = std::ranges::find_if(diagnosis.notes, is_it);
+    outcome.text = note == diagnosis.notes.end()
+                       ? fate_of(warning, history)
+                       : fmt::format("It is only a note now: {} {}.", size_text(note->bytes),
+                                     note->explanation.title);
+  }
+  return outcomes;
 }
 
 }  // namespace memwhy

@@ -1,9 +1,11 @@
-// Chooses the findings to warn of while the job runs: each once, when it is sure enough. No I/O.
+// Chooses the findings to warn of while the job runs: each once, when it is sure enough. In
+// the end it says what came of each. No I/O.
 #pragma once
 
 #include <vector>
 
 #include "analyze/finding.h"
+#include "analyze/history.h"
 #include "analyze/identity.h"
 
 namespace memwhy {
@@ -23,5 +25,8 @@ class Warnings {
 
 // What the recording keeps of a warning.
 Warning record_of(const Finding& finding, Seconds now);
+
+std::vector<WarningOutcome> account_for_warnings(const History& history,
+                                                 const Diagnosis& diagnosis);
 
 }  // namespace memwhy

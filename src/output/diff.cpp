@@ -62,38 +62,106 @@ std::string doubt_about(const DiagnosedRun& before, const DiagnosedRun& after) {
   return "";
 }
 
+bool is_retention(const Finding& finding) { return finding.explanation.cause == cause::kRetention; }
+
+std::string entry(std::string_view trend, const Finding& finding) {
+  return fmt::format("{:<10}{}\n", trend, wrap(printable(summary_of(finding)), 10, 100));
+}
+
+struct Changes {
+  bool remains = false;
+  bool improved = false;
+  bool has_new = false;
+  bool has_larger = false;
+  std::string entries;
+
+  [[nodiscard]] bool is_noise() const { return !improved && !has_new && !has_larger; }
+  [[nodiscard]] bool is_empty() const { return !remains && !improved && !has_new; }
+};
+
+Changes compare_leaks(const Diagnosis& before, const Diagnosis& after, bool is_in_doubt) {
+  Changes changes;
+  for (const Finding& finding : before.findings) {
+    if (is_retention(finding)) continue;
+    const Finding* now = counterpart(finding, after);
+    const std::string_view trend = trend_of(finding, now);
+    changes.remains |= now != nullptr;
+    changes.has_larger |= trend == "larger";
+    changes.improved |= trend == "gone" || trend == "smaller";
+    changes.entries +=
+        entry(now == nullptr && is_in_doubt ? "not seen" : trend, now != nullptr ? *now : finding);
+  }
+  for (const Finding& finding : after.findings) {
+    const auto is_it = [&](const Finding& old) { return is_same(old, finding, Across::kRuns); };
+    if (is_retention(finding) || std::ranges::any_of(before.findings, is_it)) continue;
+    // It was a note at the same rate, and has only crossed the size that makes a finding.
+    const Finding* old = counterpart(finding, before);
+    const bool is_same_as_before = old != nullptr && trend_of(*old, &finding) != "larger";
+    (is_same_as_before ? changes.remains : changes.has_new) = true;
+    changes.entries += entry(is_same_as_before ? "same" : "new", finding);
+  }
+  return changes;
+}
+
+// Null if it is too small even for a note.
+const Finding* retention_in(const Diagnosis& diagnosis, bool on_device) {
+  for (const Findings* findings : {&diagnosis.findings, &diagnosis.notes}) {
+    for (const Finding& finding : *findings) {
+      if (is_retention(finding) && finding.devices.empty() != on_device) return &finding;
+    }
+  }
+  return nullptr;
+}
+
+// Retention differs from run to run of one job, by a third or so. So it goes by its sizes, and not
+// by whether each run made it a finding.
+void compare_retention(const Finding* before, const Finding* after, bool is_in_doubt,
+                       Changes& changes) {
+  constexpr Bytes kNoise = 48 * kMiB;
+  const auto is_problem = [](const Finding* one) { return one != nullptr && one->is_problem; };
+  if (!is_problem(before) && !is_problem(after)) return;
+  const Bytes was = before != nullptr ? before->bytes : 0;
+  const Bytes is = after != nullptr ? after->bytes : 0;
+  if (is_problem(after) && is > 2 * was && is - was > kNoise) {
+    changes.has_new = true;
+    changes.entries += entry(is_problem(before) ? "larger" : "new", *after);
+  } else if (is_problem(before) && was > 2 * is && was - is > kNoise) {
+    changes.improved = true;
+    changes.remains |= is_problem(after);
+    changes.entries += is_problem(after) ? entry("smaller", *after)
+                                         : entry(is_in_doubt ? "not seen" : "gone", *before);
+  } else {
+    changes.remains = true;
+    changes.entries += entry("same", after != nullptr ? *after : *before);
+  }
+}
+
+std::string verdict_of(const Changes& changes, const std::string& doubt) {
+  if (changes.has_new)
+    return changes.improved ? "NOT FIXED: another problem took its place" : "WORSE";
+  if (changes.remains) return changes.improved ? "PARTLY FIXED" : "NOT FIXED";
+  if (!doubt.empty()) return "CANNOT TELL: " + doubt;
+  return changes.improved ? "FIXED" : "neither run has a finding";
+}
+
 }  // namespace
 
 std::string diff_report(const DiagnosedRun& before, const DiagnosedRun& after) {
   const std::string doubt = doubt_about(before, after);
-  std::string entries;
-  const auto list = [&entries](std::string_view trend, const Finding& finding) {
-    entries += fmt::format("{:<10}{}\n", trend, wrap(printable(summary_of(finding)), 10, 100));
-  };
-  bool remains = false;
-  bool improved = false;
-  for (const Finding& finding : before.diagnosis.findings) {
-    const Finding* now = counterpart(finding, after.diagnosis);
-    const std::string_view trend = trend_of(finding, now);
-    remains |= now != nullptr;
-    improved |= trend == "gone" || trend == "smaller";
-    list(now == nullptr && !doubt.empty() ? "not seen" : trend, now != nullptr ? *now : finding);
+  const Changes leaks = compare_leaks(before.diagnosis, after.diagnosis, !doubt.empty());
+  Changes retention;
+  for (const bool on_device : {false, true}) {
+    compare_retention(retention_in(before.diagnosis, on_device),
+                      retention_in(after.diagnosis, on_device), !doubt.empty(), retention);
   }
-  bool has_new = false;
-  for (const Finding& finding : after.diagnosis.findings) {
-    const auto is_it = [&](const Finding& old) { return is_same(old, finding, Across::kRuns); };
-    if (std::ranges::any_of(before.diagnosis.findings, is_it)) continue;
-    has_new = true;
-    list("new", finding);
-  }
-  const std::string verdict =
-      has_new          ? (improved ? "NOT FIXED: another problem took its place" : "WORSE")
-      : remains        ? (improved ? "PARTLY FIXED" : "NOT FIXED")
-      : !doubt.empty() ? "CANNOT TELL: " + doubt
-      : improved       ? "FIXED"
-                       : "neither run has a finding";
-  return fmt::format("memwhy: {}.\n\n{}{}{}", verdict, table(before, after),
-                     entries.empty() ? "" : "\n", entries);
+  // Retention comes and goes with a leak, so it gives the verdict only where there is none.
+  const Changes& deciding = leaks.is_empty() ? retention : leaks;
+  const std::string entries = leaks.entries + retention.entries;
+  const bool is_unchanged =
+      leaks.is_noise() && retention.is_noise() && (doubt.empty() || deciding.remains);
+  return fmt::format("memwhy: {}.{}\n\n{}{}{}", verdict_of(deciding, doubt),
+                     is_unchanged ? " There is no change beyond the noise between runs." : "",
+                     table(before, after), entries.empty() ? "" : "\n", entries);
 }
 
 }  // namespace memwhy

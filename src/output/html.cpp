@@ -85,7 +85,7 @@ Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagn
   }
   const bool goes_on = diagnosis.time_to_limit && diagnosis.nodes.empty() &&
                        evidence.later_attempts.empty() &&
-                       !(evidence.run.exit && evidence.run.exit->out_of_memory);
+ wants_countdown(evidence.run);
   return {{"parts", parts},
           {"points", points},
           {"phases", phases},

@@ -143,6 +143,20 @@ Json to_json(const std::vector<Item>& items) {
   return array;
 }
 
+Json warnings_of(const Diagnosis& diagnosis) {
+  Json all = Json::array();
+  for (const auto& [warning, holds, text] : diagnosis.warnings) {
+    all.push_back({{"seconds", warning.time},
+                   {"cause", warning.cause},
+                   {"bytes", warning.bytes},
+                   {"site", warning.site == Frame{} ? Json() : to_json(warning.site)},
+                   {"holder", or_null(warning.holder)},
+                   {"holds", holds},
+                   {"outcome", holds ? Json() : Json(text)}});
+  }
+  return all;
+}
+
 }  // namespace
 
 std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
@@ -171,7 +185,8 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
       {"ranks", ranks_of(diagnosis)},
       {"nodes", to_json(diagnosis.nodes)},
       {"findings", to_json(diagnosis.findings)},
-      {"notes", to_json(diagnosis.notes)}};
+      {"notes", to_json(diagnosis.notes)},
+      {"warnings", warnings_of(diagnosis)}};
   // A file's name need not be valid UTF-8.
   return report.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
 }

@@ -14,8 +14,7 @@ namespace memwhy {
 namespace {
 
 std::string forecast_of(const Evidence& evidence, const Diagnosis& diagnosis) {
-  const bool already = evidence.run.exit && evidence.run.exit->out_of_memory;
-  if (!diagnosis.time_to_limit || already) return "";
+  if (!diagnosis.time_to_limit || !wants_countdown(evidence.run)) return "";
   return fmt::format(" At this rate the {} limit{} is reached in about {}.",
                      size_text(evidence.run.memory_limit),
                      diagnosis.nodes.empty() ? "" : " of " + evidence.run.host,
@@ -43,7 +42,8 @@ std::string climb_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   if (diagnosis.device_per_second <= 0) return host + '.' + forecast_of(evidence, diagnosis);
   std::string text = rate_text(diagnosis.device_per_second) + " on the GPU";
   text += diagnosis.per_second > 0 ? fmt::format(", and by {} on the host.", host) : ".";
-  if (const DeviceUse* first = diagnosis.first_to_fill()) {
+  if (const DeviceUse* first = diagnosis.first_to_fill();
+      first != nullptr && wants_countdown(evidence.run)) {
     text += fmt::format(" At this rate {} is full in about {}.", device_name(first->member.device),
                         duration_text(first->time_to_full.value_or(0)));
   }
@@ -59,6 +59,10 @@ bool had_grown(const Diagnosis& diagnosis) {
 }
 
 }  // namespace
+
+bool wants_countdown(const Run& run) {
+  return run.from_outside || !run.exit || (run.exit->code != 0 && !run.exit->out_of_memory);
+}
 
 std::string exit_of(const std::optional<Exit>& exit) {
   if (!exit) return "is still running, or was killed together with memwhy";
@@ -120,6 +124,13 @@ std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& d
     lines.push_back(fmt::format(
         "Not fully seen: {} (pid {}): {}.{}", spots[0].name, spots[0].pid, spots[0].reason,
         spots.size() > 1 ? fmt::format(" And {} more.", spots.size() - 1) : ""));
+  }
+  for (const auto& [warning, holds, text] : diagnosis.warnings) {
+    if (holds) continue;
+    lines.push_back(
+        fmt::format("The warning after {}, of {} {}{}, no longer holds. {}",
+                    duration_text(warning.time), size_text(warning.bytes), warning.title,
+                    warning.site.function.empty() ? "" : " from " + place_of(warning.site), text));
   }
   if (const Bytes interval = evidence.sampling_interval();
       interval > Bytes{protocol::kFirstInterval}) {

@@ -20,6 +20,9 @@ Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis);
 // How the job ended, and how often it was restarted. Empty if it simply finished.
 std::vector<std::string> ending_of(const Evidence& evidence);
 
+// A job that ended normally will reach no limit, and one that ran out of memory has reached it.
+bool wants_countdown(const Run& run);
+
 std::string exit_of(const std::optional<Exit>& exit);  // "exited with status 1"
 
 // What makes this diagnosis less sure than usual.

@@ -1,3 +1,4 @@
+// Growth that must end at a known size.
 #include <fmt/format.h>
 
 #include "analyze/causes/rule.h"
@@ -6,6 +7,7 @@ namespace memwhy {
 namespace {
 
 constexpr Cause kPreallocated("preallocated");
+constexpr Cause kBounded("bounded");
 
 std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("old blocks are being written for the first time",
@@ -19,7 +21,20 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
       "Nothing to fix if that much fits. Otherwise allocate less, or map a file instead."};
 }
 
+// One that would not fit is explained as any other container.
+std::optional<Explanation> explain_bounded(const Leak& leak, Conditions& conditions) {
+  if (!conditions.holds("its holder has a capacity", leak.size_when_full.has_value()) ||
+      !conditions.holds("it fits when it is full", leak.fits()))
+    return std::nullopt;
+  return Explanation{
+      kBounded, Variant(), "in a bounded container that is filling",
+      fmt::format("It takes at most {} items, so it stops at about {}.",
+                  count_text(leak.holder->capacity().value_or(0)), size_text(*leak.size_when_full)),
+      "Nothing to fix if that much fits. Otherwise lower its maxlen or maxsize."};
+}
+
 const Rule kRule(110, "preallocated", explain);
+const Rule kBoundedRule(125, "bounded", explain_bounded);
 
 }  // namespace
 }  // namespace memwhy

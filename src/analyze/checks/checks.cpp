@@ -15,6 +15,7 @@ std::optional<Growth> find_lasting_growth(const History& history, ProcessId proc
 void locate(Finding& finding, const History& history, const Track& track) {
   finding.pids.insert(history.evidence.processes[track.process].pid);
   finding.stack.clear();
+  if (track.is_filled_later) return;
   for (const Frame* frame : history.evidence.frames_of(track.stack))
     finding.stack.push_back(*frame);
   const uint32_t site = history.sites.site(track.stack);

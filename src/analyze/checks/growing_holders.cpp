@@ -145,6 +145,7 @@ void check_process(const History& history, ProcessId process, Findings& findings
                     .began = growth->begin,
                     .members = {{evidence.run.host, evidence.processes[process], kHost, bytes}},
                     .reasons = {conditions}};
+    finding.parts[Part::kUnexplained] = bytes;
     finding.explanation = explain_leak(leak, finding.reasons.rules);
     name_holder(leak, finding);
     add(std::move(finding), findings);

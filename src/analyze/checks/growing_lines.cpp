@@ -15,13 +15,24 @@
 namespace memwhy {
 namespace {
 
-bool is_unbounded(const Leak& leak, Conditions& conditions) {
-  const Bytes limit = leak.evidence->run.memory_limit;
-  const std::optional<Bytes>& bound = leak.suspect.fills_up_to;
+bool is_unbounded(const Leak& leak, Cause cause, Conditions& conditions) {
   return conditions.holds("its process is not short-lived", !leak.passes) &&
          conditions.holds("it is still growing", !leak.suspect.has_stopped()) &&
-         conditions.holds("nothing is known to stop it below the limit",
-                          !bound || (limit != 0 && *bound >= limit));
+         conditions.holds("that can be decided", cause != cause::kUndecided) &&
+         conditions.holds("nothing is known to stop it below the limit", !leak.fits());
+}
+
+// What memwhy knows, or cannot know, of where a container will stop.
+std::string remark_on_bound(const Leak& leak, Cause cause) {
+  if (leak.size_when_full)
+    return fmt::format(" Its bound of {} items would take about {}, which does not fit.",
+                       count_text(leak.holder->capacity().value_or(0)),
+                       size_text(*leak.size_when_full));
+  if (cause.is_waste() || !leak.holder || !leak.holder->object().length ||
+      leak.suspect.growth.has_evicted)
+    return "";
+  return " If your code gives it a bound, that was not reached: a buffer before its first eviction "
+         "cannot yet be told from a leak.";
 }
 
 std::vector<std::pair<StackId, Bytes>> shares_of(const Leak& leak) {
@@ -52,6 +63,17 @@ std::vector<Member> members_of(const Leak& leak,
   return members;
 }
 
+Part part_of(BlockKind kind) {
+  switch (kind) {
+    case BlockKind::kSmallObject:
+    case BlockKind::kUnsampledArena: return Part::kPythonArenas;
+    case BlockKind::kAnonymousMapping: return Part::kOtherMappings;
+    case BlockKind::kSharedMapping:
+    case BlockKind::kUnmappedFile: return Part::kShared;
+    default: return Part::kLive;
+  }
+}
+
 Finding finding_for(const Leak& leak, const History& history) {
   const auto shares = shares_of(leak);
   Reasons reasons{.detection = leak.suspect.conditions, .holder = leak.holder_conditions};
@@ -64,11 +86,16 @@ Finding finding_for(const Leak& leak, const History& history) {
   }
   if (finding.jumps)
     finding.jumps->size = static_cast<Bytes>(leak.per_second * finding.jumps->period);
-  finding.is_unbounded = is_unbounded(leak, finding.reasons.severity);
+  finding.is_unbounded = is_unbounded(leak, finding.explanation.cause, finding.reasons.severity);
+  finding.may_be_loading = leak.suspect.growth.may_be_loading;
+  if (finding.is_unbounded)
+    finding.explanation.evidence += remark_on_bound(leak, finding.explanation.cause);
   finding.began = leak.suspect.growth.begin;
   if (finding.per_second > 0) {
     finding.pace = find_pace(history, leak);
     finding.shares = shares;
+    for (size_t at = 0; at < shares.size() && !leak.is_on_device(); ++at)
+      finding.parts[part_of(leak.suspect.shares[at].track->kind)] += shares[at].second;
   }
   locate(finding, history, leak.suspect.largest());
   finding.members = members_of(leak, shares);

@@ -28,7 +28,7 @@ void check_peak(const History& history, Findings& findings, Dismissals& dismisse
   std::map<uint32_t, LineAtPeak> by_site;
   Bytes imports = 0;
   for (const Track& track : history.tracks()) {
-    if (history.sites.is_import(track.stack)) {
+    if (track.is_import) {
       imports += peak.of(track);
       continue;
     }

@@ -1,7 +1,6 @@
 // Growth that shows in the ledger and on no line. Without this, a blind spot would read as health.
 
 #include <fmt/format.h>
-#include <algorithm>
 
 #include <algorithm>
 #include <array>
@@ -76,7 +75,7 @@ Bytes imported_arenas(const History& history, ProcessId process, const Growth& g
   for (const Track& track : history.tracks()) {
     const bool is_arena =
         track.kind == BlockKind::kArena || track.kind == BlockKind::kUnsampledArena;
-    if (track.process != process || !is_arena || !history.sites.is_import(track.stack)) continue;
+    if (track.process != process || !is_arena || !track.is_import) continue;
     bytes += track.after(history.period_at(growth.end)).last -
              track.after(history.period_at(growth.begin)).last;
   }
@@ -98,22 +97,26 @@ void check_remainder(const History& history, Findings& findings, Dismissals& dis
           process, [part = part](const Account& account) { return account.ledger[part]; });
       Conditions conditions;
       const auto growth = find_lasting_growth(history, process, series, criteria, conditions);
+      // Only what lies in this part accounts for it, or a small leak would hide a large one.
       Bytes explained = 0;
       for (const Finding& other : findings) {
-        if (other.per_second > 0 && other.pids.contains(pid) &&
-            other.explanation.cause != cause::kRetention && other.devices.empty())
-          explained += other.bytes;
+        if (other.pids.contains(pid)) explained += other.parts[part];
       }
       if (growth && part == Part::kPythonArenas)
         explained += imported_arenas(history, process, *growth);
-      if (!growth || !conditions.at_most("what other findings account for", Unit::kBytes, explained,
-                                         growth->bytes / 3.0)) {
+      // The rest must be too much to be the error of sampling.
+      if (!growth ||
+          !conditions.at_least("what no finding accounts for", Unit::kBytes,
+                               growth->bytes - explained, std::max(kMaterial, growth->bytes / 2))) {
         dismissal.consider(pid, conditions);
         continue;
       }
+      const Bytes rest = growth->bytes - explained;
       finding.reasons.detection = conditions;
-      finding.bytes += growth->bytes;
-      finding.per_second += growth->per_second;
+      finding.bytes += rest;
+      finding.per_second +=
+          growth->per_second * static_cast<double>(rest) / static_cast<double>(growth->bytes);
+      finding.may_be_loading |= growth->may_be_loading;
       finding.jumps = growth->jumps;
       finding.pids.insert(pid);
       finding.is_problem = true;

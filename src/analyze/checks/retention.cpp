@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analyze/checks/checks.h"
+#include "analyze/growth/teardown.h"
 
 namespace memwhy {
 namespace {
@@ -67,9 +68,7 @@ const Track* find_pin(const History& history, ProcessId process, const Window& t
   };
   std::map<uint32_t, SmallBlocks> by_site;
   for (const Track& track : history.tracks()) {
-    if (track.process != process || track.kind != BlockKind::kMalloc ||
-        history.sites.is_import(track.stack))
-      continue;
+    if (track.process != process || track.kind != BlockKind::kMalloc || track.is_import) continue;
     const Usage kept = track.after(period);
     if (kept.blocks == 0 || kept.reserved / kept.blocks > 2 * kLargestPin) continue;
     SmallBlocks& blocks = by_site[history.sites.site(track.stack)];

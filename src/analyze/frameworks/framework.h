@@ -78,6 +78,8 @@ class Runtime : public Framework {
   // Outside the standard library, installed packages, the system and generated files.
   [[nodiscard]] virtual bool is_users_code(const Frame& frame) const = 0;
   [[nodiscard]] virtual bool is_import(const Frame& /*frame*/) const { return false; }
+  // It is a server's code, which calls the job's for each request.
+  [[nodiscard]] virtual bool serves_request(const Frame& /*frame*/) const { return false; }
   // If its frames have no lines, only the callers can say which use of a function is meant.
   [[nodiscard]] virtual bool needs_callers() const { return false; }
 

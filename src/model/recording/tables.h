@@ -198,6 +198,7 @@ struct Warnings {
     column("function", row.site.function);
     column("file", row.site.file);
     column("line", row.site.line);
+    column("cell", row.site.cell);
   }
 };
 

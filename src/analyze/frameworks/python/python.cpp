@@ -29,6 +29,14 @@ class Python final : public Runtime {
     return cpython::origin_of(frame.file) == cpython::Origin::kImportSystem;
   }
 
+  [[nodiscard]] bool serves_request(const Frame& frame) const override {
+    return has_any(frame.file,
+                   {"/socketserver.py", "/gunicorn/http/", "/gunicorn/workers/sync.py",
+                    "/gunicorn/workers/gthread.py", "/uvicorn/protocols/", "/starlette/",
+                    "/anyio/_backends/", "/flask/app.py", "/django/core/handlers/",
+                    "/aiohttp/web_protocol.py", "/tornado/web.py", "/grpc/_server.py"});
+  }
+
   [[nodiscard]] bool is_queue(const Hop& object) const override {
     return mentions(object, "Queue") || is_a(object, "collections.deque");
   }

@@ -44,6 +44,29 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
       "not turn autograd off."};
 }
 
+// A forward pass builds a graph too, layer by layer. Nothing grows between steps before two have
+// ended, and where steps are not counted, a `forward` that is still running is one pass.
+std::optional<Explanation> explain_one_pass(const Leak& leak, Conditions& conditions) {
+  if (!is_mostly_through(leak, conditions, "share behind autograd nodes", is_graph_node) ||
+      !conditions.holds("the holder is one tensor",
+                        mentions(leak.holder->object(), "torch.Tensor")))
+    return std::nullopt;
+  const Hop& root = leak.holder->root();
+  const bool is_in_call =
+      root.link == Link::kFrame || (root.link == Link::kOutside && !root.label.empty());
+  if (!conditions.holds(
+          "a running call holds it, within one pass",
+          is_in_call && (leak.suspect.steps_ended.value_or(2) < 2 || root.label == "forward")))
+    return std::nullopt;
+  return Explanation{
+      cause::kUndecided, Variant("one-pass"), "in the graph of one forward pass",
+      "These are activations, which backward() frees. Two steps had not ended yet, so whether "
+      "anything grows between steps cannot be decided.",
+      "If it does not fit, use a smaller batch or torch.utils.checkpoint. Run inference under "
+      "torch.no_grad(). If this is a running total, add .item() of each term."};
+}
+
+const Rule kOnePassRule(140, "one-forward-pass", explain_one_pass);
 const Rule kRule(310, "autograd-graph", explain);
 
 }  // namespace

@@ -1,0 +1,142 @@
+#include "analyze/growth/climb.h"
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+#include <utility>
+
+namespace memwhy {
+namespace {
+
+using growth::kSlices;
+
+Bytes sum_of(std::span<const Cohort> cohorts) {
+  Bytes sum = 0;
+  for (const Cohort& cohort : cohorts) sum += cohort.bytes;
+  return sum;
+}
+
+Bytes times(double factor, Bytes bytes) {
+  return static_cast<Bytes>(factor * static_cast<double>(bytes));
+}
+
+template <size_t Parts>
+size_t part_of(double value, double first, double last) {
+  if (last <= first) return 0;
+  return static_cast<size_t>(
+      std::clamp((value - first) / (last - first) * Parts, 0.0, Parts - 1.0));
+}
+
+}  // namespace
+
+Climb::Climb(std::span<const Cohort> survivors) : cohorts_(survivors.begin(), survivors.end()) {
+  // A large one-off would make all the rest look like strays, so it goes first.
+  body_end_ = cohorts_.size();
+  drop_warm_up();
+  cut_one_offs();
+  find_body();
+  // A slice with only a stray sample does not count.
+  const Slices all = slices();
+  const Bytes least = times(growth::kStrays, bytes_);
+  slices_with_births_ = std::ranges::count_if(all, [least](Bytes slice) { return slice > least; });
+}
+
+size_t Climb::slice_of(const Cohort& cohort) const {
+  return part_of<kSlices>(cohort.born, first(), last());
+}
+
+Climb::Slices Climb::slices() const {
+  Slices all{};
+  for (const Cohort& cohort : body()) all[slice_of(cohort)] += cohort.bytes;
+  return all;
+}
+
+void Climb::drop_warm_up() {
+  const Slices all = slices();
+  const auto has_births = [](Bytes slice) { return slice > 0; };
+  const auto later = std::span(all).last(kSlices / 2);
+  const Bytes usual = std::reduce(later.begin(), later.end()) /
+                      std::max<Bytes>(1, std::ranges::count_if(later, has_births));
+  const auto is_warm_up = [usual](Bytes slice) { return slice > times(growth::kWarmUp, usual); };
+  const auto rest = std::ranges::find_if_not(all, is_warm_up);
+  const size_t dropped = rest - all.begin();
+  // A slow trickle after a long climb does not make the climb a warm-up.
+  if (dropped == 0 || dropped >= growth::kSeveral ||
+      std::cmp_less(std::count_if(rest, all.end(), has_births), growth::kSeveral))
+    return;
+  cohorts_.erase(cohorts_.begin(), std::ranges::find_if(cohorts_, [&](const Cohort& cohort) {
+                   return slice_of(cohort) >= dropped;
+                 }));
+  body_end_ = cohorts_.size();
+  follows_warm_up_ = true;
+}
+
+void Climb::cut_one_offs() {
+  const Slices all = slices();
+  Slices sorted = all;
+  std::ranges::sort(sorted, std::greater());
+  const Bytes usual = sorted[growth::kSeveral - 1];
+  if (usual == 0) return;
+  for (Cohort& cohort : cohorts_) {
+    const Bytes slice = all[slice_of(cohort)];
+    if (slice > times(growth::kOneOff, usual))
+      cohort.bytes = times(static_cast<double>(usual) / static_cast<double>(slice), cohort.bytes);
+  }
+}
+
+void Climb::find_body() {
+  bytes_ = sum_of(cohorts_);
+  const Bytes strays = times(growth::kStrays, bytes_);
+  for (Bytes left = strays; body_begin_ + 1 < body_end_ && cohorts_[body_begin_].bytes <= left;)
+    left -= cohorts_[body_begin_++].bytes;
+  for (Bytes left = strays; body_begin_ + 1 < body_end_ && cohorts_[body_end_ - 1].bytes <= left;)
+    left -= cohorts_[--body_end_].bytes;
+}
+
+// The first cohort was made before the time that is measured.
+double Climb::per_second() const {
+  return length() > 0 ? static_cast<double>(sum_of(body().subspan(1))) / length() : 0;
+}
+
+std::vector<double> Climb::gaps(Clock clock, const Clocks& clocks) const {
+  std::vector<double> all(2);
+  for (size_t at = body_begin_ + 1; at < body_end_; ++at)
+    all.push_back(clocks.between(clock, cohorts_[at - 1].born, cohorts_[at].born));
+  std::ranges::sort(all, std::greater());
+  return all;
+}
+
+std::array<Bytes, 3> Climb::thirds(Clock clock, const Clocks& clocks) const {
+  const double begin = clocks.read(clock, first());
+  const double end = clocks.read(clock, last());
+  std::array<Bytes, 3> all{};
+  for (const Cohort& cohort : body())
+    all[part_of<3>(clocks.read(clock, cohort.born), begin, end)] += cohort.bytes;
+  return all;
+}
+
+std::optional<Jumps> Climb::jumps(Seconds resolution) const {
+  const Seconds least_gap = std::max(0.3, 2.5 * resolution);
+  Bytes count = 1;
+  Seconds latest_jump = begin();
+  Seconds rising = 0;
+  Seconds longest_gap = 0;
+  for (size_t at = 1; at < cohorts_.size(); ++at) {
+    const Seconds gap = cohorts_[at].born - cohorts_[at - 1].born;
+    longest_gap = std::max(longest_gap, gap);
+    if (gap < least_gap) {
+      rising += gap;
+    } else {
+      ++count;
+      latest_jump = cohorts_[at].born;
+    }
+  }
+  if (count < 3) return std::nullopt;
+  const Seconds span = latest_jump - begin();
+  const Jumps found{bytes_ / count, span / static_cast<double>(count - 1)};
+  // Smaller jumps may be single samples of a smooth climb.
+  const bool is_regular = found.size >= kMiB && rising < span / 2 && longest_gap < 2 * found.period;
+  return is_regular ? std::optional(found) : std::nullopt;
+}
+
+}  // namespace memwhy

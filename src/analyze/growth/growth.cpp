@@ -1,0 +1,274 @@
+#include "analyze/growth/growth.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "analyze/growth/lifetimes.h"
+#include "analyze/growth/teardown.h"
+
+namespace memwhy {
+namespace {
+
+using namespace growth;  // NOLINT(google-build-using-namespace): this file is what they are for.
+
+double real(Bytes bytes) { return static_cast<double>(bytes); }
+
+const Clocks& clocks_of(const GrowthCriteria& criteria) {
+  static const Clocks kWallOnly;
+  return criteria.clocks != nullptr ? *criteria.clocks : kWallOnly;
+}
+
+// One attempt to find a climb: among the bytes born in the last `share` of the series' births.
+struct Attempt {
+  std::optional<Growth> growth;
+  Bytes shown = 0;  // Of the growth, without what is only inferred.
+  Conditions conditions;
+
+  [[nodiscard]] bool is_better_than(const Attempt& other) const {
+    if (!growth || !other.growth)
+      return growth || (!other.growth && conditions.went_further_than(other.conditions));
+    return std::pair(growth->trend, shown) > std::pair(other.growth->trend, other.shown);
+  }
+};
+
+class GrowthTest {
+ public:
+  // `with_ages` is the same series' lifetimes as its deaths show them, if it has any.
+  GrowthTest(std::span<const Window> series, const Lifetimes& lifetimes, const Lifetimes* with_ages,
+             const GrowthCriteria& criteria)
+      : series_(series),
+        lifetimes_(lifetimes),
+        with_ages_(with_ages),
+        criteria_(criteria),
+        clocks_(clocks_of(criteria)),
+        now_(series.back().end) {}
+
+  // All the births, and then the last half of their time, the last quarter and so on, for a leak
+  // that follows a long warm-up or begins late.
+  [[nodiscard]] Attempt best(const Conditions& so_far) const {
+    const std::span<const Cohort> all = lifetimes_.born_in(kAlways, now_);
+    const Seconds last = all.empty() ? now_ : all.back().born;
+    const Seconds whole = all.empty() ? 0 : last - all.front().born;
+    Attempt best = attempt(kAlways, 1, whole, so_far);
+    for (double share = 0.5; share * whole >= criteria_.shortest / 2; share /= 2) {
+      Attempt next = attempt(last - share * whole, share, whole, so_far);
+      if (next.is_better_than(best)) best = std::move(next);
+    }
+    return best;
+  }
+
+ private:
+  static constexpr Seconds kAlways = -1e12;
+
+  [[nodiscard]] Attempt attempt(Seconds begin, double share, Seconds whole,
+                                const Conditions& so_far) const {
+    Attempt result{.conditions = so_far};
+    Conditions& conditions = result.conditions;
+    conditions.note("the stretch begins after", Unit::kSeconds, std::max(0.0, begin));
+    const std::optional<Seconds> horizon = lifetimes_.horizon(begin);
+    const Bytes survivors = horizon ? lifetimes_.bytes_born_in(begin, *horizon) : 0;
+    if (!conditions.at_least("what outlived the lifetimes seen there", criteria_.unit, survivors,
+                             std::max<Bytes>(1, criteria_.smallest)) ||
+        !horizon)
+      return result;
+    const Climb climb(lifetimes_.born_in(begin, *horizon));
+    if (!is_repeated(climb, conditions) ||
+        (share < 0.5 && !keeps_speed(begin, share, share * whole, *horizon, conditions)))
+      return result;
+
+    Growth& found = result.growth.emplace();
+    found.may_be_loading = may_be_loading(climb);
+    const std::vector<Clock> clocks = clocks_for(climb, found.may_be_loading);
+    found.trend = has_stopped(climb, *horizon, clocks, conditions) ? Trend::kLevelledOff
+                  : slows(climb, clocks, conditions)               ? Trend::kSlowing
+                  : lasts(climb, found.may_be_loading, conditions) ? Trend::kGrows
+                                                                   : Trend::kUndecided;
+    measure(climb, begin, *horizon, found);
+    result.shown = climb.bytes();
+    return result;
+  }
+
+  [[nodiscard]] bool is_repeated(const Climb& climb, Conditions& conditions) const {
+    return conditions.at_least("tenths of its time in which they were born", Unit::kCount,
+                               climb.slices_with_births(), kSeveral) &&
+           conditions.at_least("the same without one-offs", criteria_.unit, climb.bytes(),
+                               criteria_.smallest) &&
+           conditions.at_least("time from the first to the last", Unit::kSeconds, climb.length(),
+                               criteria_.shortest) &&
+           conditions.at_most("longest gap", Unit::kSeconds, climb.gaps(Clock::kWall, clocks_)[0],
+                              kLongestGap * climb.length());
+  }
+
+  [[nodiscard]] bool keeps_speed(Seconds begin, double share, Seconds length, Seconds horizon,
+                                 Conditions& conditions) const {
+    const double before = real(lifetimes_.bytes_born_in(begin - length, begin)) / length;
+    const double now =
+        real(lifetimes_.bytes_born_in(begin, horizon)) / std::min(length, horizon - begin);
+    return conditions.holds("it is more than the end of a curve that levels off",
+                            now >= (share < 0.25 ? kOnset : kKeptSpeed) * before);
+  }
+
+  [[nodiscard]] bool takes_steps(const Climb& climb) const {
+    return clocks_.between(Clock::kSteps, climb.first(), climb.last()) >= 2;
+  }
+
+  [[nodiscard]] bool may_be_loading(const Climb& climb) const {
+    return !takes_steps(climb) && !criteria_.serves_requests &&
+           clocks_.share_awake(climb.first(), climb.last()) >= kBusy;
+  }
+
+  // A process that sleeps after it has loaded its data is not waiting for more.
+  [[nodiscard]] std::vector<Clock> clocks_for(const Climb& climb, bool may_be_loading) const {
+    std::vector<Clock> clocks{Clock::kWall};
+    if (clocks_.knows_work() && !may_be_loading) clocks.push_back(Clock::kWork);
+    if (takes_steps(climb)) clocks.push_back(Clock::kSteps);
+    return clocks;
+  }
+
+  [[nodiscard]] bool has_paused(const Climb& climb, Seconds until, Clock clock,
+                                Conditions& conditions) const {
+    const double length = clocks_.between(clock, climb.first(), climb.last());
+    const double pause = std::max(0.0, clocks_.between(clock, climb.last(), until));
+    const double allowed = std::max(kPause * length, kPauseInGaps * climb.gaps(clock, clocks_)[1]);
+    switch (clock) {
+      case Clock::kWall:
+        return !conditions.at_most("pause since the last", Unit::kSeconds, pause,
+                                   std::max(allowed, criteria_.shortest / 2));
+      case Clock::kWork: {
+        const double idle = kIdle * length / climb.length() * (until - climb.last());
+        return !conditions.at_most("or the processor time used in it", Unit::kSeconds, pause,
+                                   std::max(allowed, idle));
+      }
+      default: return !conditions.at_most("or the steps taken in it", Unit::kCount, pause, allowed);
+    }
+  }
+
+  // What was freed at a good age after the climb. Without ages, new bytes at a level stand in.
+  [[nodiscard]] Bytes evicted_after(const Climb& climb) const {
+    if (with_ages_ != nullptr) return with_ages_->bytes_freed(climb.last(), climb.length() / 4);
+    Bytes fresh = 0;
+    for (const Window& window : series_) fresh += window.end > climb.end() ? window.fresh : 0;
+    return clocks_.knows_work() ? 0 : fresh;
+  }
+
+  [[nodiscard]] bool has_stopped(const Climb& climb, Seconds horizon,
+                                 const std::vector<Clock>& clocks, Conditions& conditions) const {
+    const bool is_full =
+        real(evicted_after(climb)) >= kEvicted * real(climb.bytes()) &&
+        horizon - climb.last() > std::max(kEvicted * climb.length(),
+                                          kPauseInGaps * climb.gaps(Clock::kWall, clocks_)[1]);
+    if (!conditions.holds("it has not gone on to replace its contents", !is_full)) return true;
+    // The last reading of a process that ended may hold the first work of its exit.
+    const Seconds before_exit = criteria_.ended ? series_[series_.size() - 2].end : now_;
+    const Seconds until = std::min(horizon, before_exit - criteria_.unseen_teardown);
+    return std::ranges::all_of(
+        clocks, [&](Clock clock) { return has_paused(climb, until, clock, conditions); });
+  }
+
+  [[nodiscard]] bool slows(const Climb& climb, const std::vector<Clock>& clocks,
+                           Conditions& conditions) const {
+    double fastest = 0;
+    for (const Clock clock : clocks) {
+      const auto [first, middle, last] = climb.thirds(clock, clocks_);
+      const Bytes earlier = std::min(first, middle);
+      fastest = std::max(fastest, last >= earlier ? 1 : real(last) / real(earlier));
+    }
+    return !conditions.at_least("its last third against the others", Unit::kShare, fastest,
+                                kSlowing);
+  }
+
+  [[nodiscard]] bool lasts(const Climb& climb, bool may_be_loading, Conditions& conditions) const {
+    const Seconds life = now_ - criteria_.born - criteria_.importing;
+    Seconds needed =
+        may_be_loading ? kLoadingShare * life : std::min(kLeastShare * life, kAlwaysEnough);
+    if (criteria_.urgent && climb.bytes() >= *criteria_.urgent)
+      needed = std::min(needed, kLoadingIfUrgent);
+    return conditions.at_least(may_be_loading ? "its length, as it may be loading" : "its length",
+                               Unit::kSeconds, climb.length(), needed);
+  }
+
+  // The same climb may go on under the warm-up before it, and among the bytes too young to judge.
+  void measure(const Climb& climb, Seconds begin, Seconds horizon, Growth& found) const {
+    found.per_second = climb.per_second();
+    const auto hidden_in = [&](Seconds from, Seconds to) {
+      return std::min(lifetimes_.bytes_born_in(from, to),
+                      static_cast<Bytes>(found.per_second * std::max(0.0, to - from)));
+    };
+    const Seconds lead = 2 * climb.length() / kSlices;
+    const std::span<const Cohort> earlier = lifetimes_.born_in(kAlways, climb.begin() - 1e-6);
+    const bool was_under_way = !earlier.empty() && (climb.follows_warm_up() || begin > kAlways) &&
+                               climb.first() - earlier.back().born < lead;
+    const bool goes_on = found.trend >= Trend::kSlowing;
+    found.bytes =
+        climb.bytes() +
+        (was_under_way ? hidden_in(earlier.front().born - 1e-6, earlier.back().born) : 0) +
+        (goes_on ? hidden_in(horizon, now_) : 0);
+    found.begin = climb.begin();
+    found.end = goes_on ? now_ : climb.end();
+    const auto readings = std::ranges::count_if(series_, [&](const Window& window) {
+      return window.end > climb.begin() && window.end <= climb.end();
+    });
+    found.jumps = climb.jumps((climb.end() - climb.begin()) / static_cast<double>(readings));
+    found.has_evicted =
+        with_ages_ != nullptr && real(with_ages_->bytes_freed(climb.first(), climb.length() / 4)) >=
+                                     kEvicted * real(climb.bytes());
+  }
+
+  std::span<const Window> series_;
+  const Lifetimes& lifetimes_;
+  const Lifetimes* with_ages_;
+  const GrowthCriteria& criteria_;
+  const Clocks& clocks_;
+  Seconds now_;
+};
+
+}  // namespace
+
+std::optional<Growth> find_climb(std::span<const Window> series, std::span<const Freed> deaths,
+                                 const GrowthCriteria& criteria, Conditions* conditions) {
+  series = before_teardown(series, criteria, kLoadingShare);
+  Attempt best;
+  if (best.conditions.at_least("readings before teardown", Unit::kCount, series.size(), kSeveral)) {
+    const Conditions so_far = best.conditions;
+    std::optional<Lifetimes> with_ages;
+    if (!deaths.empty()) {
+      with_ages.emplace(series, deaths, clocks_of(criteria));
+      best = GrowthTest(series, *with_ages, &*with_ages, criteria).best(so_far);
+    }
+    // A queue that falls behind and a buffer that is copied to extend it have no old blocks. Their
+    // floor rises all the same.
+    if (!best.growth || best.growth->trend != Trend::kGrows) {
+      const Lifetimes floor(series, {}, clocks_of(criteria));
+      Attempt by_floor =
+          GrowthTest(series, floor, with_ages ? &*with_ages : nullptr, criteria).best(so_far);
+      if (by_floor.is_better_than(best)) best = std::move(by_floor);
+    }
+  }
+  if (conditions != nullptr) *conditions = std::move(best.conditions);
+  return best.growth;
+}
+
+std::optional<Growth> find_growth(std::span<const Window> series, const GrowthCriteria& criteria,
+                                  Conditions* conditions) {
+  const std::optional<Growth> climb = find_climb(series, {}, criteria, conditions);
+  return climb && climb->trend == Trend::kGrows ? climb : std::nullopt;
+}
+
+std::optional<Growth> find_released_growth(std::span<const Window> series,
+                                           std::span<const Freed> deaths,
+                                           const GrowthCriteria& criteria, Conditions* conditions) {
+  if (series.empty()) return std::nullopt;
+  const size_t top = last_top(series, 0);
+  const auto is_low = [&](const Window& window) { return window.high < series[top].low / 2; };
+  const auto released = std::ranges::find_if(series.subspan(top), is_low);
+  // What climbs again is a buffer that is reset.
+  if (released == series.end() || !std::all_of(released, series.end(), is_low)) return std::nullopt;
+  auto climb = find_climb(series.first(top + 1), deaths, criteria, conditions);
+  const Seconds life = series.back().end - criteria.born - criteria.importing;
+  if (!climb || climb->end - climb->begin < kLeastShareIfReleased * life) return std::nullopt;
+  climb->trend = Trend::kReleased;
+  return climb;
+}
+
+}  // namespace memwhy

@@ -314,6 +314,13 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   if (sought_before > 0 && grown > sought_before / 4)
     std::erase_if(best.holders,
                   [](const Holder& holder) { return !has_grown(holder).value_or(true); });
+  // Nor is it a call that one search happened to meet, while it made the next copy.
+  if (std::ranges::any_of(best.holders, [](const Holder& one) { return has_grown(one) == true; })) {
+    std::erase_if(best.holders, [](const Holder& holder) {
+      const Link root = holder.root().link;
+      return (root == Link::kFrame || root == Link::kOutside) && !has_grown(holder);
+    });
+  }
   Bytes most = 0;
   for (const Holder& holder : best.holders) most = std::max(most, weight_of(holder.targets));
   std::erase_if(best.holders, [&](const Holder& holder) {

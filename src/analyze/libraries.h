@@ -21,6 +21,7 @@ struct Library {
   double least_share;       // Of a leak's bytes.
   Explanation explanation;  // Its advice has the setting that bounds it.
   Bytes warm_up = 0;        // What filling one entry can take, over several seconds.
+  bool is_bounded = false;  // The library evicts, though only after many entries.
 
   [[nodiscard]] bool has(const Frame& frame) const;
   [[nodiscard]] std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) const;

@@ -56,6 +56,16 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
   return climbing;
 }
 
+// Only the small blocks that come with its buffers tell which line fills a pool.
+std::vector<ProcessId> with_filling_pool(const std::vector<Suspect>& suspects) {
+  std::vector<ProcessId> filling;
+  for (const Suspect& suspect : suspects) {
+    if (suspect.largest().is_filled_later && !suspect.has_stopped())
+      filling.push_back(suspect.process);
+  }
+  return filling;
+}
+
 // A search that might be worth its cost.
 struct Wish {
   SearchOrder order;
@@ -96,10 +106,32 @@ std::vector<const Search*> searches_of(const Evidence& evidence, ProcessId proce
   return found;
 }
 
+bool is_bounded(const Search& search, uint32_t last_hop) {
+  for (std::optional<uint32_t> at = last_hop; at; at = search.hops[*at].parent) {
+    if (search.hops[*at].capacity) return true;
+  }
+  return false;
+}
+
+bool has_outgrown(const History& history, const Suspect& suspect, const Search& search) {
+  return suspect.growth.trend != Trend::kRecurring &&
+         history.evidence.duration() - suspect.growth.begin >
+             8 * (search.time - suspect.growth.begin);
+}
+
+// Garbage can be seen only before the collector runs.
+bool is_batch_building(const History& history, const Suspect& suspect) {
+  Bytes now = 0;
+  for (const auto& [track, grew] : suspect.shares) now += track->changes.back().usage->last;
+  return now > suspect.growth.bytes / 5 && now < suspect.growth.bytes / 3 * 2 &&
+         history.evidence.duration() > suspect.growth.end;
+}
+
 // A search looks for all of its process's suspects, so that their holders can be compared.
-void wish_for_suspects(const History& history, std::vector<Wish>& wishes) {
-  std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
-  std::erase_if(suspects, [](const Suspect& suspect) {
+void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
+                       std::vector<Wish>& wishes) {
+  std::erase_if(suspects, [&](const Suspect& suspect) {
+    if (suspect.growth.trend == Trend::kRecurring) return !is_batch_building(history, suspect);
     return suspect.has_stopped() || suspect.fills_up_to ||
            suspect.largest().kind == BlockKind::kUnmappedFile;
   });
@@ -124,8 +156,18 @@ void wish_for_suspects(const History& history, std::vector<Wish>& wishes) {
       return search.targets.empty() ||
              (!search.is_census && std::ranges::any_of(search.targets, is_its));
     };
-    wishes.push_back({orders[suspect.process], suspect.growth.begin, suspect.growth.bytes,
-                      searches_of(history.evidence, suspect.process, sought_it)});
+    Wish wish{orders[suspect.process], suspect.growth.begin, suspect.growth.bytes,
+              searches_of(history.evidence, suspect.process, sought_it)};
+    // One answer is enough if it has a bound, by its holder or by being freed in batches.
+    const auto is_answer = [&](const Search* search) {
+      return std::ranges::any_of(search->targets, [&](const Target& target) {
+        return is_its(target) && target.hop &&
+               (suspect.growth.trend == Trend::kRecurring || is_bounded(*search, *target.hop));
+      });
+    };
+    if (std::ranges::none_of(wish.earlier, is_answer) ||
+        has_outgrown(history, suspect, *wish.earlier.back()))
+      wishes.push_back(std::move(wish));
   }
 }
 
@@ -161,9 +203,9 @@ void wish_for_largest(const History& history, std::vector<Wish>& wishes) {
 }
 
 // What has been looked at least comes first, and then what has grown most.
-std::optional<SearchOrder> next_search(const History& history) {
+std::optional<SearchOrder> next_search(const History& history, std::vector<Suspect> suspects) {
   std::vector<Wish> wishes;
-  wish_for_suspects(history, wishes);
+  wish_for_suspects(history, std::move(suspects), wishes);
   wish_for_unprobed(history, wishes);
   if (wishes.empty()) wish_for_largest(history, wishes);
   std::erase_if(wishes, [&](const Wish& wish) { return !is_due(history.evidence, wish); });
@@ -178,7 +220,9 @@ std::optional<SearchOrder> next_search(const History& history) {
 
 Requests plan_requests(const Evidence& evidence) {
   const History history(evidence);
-  return {with_growing_arenas(history), with_climbing_retention(history), next_search(history)};
+  const std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
+  return {with_growing_arenas(history), with_climbing_retention(history),
+          with_filling_pool(suspects), next_search(history, suspects)};
 }
 
 }  // namespace memwhy

@@ -4,15 +4,13 @@
 #include <tuple>
 
 #include "analyze/finding.h"
+#include "analyze/growth/batches.h"
 
 namespace memwhy {
 namespace {
 
 constexpr Bytes kWorthANoteOnceStopped = 64 * kMiB;
 constexpr Bytes kTooSmallToJudgeAlone = 4 * kMiB;
-// So many large lines can be the stages of a job that is starting: data, model, optimizer and so
-// on.
-constexpr size_t kMostStages = 8;
 constexpr uint32_t kPoolSite = Sites::kNone - 1;
 
 Bytes ceiling_of(const Tracks& tracks) {
@@ -27,6 +25,10 @@ Bytes ceiling_of(const Tracks& tracks) {
 
 void append(const Tracks& more, Tracks& tracks) {
   tracks.insert(tracks.end(), more.begin(), more.end());
+}
+
+bool grows(const std::optional<Suspect>& suspect) {
+  return suspect && suspect->growth.trend == Trend::kGrows;
 }
 
 // Once it has stopped or while it is undecided, only a large climb is worth the reader's time.
@@ -45,37 +47,50 @@ class SuspectFinder {
     std::vector<Suspect> found;
     Tracks growing;
     Tracks others;
+    std::vector<Tracks> flat;
     for (Tracks& part : parts_of(tracks)) {
-      if (auto suspect = examine(part); suspect && suspect->growth.trend == Trend::kGrows) {
+      if (auto suspect = examine(part); grows(suspect)) {
         append(part, growing);
         found.push_back(std::move(*suspect));
       } else {
         append(part, others);
-        if (!part.front()->is_import)
-          unexplained_[part.front()->process].push_back(std::move(part));
+        flat.push_back(std::move(part));
       }
     }
     if (found.size() > 1) {
-      if (auto whole = examine(growing); whole && whole->growth.trend == Trend::kGrows)
-        found = {std::move(*whole)};
+      if (auto together = examine(growing); grows(together)) found = {std::move(*together)};
     }
-    const bool grows = !found.empty();
+    // A leak passes from one part to another when a compiler inlines its function.
+    if (found.size() == 1 && !others.empty()) {
+      const Growth& part = found.front().growth;
+      auto whole = examine(tracks);
+      if (grows(whole) && whole->growth.bytes > part.bytes / 4 * 5 &&
+          whole->growth.per_second < 1.25 * part.per_second) {
+        suspects_.push_back(std::move(*whole));
+        return;
+      }
+    }
+    for (Tracks& part : flat) {
+      if (!part.front()->is_import) unexplained_[part.front()->process].push_back(std::move(part));
+    }
+    const bool is_reported = !found.empty();
     std::ranges::move(found, std::back_inserter(suspects_));
-    if (!others.empty() && !note_if_stopped(others) && !grows) dismiss(tracks, conditions_);
+    if (!others.empty() && !note_if_stopped(others) && !is_reported) dismiss(tracks, conditions_);
   }
 
   // One leak can be spread so thinly over many lines that none shows it. If they climb together,
   // the ledger does too, and the verdict must not be that all is steady.
   std::vector<Suspect> finish() && {
-    for (auto& [process, parts] : unexplained_) {
-      std::ranges::stable_sort(parts, std::greater(), ceiling_of);
-      Tracks scattered;
-      for (size_t at = 0; at < parts.size(); ++at) {
-        if (at >= kMostStages || ceiling_of(parts[at]) < kTooSmallToJudgeAlone)
-          append(parts[at], scattered);
+    for (const auto& [process, parts] : unexplained_) {
+      Tracks all;
+      Tracks small;
+      for (const Tracks& part : parts) {
+        append(part, all);
+        if (ceiling_of(part) < kTooSmallToJudgeAlone) append(part, small);
       }
-      if (auto suspect = examine(scattered); suspect && suspect->growth.trend == Trend::kGrows)
-        suspects_.push_back(std::move(*suspect));
+      std::optional<Suspect> suspect = examine(all, find_climb, growth::kSeveralOnManyLines);
+      if (!grows(suspect)) suspect = examine(small);
+      if (grows(suspect)) suspects_.push_back(std::move(*suspect));
     }
     return std::move(suspects_);
   }
@@ -105,10 +120,11 @@ class SuspectFinder {
     const Conditions as_it_ends = conditions_;
     if (!suspect || !is_worth_a_note(suspect->growth))
       suspect = examine(tracks, find_released_growth);
+    if (!suspect && history_.evidence.processes[tracks.front()->process].python_version != 0)
+      suspect = examine(tracks, find_batches);
     conditions_ = as_it_ends;
     // No one part of them grew.
-    if (suspect && suspect->growth.trend == Trend::kGrows)
-      suspect->growth.trend = Trend::kUndecided;
+    if (grows(suspect)) suspect->growth.trend = Trend::kUndecided;
     if (!suspect || !is_worth_a_note(suspect->growth)) return false;
     suspects_.push_back(std::move(*suspect));
     return true;
@@ -128,13 +144,15 @@ class SuspectFinder {
     dismissed_->push_back(std::move(line));
   }
 
-  std::optional<Suspect> examine(const Tracks& tracks, decltype(&find_climb) find = find_climb) {
+  std::optional<Suspect> examine(const Tracks& tracks, decltype(&find_climb) find = find_climb,
+                                 size_t several = growth::kSeveral) {
     conditions_ = {};
     if (ceiling_of(tracks) < growth::kSmallest) return std::nullopt;
     const ProcessId process = tracks.front()->process;
     const Sites& sites = history_.sites;
     GrowthCriteria criteria = history_.criteria_for(process);
     criteria.shortest = tracks.front()->is_import ? kLongestImport : shortest_;
+    criteria.several = several;
     criteria.serves_requests = std::ranges::any_of(
         tracks, [&](const Track* track) { return sites.serves_request(track->stack); });
     const auto growth =

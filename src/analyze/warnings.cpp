@@ -11,14 +11,22 @@ namespace {
 // Time for a search to name the holder, and for a buffer that is merely filling to level off.
 constexpr Seconds kSettling = 2;
 constexpr Seconds kSettlingIfUnknown = 10;
-constexpr Seconds kSettlingIfLoading = 60;
+// Loading data looks like a leak for as long as it takes, and any heap climbs while it warms up.
+constexpr Seconds kSettlingIfUsual = 60;
 constexpr Seconds kUrgent = 20;
 
-Seconds settling_of(const Finding& finding) {
+bool is_usual_at_first(const Finding& finding) {
   const Cause cause = finding.explanation.cause;
-  if (finding.may_be_loading && !cause.is_waste() && cause != cause::kNativeLeak)
-    return kSettlingIfLoading;
-  return cause == cause::kUnknown ? kSettlingIfUnknown : kSettling;
+  return cause == cause::kRetention ||
+         (finding.may_be_loading && !cause.is_waste() && cause != cause::kNativeLeak);
+}
+
+// `left` is the time until memory runs out, if it does.
+Seconds settling_of(const Finding& finding, std::optional<Seconds> left) {
+  if (left.value_or(kUrgent) < kUrgent) return 0;
+  if (is_usual_at_first(finding) && left.value_or(kSettlingIfUsual) >= kSettlingIfUsual)
+    return kSettlingIfUsual;
+  return finding.explanation.cause == cause::kUnknown ? kSettlingIfUnknown : kSettling;
 }
 
 bool is_line_of(const Warning& warning, const Frame& frame) {
@@ -59,9 +67,10 @@ std::string fate_of(const Warning& warning, const History& history) {
 }  // namespace
 
 std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds now) {
-  const DeviceUse* first = diagnosis.first_to_fill();
-  const bool is_urgent = diagnosis.time_to_limit.value_or(kUrgent) < kUrgent ||
-                         (first != nullptr && first->time_to_full < kUrgent);
+  std::optional<Seconds> left = diagnosis.time_to_limit;
+  if (const DeviceUse* first = diagnosis.first_to_fill();
+      first != nullptr && (!left || first->time_to_full < left))
+    left = first->time_to_full;
   std::vector<const Finding*> due;
   std::vector<Seen> current;
   for (const Finding& finding : diagnosis.findings) {
@@ -72,7 +81,7 @@ std::vector<const Finding*> Warnings::due(const Diagnosis& diagnosis, Seconds no
       seen.first = std::min(seen.first, before.first);
       seen.warned |= before.warned;
     }
-    if (!seen.warned && (is_urgent || now - seen.first >= settling_of(finding))) {
+    if (!seen.warned && now - seen.first >= settling_of(finding, left)) {
       seen.warned = true;
       due.push_back(&finding);
     }

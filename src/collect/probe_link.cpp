@@ -71,11 +71,12 @@ Bytes ProbeLink::heap_cache() const { return bounded(tables_->header.heap_cache)
 
 Bytes ProbeLink::segment_bytes() const { return bounded(tables_->header.segment_bytes); }
 
-void ProbeLink::sample_finely() {
+void ProbeLink::sample_finely(uint32_t shift) {
   constexpr int32_t kFineSamples = 4000;
-  if (std::exchange(sampled_finely_, true)) return;
+  if (shift <= fine_shift_) return;
+  tables_->control.fine_shift = fine_shift_ = shift;
   tables_->control.fine_samples = kFineSamples;
-  trace::log("asked process {} to sample finely, as its retention climbs", id_);
+  trace::log("asked process {} to sample {} times as finely", id_, 1U << shift);
 }
 
 }  // namespace memwhy

@@ -51,7 +51,8 @@ class ProbeLink {
   PyTorchAllocator& pytorch() { return pytorch_; }
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
-  void sample_finely();  // For a while, and only the first time.
+  // Halves the interval `shift` times, for a while. It does nothing if it was as fine before.
+  void sample_finely(uint32_t shift);
 
   SampleSource samples_for(const SearchOrder& order);
   // A descriptor of its own for the process's memory. Closed if the probe sent none.
@@ -68,7 +69,7 @@ class ProbeLink {
   PyTorchAllocator pytorch_{id_, *tables_, stacks_};
   NotebookCells cells_{tables_->cells};
   Descriptor memory_;
-  bool sampled_finely_ = false;
+  uint32_t fine_shift_ = 0;
 };
 
 }  // namespace memwhy

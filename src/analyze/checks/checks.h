@@ -33,6 +33,10 @@ void name_holder(const Leak& leak, Finding& finding);
 // Sets the site and the stack, and adds the pid.
 void locate(Finding& finding, const History& history, const Track& track);
 
+struct Suspect;
+// The same for a suspect whose blocks an import reserved. The line is inferred, if one is found.
+void locate_filler(Finding& finding, const History& history, const Suspect& suspect);
+
 // "train.py:15", "In[3]:2" in a notebook, or the function's name where there is no file.
 std::string place_text(const Frame& frame);
 

@@ -105,8 +105,11 @@ Finding finding_for(const Leak& leak, const History& history) {
   for (const ProcessId process : leak.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
   name_holder(leak, finding);
-  if (leak.suspect.is_pool)
+  if (leak.suspect.largest().is_filled_later) {
+    locate_filler(finding, history, leak.suspect);
+  } else if (leak.suspect.is_pool) {
     finding.explanation.evidence += " The line is only the one that enlarged the library's pool.";
+  }
   if (leak.passes)
     finding.explanation.evidence += " It is given back when this short-lived process ends.";
   return finding;
@@ -138,12 +141,16 @@ bool are_parts_of_one_cache(const Finding& one, const Finding& other) {
   return theirs.cause == cause::kCache && is_same(ours, theirs, Across::kCacheParts);
 }
 
-// One long trace, such as Keras' first, looks like steady growth while it lasts.
-Bytes least_problem(const Finding& finding, Bytes material) {
-  constexpr Seconds kLongestWarmUp = 15;
-  if (static_cast<double>(finding.bytes) > finding.per_second * kLongestWarmUp) return material;
+Bytes least_problem(const Finding& finding, Bytes material, Bytes peak) {
   const Library* library = library_of(finding);
-  return library != nullptr ? std::max(material, library->warm_up) : material;
+  if (library == nullptr) return material;
+  // Any job with varying shapes puts a little in such a cache, and it cannot grow for ever.
+  constexpr Bytes kPartsOfPeak = 32;
+  if (library->is_bounded) material = std::max(material, peak / kPartsOfPeak);
+  // One long trace, such as Keras' first, looks like steady growth while it lasts.
+  constexpr Seconds kLongestWarmUp = 15;
+  const bool is_brief = static_cast<double>(finding.bytes) <= finding.per_second * kLongestWarmUp;
+  return is_brief ? std::max(material, library->warm_up) : material;
 }
 
 }  // namespace
@@ -154,6 +161,9 @@ void check_growing_lines(const History& history, Findings& findings, Dismissals&
   Bytes unbounded = 0;
   Bytes largest = 0;
   for (const Leak& leak : leaks.all()) {
+    // What the job itself frees in batches is its own affair.
+    if (leak.suspect.growth.trend == Trend::kRecurring && !leak.is_rooted_in(Link::kGarbage))
+      continue;
     if (!lines.emplace_back(finding_for(leak, history)).is_unbounded) continue;
     unbounded += leak.bytes;
     largest = std::max(largest, leak.bytes);
@@ -161,20 +171,21 @@ void check_growing_lines(const History& history, Findings& findings, Dismissals&
   // Many small leaks can kill a job as well as one large one.
   const Bytes material =
       largest < kMaterial && unbounded >= 2 * kMaterial ? largest / 2 : kMaterial;
+  const Bytes peak = history.highest_ledger().total();
   for (Finding& finding : lines) {
     const auto same = std::ranges::find_if(
         findings, [&](const Finding& other) { return are_parts_of_one_cache(other, finding); });
     if (same == findings.end() || !finding.is_unbounded) {
-      finding.is_problem = finding.is_unbounded &&
-                           finding.reasons.severity.at_least("size", Unit::kBytes, finding.bytes,
-                                                             least_problem(finding, material));
+      finding.is_problem = finding.is_unbounded && finding.reasons.severity.at_least(
+                                                       "size", Unit::kBytes, finding.bytes,
+                                                       least_problem(finding, material, peak));
       findings.push_back(std::move(finding));
     } else {
       if (finding.bytes > same->bytes) std::swap(*same, finding);  // The larger gives the line.
       same->absorb(finding);
       same->is_problem =
           same->reasons.severity.at_least("size with another part of the cache", Unit::kBytes,
-                                          same->bytes, least_problem(finding, material));
+                                          same->bytes, least_problem(finding, material, peak));
     }
   }
 }

@@ -37,15 +37,21 @@ Series lasting_retention(const History& history, ProcessId process) {
   return retained;
 }
 
-// Retention swings against live memory, so its trend shows best as the heap's less live memory's.
+// Retention swings against live memory, so its trend shows best in what the heap has beyond the
+// most that was ever live.
 double climb_of(const History& history, ProcessId process) {
+  const Series live = history.series_after_imports(process, live_blocks);
+  Series excess = history.series_after_imports(process, whole_heap);
+  Bytes most_live = 0;
+  for (size_t at = 0; at < excess.size(); ++at) {
+    most_live = std::max(most_live, live[at].high);
+    const auto beyond = [most_live](Bytes heap) { return std::max<Bytes>(0, heap - most_live); };
+    excess[at] = {excess[at].end, beyond(excess[at].low), beyond(excess[at].high)};
+  }
   GrowthCriteria criteria = history.criteria_for(process);
-  const auto live = find_growth(history.series_after_imports(process, live_blocks), criteria);
   criteria.smallest = kMaterial;
-  const auto heap = find_growth(history.series_after_imports(process, whole_heap), criteria);
-  if (!heap || history.is_passing(process)) return 0;
-  const double climb = heap->per_second - (live ? live->per_second : 0);
-  return climb > heap->per_second / 4 ? climb : 0;
+  const auto climb = find_growth(excess, criteria);
+  return climb && !history.is_passing(process) ? climb->per_second : 0;
 }
 
 // When the heap began to outgrow what was live at the `top` of retention.

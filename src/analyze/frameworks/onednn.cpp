@@ -11,11 +11,12 @@ const Rule kRule(
                           "::create_primitive"},
             .is_pool = false,
             .least_share = kMost,
-            .explanation = {
-                cause::kCache, Variant("onednn-primitives"), "in oneDNN's primitive cache",
-                "oneDNN compiles a kernel for each new shape, and keeps the latest 1,024.",
-                "Pad inputs to a few shapes, or set ONEDNN_PRIMITIVE_CACHE_CAPACITY=16 (and "
-                "LRU_CACHE_CAPACITY=16 for PyTorch)."}});
+            .explanation =
+                {cause::kCache, Variant("onednn-primitives"), "in oneDNN's primitive cache",
+                 "oneDNN compiles a kernel for each new shape, and keeps the latest 1,024.",
+                 "Pad inputs to a few shapes, or set ONEDNN_PRIMITIVE_CACHE_CAPACITY=16 (and "
+                 "LRU_CACHE_CAPACITY=16 for PyTorch)."},
+            .is_bounded = true});
 
 }  // namespace
 }  // namespace memwhy

@@ -91,7 +91,7 @@ class GrowthTest {
 
   [[nodiscard]] bool is_repeated(const Climb& climb, Conditions& conditions) const {
     return conditions.at_least("tenths of its time in which they were born", Unit::kCount,
-                               climb.slices_with_births(), kSeveral) &&
+                               climb.slices_with_births(), criteria_.several) &&
            conditions.at_least("the same without one-offs", criteria_.unit, climb.bytes(),
                                criteria_.smallest) &&
            conditions.at_least("time from the first to the last", Unit::kSeconds, climb.length(),

@@ -26,10 +26,11 @@ struct GrowthCriteria {
   Unit unit = Unit::kBytes;
   const Clocks* clocks = nullptr;  // Without them, there is only the wall clock.
   bool serves_requests = false;    // The bytes were allocated while a server answered one.
+  size_t several = growth::kSeveral;
 };
 
 // From the least to the most alarming.
-enum class Trend : uint8_t { kReleased, kLevelledOff, kSlowing, kUndecided, kGrows };
+enum class Trend : uint8_t { kRecurring, kReleased, kLevelledOff, kSlowing, kUndecided, kGrows };
 
 struct Growth {
   Bytes bytes = 0;

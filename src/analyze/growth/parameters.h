@@ -26,6 +26,8 @@ inline constexpr Seconds kShortest = 2;
 inline constexpr size_t kSlices = 10;
 // Data, weights and an optimizer's state make three. A fourth time is a habit.
 inline constexpr size_t kSeveral = 4;
+// A job that starts up has stages, each on a line of its own. So many lines together need more.
+inline constexpr size_t kSeveralOnManyLines = 7;
 // Bursts of traffic differ by less than this. A slice that is larger holds something else.
 inline constexpr double kOneOff = 8;
 // A start that is this much faster than the rest is a warm-up, and no part of the leak.
@@ -66,5 +68,12 @@ inline constexpr double kLeastShare = 0.05;
 inline constexpr Seconds kAlwaysEnough = 60;
 // Growth that was freed in the end is worth a note if it took this share of the process's life.
 inline constexpr double kLeastShareIfReleased = 0.3;
+
+// --- Batches
+
+// Blocks die in a batch if this share of a line's highest goes at once, after building up for this
+// long.
+inline constexpr double kBatchShare = 0.4;
+inline constexpr Seconds kShortestBatch = 0.7;
 
 }  // namespace memwhy::growth

@@ -1,6 +1,7 @@
 #include "analyze/growth/teardown.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace memwhy {
 namespace {
@@ -24,7 +25,7 @@ bool is_spike(std::span<const Window> series, size_t top) {
 size_t last_top(std::span<const Window> series, size_t first) {
   const Bytes highest = std::ranges::max(series.subspan(first), {}, &Window::low).low;
   size_t top = series.size() - 1;
-  while (series[top].low < highest - highest / 50) --top;
+  while (series[top].low < highest - std::abs(highest) / 50) --top;
   return top;
 }
 

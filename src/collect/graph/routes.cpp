@@ -36,8 +36,10 @@ uint64_t cost_of(Slot slot, const Node& from, const Node& to) {
     case Place::kFrame: return 0;
     // An autograd graph can be any length, but a weight in it is better named by its model.
     case Place::kNative: return role == ClassRole::kTensor && from.type == nullptr ? 20 * kName : 1;
-    case Place::kAttribute:
+    // A closure has its variables whether or not the walk happens to meet it running.
     case Place::kVariable:
+      return to.type != nullptr && to.type->kind == Kind::kCell ? 4 * kName : kName;
+    case Place::kAttribute:
     case Place::kValue: return kName;
     case Place::kItem: return kName * 5 / 4;
     // A way through a closure or a bound method is hard to follow.

@@ -164,7 +164,8 @@ struct Cells {
 // What the supervisor asks of the job. The probe looks at it on the hooks' slow path.
 struct Control {
   std::atomic<uint32_t> sample_small_objects;
-  std::atomic<int32_t> fine_samples;  // So many more are taken at a sixteenth of the interval.
+  std::atomic<int32_t> fine_samples;  // So many more are taken at a shorter interval:
+  std::atomic<uint32_t> fine_shift;   // the usual one, halved so many times.
   std::atomic<int32_t> recorder_pid;  // 0 if the process could not see it by that number.
 };
 

@@ -18,8 +18,8 @@ double choose(Sampler& sampler, size_t size) {
     return 0;
   }
   if (!sampler.seeded()) sampler.reseed(now_ns() * 31 + reinterpret_cast<uintptr_t>(&sampler));
-  const double probability =
-      sampler.decide(size, tables->header.interval / (tables->control.fine_samples > 0 ? 16 : 1));
+  const uint32_t shift = tables->control.fine_samples > 0 ? tables->control.fine_shift % 8 : 0;
+  const double probability = sampler.decide(size, tables->header.interval >> shift);
   request_import_hook();
   return probability;
 }

@@ -52,6 +52,8 @@ double Sampler::decide(size_t size, uint64_t interval) {
   const uint64_t distance = countdown_ + reserve_;
   if (charge < interval_ && charge < distance) {
     set_distance(distance - charge);
+    if (interval != interval_)
+      draw(interval);  // The distances have no memory, so this adds no bias.
     return 0;
   }
   const double probability = inclusion_probability(charge, interval_);

@@ -44,24 +44,38 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
       "not turn autograd off."};
 }
 
+bool is_module_call(const Frame& frame) {
+  return frame.function == "_call_impl" && frame.file.ends_with("/torch/nn/modules/module.py");
+}
+
 // A forward pass builds a graph too, layer by layer. Nothing grows between steps before two have
 // ended, and where steps are not counted, a `forward` that is still running is one pass.
-std::optional<Explanation> explain_one_pass(const Leak& leak, Conditions& conditions) {
-  if (!is_mostly_through(leak, conditions, "share behind autograd nodes", is_graph_node) ||
-      !conditions.holds("the holder is one tensor",
-                        mentions(leak.holder->object(), "torch.Tensor")))
-    return std::nullopt;
+bool is_one_pass(const Leak& leak, Conditions& conditions) {
+  const bool is_early = leak.suspect.steps_ended.value_or(2) < 2;
+  // The search fails if backward() begins while it runs.
+  if (!leak.holder) {
+    return conditions.holds("two steps had not ended", is_early) &&
+           conditions.holds("no search has said more",
+                            leak.reach == Reach::kNotSearched || leak.reach == Reach::kCutShort) &&
+           conditions.at_least("share allocated under a module", Unit::kShare,
+                               leak.share_under(is_module_call), kMost);
+  }
   const Hop& root = leak.holder->root();
   const bool is_in_call =
       root.link == Link::kFrame || (root.link == Link::kOutside && !root.label.empty());
-  if (!conditions.holds(
-          "a running call holds it, within one pass",
-          is_in_call && (leak.suspect.steps_ended.value_or(2) < 2 || root.label == "forward")))
-    return std::nullopt;
+  return is_mostly_through(leak, conditions, "share behind autograd nodes", is_graph_node) &&
+         conditions.holds("the holder is one tensor",
+                          mentions(leak.holder->object(), "torch.Tensor")) &&
+         conditions.holds("a running call holds it, within one pass",
+                          is_in_call && (is_early || root.label == "forward"));
+}
+
+std::optional<Explanation> explain_one_pass(const Leak& leak, Conditions& conditions) {
+  if (!is_one_pass(leak, conditions)) return std::nullopt;
   return Explanation{
-      cause::kUndecided, Variant("one-pass"), "in the graph of one forward pass",
-      "These are activations, which backward() frees. Two steps had not ended yet, so whether "
-      "anything grows between steps cannot be decided.",
+      cause::kUndecided, Variant("one-pass"), "in what may be one forward pass",
+      "A forward pass keeps its activations until backward(). Two steps had not ended, so whether "
+      "anything grows between steps cannot be decided yet.",
       "If it does not fit, use a smaller batch or torch.utils.checkpoint. Run inference under "
       "torch.no_grad(). If this is a running total, add .item() of each term."};
 }

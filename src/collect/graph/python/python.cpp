@@ -100,7 +100,7 @@ std::optional<int64_t> Python::length_of(Address object, const Type& type) {
 }
 
 std::optional<int64_t> Python::capacity_of(Address object, const Type& type) {
-  constexpr uint64_t kDequeMaxlen = 56;
+  constexpr uint64_t kDequeMaxlen = 64;
   constexpr uint64_t kCacheDict = 72;
   constexpr uint64_t kCacheMaxsize = 96;
   int64_t capacity = 0;

@@ -151,6 +151,10 @@ std::vector<std::string> Paths::patterns_of(uint32_t hop) const {
     const bool is_subscript = here.link == Link::kIndex || here.link == Link::kKey;
     if (is_subscript && here.parent && text.starts_with(text_of(at)))
       patterns.push_back(text_of(*here.parent) + "[...]" + text.substr(text_of(at).size()));
+    if (!here.parent || search.hops[*here.parent].link != Link::kModule) continue;
+    for (const Framework* framework : frameworks()) {
+      if (auto family = framework->family_of(here.label)) patterns.push_back(std::move(*family));
+    }
   }
   return patterns;
 }

@@ -27,8 +27,10 @@ void append(const Tracks& more, Tracks& tracks) {
   tracks.insert(tracks.end(), more.begin(), more.end());
 }
 
-bool grows(const std::optional<Suspect>& suspect) {
-  return suspect && suspect->growth.trend == Trend::kGrows;
+// A leak passes from one part of a site to another when a compiler inlines its function.
+bool continues(const Suspect& whole, const Suspect& part) {
+  return whole.grows() && whole.growth.bytes > part.growth.bytes / 4 * 5 &&
+         whole.growth.per_second < 1.25 * part.growth.per_second;
 }
 
 // Once it has stopped or while it is undecided, only a large climb is worth the reader's time.
@@ -47,35 +49,29 @@ class SuspectFinder {
     std::vector<Suspect> found;
     Tracks growing;
     Tracks others;
-    std::vector<Tracks> flat;
+    std::vector<Tracks> without_climb;
     for (Tracks& part : parts_of(tracks)) {
-      if (auto suspect = examine(part); grows(suspect)) {
-        append(part, growing);
-        found.push_back(std::move(*suspect));
-      } else {
-        append(part, others);
-        flat.push_back(std::move(part));
-      }
+      std::optional<Suspect> suspect = examine(part);
+      append(part, suspect && suspect->grows() ? growing : others);
+      if (suspect && suspect->grows()) found.push_back(std::move(*suspect));
+      if (!suspect && !part.front()->is_import) without_climb.push_back(std::move(part));
     }
     if (found.size() > 1) {
-      if (auto together = examine(growing); grows(together)) found = {std::move(*together)};
+      if (auto together = examine(growing); together && together->grows())
+        found = {std::move(*together)};
     }
-    // A leak passes from one part to another when a compiler inlines its function.
     if (found.size() == 1 && !others.empty()) {
-      const Growth& part = found.front().growth;
-      auto whole = examine(tracks);
-      if (grows(whole) && whole->growth.bytes > part.bytes / 4 * 5 &&
-          whole->growth.per_second < 1.25 * part.per_second) {
-        suspects_.push_back(std::move(*whole));
-        return;
+      if (auto whole = examine(tracks); whole && continues(*whole, found.front())) {
+        found = {std::move(*whole)};
+        others.clear();
+        without_climb.clear();
       }
     }
-    for (Tracks& part : flat) {
-      if (!part.front()->is_import) unexplained_[part.front()->process].push_back(std::move(part));
-    }
-    const bool is_reported = !found.empty();
+    if (auto stopped = examine_stopped(others)) found.push_back(std::move(*stopped));
+    if (found.empty()) dismiss(tracks, conditions_);
+    if (auto batches = examine_batches(tracks)) found.push_back(std::move(*batches));
     std::ranges::move(found, std::back_inserter(suspects_));
-    if (!others.empty() && !note_if_stopped(others) && !is_reported) dismiss(tracks, conditions_);
+    std::ranges::move(without_climb, std::back_inserter(unexplained_[tracks.front()->process]));
   }
 
   // One leak can be spread so thinly over many lines that none shows it. If they climb together,
@@ -89,8 +85,10 @@ class SuspectFinder {
         if (ceiling_of(part) < kTooSmallToJudgeAlone) append(part, small);
       }
       std::optional<Suspect> suspect = examine(all, find_climb, growth::kSeveralOnManyLines);
-      if (!grows(suspect)) suspect = examine(small);
-      if (grows(suspect)) suspects_.push_back(std::move(*suspect));
+      if (!suspect || !suspect->grows()) suspect = examine(small);
+      if (!suspect || !suspect->grows()) continue;
+      suspect->is_spread = true;
+      suspects_.push_back(std::move(*suspect));
     }
     return std::move(suspects_);
   }
@@ -115,19 +113,23 @@ class SuspectFinder {
     return parts;
   }
 
-  bool note_if_stopped(const Tracks& tracks) {
+  // For parts of which none grows by itself.
+  std::optional<Suspect> examine_stopped(const Tracks& tracks) {
     std::optional<Suspect> suspect = examine(tracks);
-    const Conditions as_it_ends = conditions_;
-    if (!suspect || !is_worth_a_note(suspect->growth))
-      suspect = examine(tracks, find_released_growth);
-    if (!suspect && history_.evidence.processes[tracks.front()->process].python_version != 0)
-      suspect = examine(tracks, find_batches);
-    conditions_ = as_it_ends;
-    // No one part of them grew.
-    if (grows(suspect)) suspect->growth.trend = Trend::kUndecided;
-    if (!suspect || !is_worth_a_note(suspect->growth)) return false;
-    suspects_.push_back(std::move(*suspect));
-    return true;
+    if (suspect && suspect->grows()) suspect->growth.trend = Trend::kUndecided;
+    if (suspect && is_worth_a_note(suspect->growth)) return suspect;
+    Conditions as_it_ends = std::move(conditions_);
+    suspect = examine(tracks, find_released_growth);
+    conditions_ = std::move(as_it_ends);
+    return suspect && is_worth_a_note(suspect->growth) ? suspect : std::nullopt;
+  }
+
+  std::optional<Suspect> examine_batches(const Tracks& tracks) {
+    if (history_.evidence.processes[tracks.front()->process].python_version == 0 ||
+        ceiling_of(tracks) < kWorthANoteOnceStopped)
+      return std::nullopt;
+    const std::optional<Suspect> suspect = examine(tracks, find_batches);
+    return suspect && is_worth_a_note(suspect->growth) ? suspect : std::nullopt;
   }
 
   void dismiss(const Tracks& tracks, const Conditions& conditions) {
@@ -180,7 +182,8 @@ class SuspectFinder {
       for (size_t at = end - std::min<size_t>(3, (end - begin) / 4); at < end; ++at) {
         kept = std::min(kept, track->after(at).last);
       }
-      const Bytes grew = kept - (begin < 2 ? 0 : track->after(begin - 2).last);
+      const Bytes grew =
+          kept - (begin < 2 ? 0 : std::min(track->after(begin - 2).last, track->after(begin).last));
       if (grew > 0) shares.push_back({track, grew});
     }
     std::ranges::stable_sort(shares, std::greater(), &Suspect::TrackGrowth::grew);
@@ -226,7 +229,7 @@ class SuspectFinder {
   Conditions conditions_;  // Of the latest call to `examine`.
   std::vector<Suspect> suspects_;
   std::map<ProcessId, std::vector<Tracks>>
-      unexplained_;  // The parts that do not grow by themselves.
+      unexplained_;  // The parts that have no climb of their own.
 };
 
 }  // namespace

@@ -26,9 +26,11 @@ struct Suspect {
   std::optional<Bytes> fills_up_to;
 
   bool is_pool = false;                // A known library's, whichever lines enlarged it.
+  bool is_spread = false;              // Over many lines, none of which grows by itself.
   std::optional<int64_t> steps_ended;  // By the end of the growth, if steps are counted.
   Conditions conditions;               // Of the growth model.
 
+  [[nodiscard]] bool grows() const { return growth.trend == Trend::kGrows; }
   [[nodiscard]] bool has_stopped() const { return growth.trend <= Trend::kLevelledOff; }
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
   // Any private mapping may be the pool of a library that is not known.

@@ -84,7 +84,7 @@ class CausesTest : public testing::Test {
 TEST(Rules, AreTriedInThisOrder) {
   const std::vector<std::string_view> expected{
       // It stopped, or it must stop.
-      "levelled-off", "preallocated", "released",
+      "levelled-off", "preallocated", "released", "bounded", "undecided", "one-forward-pass",
       // It is garbage, or behind .NET.
       "awaiting-gc", "dotnet-undisposed", "dotnet-referenced",
       // What the blocks are a part of.
@@ -92,7 +92,7 @@ TEST(Rules, AreTriedInThisOrder) {
       "view-pins-base",
       // A library's cache.
       "tensorflow-traces", "tensorflow-kernels", "onednn-primitives", "cudnn-plans", "onnx-arena",
-      "pytorch-profiler",
+      "pytorch-profiler", "notebook-outputs",
       // What the holder's items are.
       "tracebacks", "callbacks", "native-callbacks", "running-calls", "unreleased-objects",
       // A library's pool.

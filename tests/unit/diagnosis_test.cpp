@@ -214,7 +214,7 @@ TEST(Explain, SaysWhyALineWasDismissed) {
   EXPECT_THAT(
       text,
       HasSubstr(
-          "300 MiB at most in live blocks, at train.py:4 in step\n    no   length of the rise"));
+          "300 MiB at most in live blocks, at train.py:4 in step\n    no   tenths of its time"));
 }
 
 TEST(Explain, SaysWhyGrowthIsOnlyANote) {

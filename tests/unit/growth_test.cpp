@@ -1,6 +1,6 @@
 // The growth rule on simulated runs. Time is given to it, so a week takes no longer than 3 s.
 
-#include "analyze/growth.h"
+#include "analyze/growth/growth.h"
 
 #include <gtest/gtest.h>
 

@@ -110,9 +110,23 @@ Finding finding_for(const Leak& leak, const History& history) {
   } else if (leak.suspect.is_pool) {
     finding.explanation.evidence += " The line is only the one that enlarged the library's pool.";
   }
+  if (leak.suspect.is_spread)
+    finding.explanation.evidence +=
+        " They come from many lines, of which this is only the largest.";
   if (leak.passes)
     finding.explanation.evidence += " It is given back when this short-lived process ends.";
   return finding;
+}
+
+// What the job itself frees in batches is its own affair. Of the collector's batches a few objects
+// reach its next generation each time, and they are a part of the same garbage.
+bool is_worth_reporting(const Leak& leak, const Leaks& leaks) {
+  const bool is_garbage = leak.is_rooted_in(Link::kGarbage);
+  if (leak.suspect.growth.trend == Trend::kRecurring) return is_garbage;
+  return !is_garbage || std::ranges::none_of(leaks.all(), [&](const Leak& batch) {
+    return batch.suspect.growth.trend == Trend::kRecurring && batch.is_rooted_in(Link::kGarbage) &&
+           batch.suspect.process == leak.suspect.process && batch.bytes > leak.bytes;
+  });
 }
 
 // Null unless a known library explains it.
@@ -161,9 +175,7 @@ void check_growing_lines(const History& history, Findings& findings, Dismissals&
   Bytes unbounded = 0;
   Bytes largest = 0;
   for (const Leak& leak : leaks.all()) {
-    // What the job itself frees in batches is its own affair.
-    if (leak.suspect.growth.trend == Trend::kRecurring && !leak.is_rooted_in(Link::kGarbage))
-      continue;
+    if (!is_worth_reporting(leak, leaks)) continue;
     if (!lines.emplace_back(finding_for(leak, history)).is_unbounded) continue;
     unbounded += leak.bytes;
     largest = std::max(largest, leak.bytes);

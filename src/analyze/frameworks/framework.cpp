@@ -12,9 +12,10 @@ namespace memwhy {
 std::span<const Framework* const> frameworks() {
   // NumPy precedes Python, as an array may have a memoryview behind it. PyTorch follows both, as it
   // takes any views that they do not know for tensors.
-  static const std::array<const Framework*, 8> all{
-      &numpy_framework(), &pandas_framework(),  &python_runtime(),       &dotnet_runtime(),
-      &native_runtime(),  &pytorch_framework(), &tensorflow_framework(), &ray_framework()};
+  static const std::array<const Framework*, 9> all{
+      &numpy_framework(),      &pandas_framework(), &python_runtime(),
+      &dotnet_runtime(),       &native_runtime(),   &pytorch_framework(),
+      &tensorflow_framework(), &ray_framework(),    &ipython_framework()};
   return all;
 }
 

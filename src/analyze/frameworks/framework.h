@@ -46,6 +46,10 @@ class Framework {
   // A container whose items the cycle collector does not see.
   [[nodiscard]] virtual bool hides_cycles(const Hop& /*object*/) const { return false; }
   [[nodiscard]] virtual bool is_queue(const Hop& /*object*/) const { return false; }
+  // One name for the many globals in which it keeps things of a kind.
+  [[nodiscard]] virtual std::optional<std::string> family_of(std::string_view /*variable*/) const {
+    return std::nullopt;
+  }
   // Whether it is known to gather memory, even if no two searches have shown that.
   [[nodiscard]] virtual bool accumulates(const Holder& /*holder*/) const { return false; }
   // Advice for a leak in which its views keep larger buffers.

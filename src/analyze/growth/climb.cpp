@@ -99,7 +99,7 @@ double Climb::per_second() const {
 }
 
 std::vector<double> Climb::gaps(Clock clock, const Clocks& clocks) const {
-  std::vector<double> all(2);
+  std::vector<double> all(3);
   for (size_t at = body_begin_ + 1; at < body_end_; ++at)
     all.push_back(clocks.between(clock, cohorts_[at - 1].born, cohorts_[at].born));
   std::ranges::sort(all, std::greater());

@@ -34,10 +34,11 @@ class Climb {
   [[nodiscard]] Seconds last() const { return body().back().born; }
   [[nodiscard]] Seconds length() const { return last() - first(); }
 
+  [[nodiscard]] size_t births() const { return body().size(); }
   [[nodiscard]] size_t slices_with_births() const { return slices_with_births_; }
   [[nodiscard]] double per_second() const;
 
-  // From one birth to the next, longest first. There are at least two, which may be 0.
+  // From one birth to the next, longest first. There are at least three, which may be 0.
   [[nodiscard]] std::vector<double> gaps(Clock clock, const Clocks& clocks) const;
   [[nodiscard]] std::array<Bytes, 3> thirds(Clock clock, const Clocks& clocks) const;
 

@@ -60,6 +60,7 @@ class GrowthTest {
 
  private:
   static constexpr Seconds kAlways = -1e12;
+  static constexpr Seconds kInstant = 1e-6;
 
   [[nodiscard]] Attempt attempt(Seconds begin, double share, Seconds whole,
                                 const Conditions& so_far) const {
@@ -73,7 +74,7 @@ class GrowthTest {
         !horizon)
       return result;
     const Climb climb(lifetimes_.born_in(begin, *horizon));
-    if (!is_repeated(climb, conditions) ||
+    if (!is_repeated(climb, conditions) || !stands_out(climb, conditions) ||
         (share < 0.5 && !keeps_speed(begin, share, share * whole, *horizon, conditions)))
       return result;
 
@@ -98,6 +99,18 @@ class GrowthTest {
                                criteria_.shortest) &&
            conditions.at_most("longest gap", Unit::kSeconds, climb.gaps(Clock::kWall, clocks_)[0],
                               kLongestGap * climb.length());
+  }
+
+  // Without ages, the lowest points of any swings look like survivors, but there are only a few.
+  [[nodiscard]] bool stands_out(const Climb& climb, Conditions& conditions) const {
+    if (&lifetimes_ == with_ages_) return true;
+    Bytes swing = 0;
+    for (const Window& window : series_) {
+      if (window.end >= climb.begin() && window.end <= climb.end())
+        swing = std::max(swing, window.low - lifetimes_.bytes_born_in(kAlways, window.end));
+    }
+    return conditions.holds("it stands out from the swings",
+                            climb.bytes() >= 2 * swing || (climb.births() >= kBirthsUnderSwings));
   }
 
   [[nodiscard]] bool keeps_speed(Seconds begin, double share, Seconds length, Seconds horizon,
@@ -166,16 +179,30 @@ class GrowthTest {
         clocks, [&](Clock clock) { return has_paused(climb, until, clock, conditions); });
   }
 
+  // After a faster start, it may be the tail of that curve, and so it must be nearly even.
   [[nodiscard]] bool slows(const Climb& climb, const std::vector<Clock>& clocks,
                            Conditions& conditions) const {
+    const Bytes before =
+        lifetimes_.bytes_born_in(climb.begin() - 1.5 * climb.length(), climb.begin() - kInstant);
+    const bool follows_faster =
+        climb.follows_warm_up() || kKeptSpeed * real(before) > 1.5 * real(climb.bytes());
+    const auto is_regular = [&](Clock clock) {
+      const std::vector<double> gaps = climb.gaps(clock, clocks_);
+      return gaps[0] <= kLikeGaps * gaps[2];
+    };
+    if (follows_faster &&
+        !conditions.holds(
+            "its births are too many or too regular to be even by chance",
+            climb.births() >= kBirthsAfterWarmUp || std::ranges::any_of(clocks, is_regular)))
+      return true;
     double fastest = 0;
     for (const Clock clock : clocks) {
       const auto [first, middle, last] = climb.thirds(clock, clocks_);
-      const Bytes earlier = std::min(first, middle);
+      const Bytes earlier = follows_faster ? (first + middle) / 2 : std::min(first, middle);
       fastest = std::max(fastest, last >= earlier ? 1 : real(last) / real(earlier));
     }
     return !conditions.at_least("its last third against the others", Unit::kShare, fastest,
-                                kSlowing);
+                                follows_faster ? kKeptSpeed : kSlowing);
   }
 
   [[nodiscard]] bool lasts(const Climb& climb, bool may_be_loading, Conditions& conditions) const {
@@ -196,13 +223,13 @@ class GrowthTest {
                       static_cast<Bytes>(found.per_second * std::max(0.0, to - from)));
     };
     const Seconds lead = 2 * climb.length() / kSlices;
-    const std::span<const Cohort> earlier = lifetimes_.born_in(kAlways, climb.begin() - 1e-6);
+    const std::span<const Cohort> earlier = lifetimes_.born_in(kAlways, climb.begin() - kInstant);
     const bool was_under_way = !earlier.empty() && (climb.follows_warm_up() || begin > kAlways) &&
                                climb.first() - earlier.back().born < lead;
     const bool goes_on = found.trend >= Trend::kSlowing;
     found.bytes =
         climb.bytes() +
-        (was_under_way ? hidden_in(earlier.front().born - 1e-6, earlier.back().born) : 0) +
+        (was_under_way ? hidden_in(earlier.front().born - kInstant, earlier.back().born) : 0) +
         (goes_on ? hidden_in(horizon, now_) : 0);
     found.begin = climb.begin();
     found.end = goes_on ? now_ : climb.end();

@@ -36,6 +36,8 @@ inline constexpr double kWarmUp = 3;
 inline constexpr double kLongestGap = 0.55;
 // This share at each end is left out of the timing, so that a stray sample does not stretch it.
 inline constexpr double kStrays = 0.03;
+// The floor of 640 random readings rises about 7 times.
+inline constexpr size_t kBirthsUnderSwings = 12;
 
 // --- Whether it goes on
 
@@ -52,6 +54,9 @@ inline constexpr double kSlowing = 0.5;
 // this share of the speed before it, and a shorter stretch only if it is this much faster.
 inline constexpr double kKeptSpeed = 0.75;
 inline constexpr double kOnset = 2;
+// Fewer random births than this are often even by chance, unless their longest gaps are this alike.
+inline constexpr size_t kBirthsAfterWarmUp = 20;
+inline constexpr double kLikeGaps = 1.3;
 
 // --- Whether it has lasted long enough to tell
 

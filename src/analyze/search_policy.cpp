@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "analyze/finding.h"
 #include "analyze/suspects.h"
 
 namespace memwhy {
@@ -11,11 +12,16 @@ namespace {
 // Sooner than a verdict, so that even a short run has its answer by the end.
 constexpr Seconds kEarlyLook = 1;
 
-// All searches together may take this much processor time, plus this share of the run.
-constexpr Seconds kFirstWork = 2.5;
+// All searches together may take this share of the run, and so much processor time to begin with.
 constexpr double kWorkShare = 0.005;
-// Beyond that, for the first two looks at anything that grows: it takes two to see a holder grow.
-constexpr Seconds kReserve = 20;
+constexpr Seconds kFirstWork = 0.5;
+// More for what is or soon will be a finding, and far more for the first two looks at that, as it
+// takes two to see a holder grow.
+constexpr Seconds kWorkForFindings = 2.5;
+constexpr Seconds kWorkForFirstLooks = 22;
+constexpr Seconds kSoon = 5;
+// Until a search has shown its cost. With PyTorch imported there are 110 MiB of Python's objects.
+constexpr Seconds kWorkPerMibOfObjects = 0.025;
 
 // A closer look may be what decides it.
 bool goes_on(const Series& series, const GrowthCriteria& criteria) {
@@ -72,7 +78,16 @@ struct Wish {
   Seconds since = 0;  // When the growth began.
   Bytes bytes = 0;    // Of the growth. 0 for a census of a job that does not grow.
   std::vector<const Search*> earlier;
+  bool may_be_finding = false;
 };
+
+Seconds guess_cost(const Evidence& evidence, ProcessId process) {
+  for (const Account& account : evidence.periods.back().accounts) {
+    if (account.process == process)
+      return kWorkPerMibOfObjects * static_cast<double>(account.ledger[Part::kPythonArenas]) / kMiB;
+  }
+  return 0;
+}
 
 // Each comes when the growth is about twice as old as at the last, so they soon grow rare.
 bool is_due(const Evidence& evidence, const Wish& wish) {
@@ -88,9 +103,11 @@ bool is_due(const Evidence& evidence, const Wish& wish) {
     if (search.outcome >= SearchOutcome::kNoRuntime && evidence.duration() < 4 * search.time)
       return false;
   }
-  const bool is_urgent = wish.bytes > 0 && wish.earlier.size() < 2;
-  if (spent + cost > kFirstWork + kWorkShare * evidence.duration() + (is_urgent ? kReserve : 0))
-    return false;
+  if (cost == 0) cost = guess_cost(evidence, wish.order.process);
+  const Seconds allowed = !wish.may_be_finding       ? kFirstWork
+                          : wish.earlier.size() >= 2 ? kWorkForFindings
+                                                     : kWorkForFirstLooks;
+  if (spent + cost > allowed + kWorkShare * evidence.duration()) return false;
   if (wish.earlier.empty()) return true;
   const Seconds last = wish.earlier.back()->time;
   return evidence.duration() - last >= std::max(kEarlyLook, 0.8 * (last - wish.since));
@@ -127,6 +144,25 @@ bool is_batch_building(const History& history, const Suspect& suspect) {
          history.evidence.duration() > suspect.growth.end;
 }
 
+// A cache that its library bounds is known by its stacks, and needs no holder.
+bool may_be_finding(const History& history, const Suspect& suspect) {
+  const auto is_in_bounded_cache = [](const Frame* frame) {
+    return std::ranges::any_of(known_libraries(), [&](const Library* library) {
+      return library->is_bounded && library->has(*frame);
+    });
+  };
+  const Growth& growth = suspect.growth;
+  // The first steps fill every library's caches.
+  constexpr int64_t kFirstSteps = 4;
+  const bool is_warming_up = suspect.steps_ended.value_or(kFirstSteps) < kFirstSteps &&
+                             growth.end - growth.begin < 3 * kEarlyLook;
+  return !is_warming_up &&
+         static_cast<double>(growth.bytes) + kSoon * growth.per_second >= kMaterial &&
+         growth.trend != Trend::kSlowing &&
+         std::ranges::none_of(history.evidence.frames_of(suspect.largest().stack),
+                              is_in_bounded_cache);
+}
+
 // A search looks for all of its process's suspects, so that their holders can be compared.
 void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
                        std::vector<Wish>& wishes) {
@@ -157,7 +193,8 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
              (!search.is_census && std::ranges::any_of(search.targets, is_its));
     };
     Wish wish{orders[suspect.process], suspect.growth.begin, suspect.growth.bytes,
-              searches_of(history.evidence, suspect.process, sought_it)};
+              searches_of(history.evidence, suspect.process, sought_it),
+              may_be_finding(history, suspect)};
     // One answer is enough if it has a bound, by its holder or by being freed in batches.
     const auto is_answer = [&](const Search* search) {
       return std::ranges::any_of(search->targets, [&](const Target& target) {
@@ -180,14 +217,17 @@ void wish_for_unprobed(const History& history, std::vector<Wish>& wishes) {
     const auto growth = find_growth(series, {.shortest = kEarlyLook, .smallest = 2 * kMiB});
     if (!growth) continue;
     const auto saw_it = [&](const Search& search) { return search.time >= growth->begin; };
-    wishes.push_back(
-        {{process}, growth->begin, growth->bytes, searches_of(history.evidence, process, saw_it)});
+    wishes.push_back({{process},
+                      growth->begin,
+                      growth->bytes,
+                      searches_of(history.evidence, process, saw_it),
+                      true});
   }
 }
 
 // For the page's graph of holders, which a job that does not grow should have too.
 void wish_for_largest(const History& history, std::vector<Wish>& wishes) {
-  constexpr Seconds kSettled = 30;  // A shorter job would notice its cost.
+  constexpr Seconds kSettled = 30;
   const Evidence& evidence = history.evidence;
   if (evidence.periods.empty() || evidence.periods.back().accounts.empty()) return;
   const ProcessId process =

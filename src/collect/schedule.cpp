@@ -9,7 +9,7 @@ namespace memwhy {
 // A short run needs frequent readings for its verdict, and a long one needs them to be cheap.
 Seconds ReadingSchedule::next(Seconds now, Seconds cost) {
   const Seconds elapsed = age(now);
-  const double rest_per_cost = std::clamp(elapsed * 8, 70.0, 150.0);
+  const double rest_per_cost = std::clamp(elapsed * 8, 70.0, 300.0);
   const Seconds shortest = std::clamp(elapsed / 80, 0.08, 0.5);
   // A few costly readings, as when a dataset is loaded, must not leave a young run with too few.
   const Seconds longest = std::min(std::max({0.5, elapsed / 10, cost * 20}), 5.0);
@@ -18,7 +18,7 @@ Seconds ReadingSchedule::next(Seconds now, Seconds cost) {
                    std::uniform_real_distribution(0.75, 1.25)(jitter_);
 }
 
-// The budget is generous while the job starts, and shrinks to 1/150 of a core within 20 s.
+// The budget is generous while the job starts, and shrinks to 1/400 of a core within 30 s.
 void SmapsSchedule::read_most_overdue(WatchedProcesses& processes, Seconds now) {
   const auto due = [](const auto& entry) { return entry.second.smaps_due(); };
   const auto watched = std::ranges::min_element(processes, {}, due);
@@ -26,7 +26,7 @@ void SmapsSchedule::read_most_overdue(WatchedProcesses& processes, Seconds now) 
   const Seconds work_before = work_done();
   watched->second.read_smaps(now);
   const Seconds age = now - first_fork_.value_or(0);
-  next_read_ = now + (work_done() - work_before) * std::clamp(age * age / 2, 10.0, 150.0);
+  next_read_ = now + (work_done() - work_before) * std::clamp(age * age / 2, 10.0, 400.0);
 }
 
 void SmapsSchedule::note_first_fork(const WatchedProcesses& processes, const Evidence& evidence) {

@@ -53,6 +53,20 @@ TEST_F(SearchPolicyTest, ANewLineIsSoughtWhateverEarlierOnesCost) {
   EXPECT_TRUE(plan_requests(job_.evidence).search.value().stacks.contains(late));
 }
 
+TEST(SearchPolicy, SmallGrowthInALargeHeapWaitsUntilItsSearchIsCheap) {
+  const auto is_searched = [](double rate, Bytes objects, Seconds after) {
+    SimulatedRun job;
+    job.allocate({python_frame("/project/train.py", 1)}, climbing(rate));
+    job.set(Part::kPythonArenas, [=](Seconds /*now*/) { return objects; });
+    job.run(after, after / 100);
+    return plan_requests(job.evidence).search.has_value();
+  };
+  EXPECT_TRUE(is_searched(0.5, 5 * kMiB, 10));
+  EXPECT_FALSE(is_searched(0.5, 120 * kMiB, 10));
+  EXPECT_TRUE(is_searched(3, 120 * kMiB, 2));
+  EXPECT_TRUE(is_searched(0.01, 120 * kMiB, 1000));
+}
+
 TEST_F(SearchPolicyTest, HardlyTriesAProcessThatItCannotRead) {
   EXPECT_LE(follow(3600, 0.01, SearchOutcome::kNoRuntime).size(), 6);
 }

@@ -1,4 +1,5 @@
-"""A service keeps 256 KiB for each request, in bursts, and is idle when it is stopped. --fixed keeps nothing."""
+"""A service keeps 256 KiB for each request, in bursts, and is idle when it is stopped.
+--fixed keeps nothing."""
 
 import sys
 import time

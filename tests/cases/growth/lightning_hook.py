@@ -1,4 +1,5 @@
-"""Under Lightning, a forward hook keeps a feature map from every step. The site must be a line of this file."""
+"""Under Lightning, a forward hook keeps a feature map from every step.
+The site must be a line of this file."""
 
 import logging
 import sys

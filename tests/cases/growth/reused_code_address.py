@@ -1,4 +1,5 @@
-"""Runs compiled snippets in turn, as a notebook or a plug-in loader does. Only the last one leaks."""
+"""Runs compiled snippets in turn, as a notebook or a plug-in loader does.
+Only the last one leaks."""
 
 import sys
 import time

@@ -18,6 +18,11 @@ ALWAYS_LIVE = [
     "causes/mapped_dataset",
     "causes/view_pins_base",
     "causes/worker_batches",
+    "fitting/notebook_exploration_fault",
+    "growth/kept_tables",
+    "growth/leak_then_idle",
+    "growth/lightning_hook",
+    "growth/reused_code_address",
     "patterns/arrow_tables",
     "patterns/pools_never_closed",
     "patterns/preallocated_buffer",
@@ -72,6 +77,14 @@ def test_live(memwhy, name):
     assert_right(grade_recording(CASES[name], memwhy), WEAK_WHEN_LIVE.get(name))
 
 
+@pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("causes", "patterns"))])
+def test_stored_without_ages_as_in_format_1(memwhy, name):
+    load(CASES[name], memwhy)
+    with closing(sqlite3.connect(memwhy.recording, isolation_level=None)) as database:
+        database.executescript("DELETE FROM deaths; UPDATE accounts SET work = NULL, asleep = NULL")
+    assert_right(grade_recording(CASES[name], memwhy), WEAK_AS_STORED.get(name))
+
+
 def stored_report(memwhy, name):
     load(CASES[name], memwhy)
     return memwhy.report()
@@ -81,6 +94,28 @@ def stored_report(memwhy, name):
 def test_stored_findings_come_largest_first(memwhy, name):
     first, second = leaks(stored_report(memwhy, name))
     assert first["bytes"] > second["bytes"]
+
+
+def test_stored_leak_ranks_above_the_larger_retention_that_comes_with_it(memwhy):
+    leak, retention = stored_report(memwhy, "fitting/faster_rcnn_fault")["findings"]
+    assert (leak["cause"], retention["cause"]) == ("held", "allocator-retention")
+    assert leak["bytes"] < retention["bytes"]
+
+
+def test_stored_import_of_lightning_leaves_room_for_stacks(memwhy):
+    assert stored_report(memwhy, "growth/lightning_hook")["processes"]["not_fully_seen"] == []
+
+
+def test_stored_pool_that_an_import_reserved_is_not_booked_as_imports(memwhy):
+    stored_report(memwhy, "growth/kept_tables")
+    lines = memwhy("report", memwhy.recording, "--explain").stdout
+    assert all(int(size) < 100 for size in re.findall(r"(\d+) MiB from imports", lines))
+    assert memwhy("check", memwhy.recording, "--max-growth", "1M/s").returncode == 1
+
+
+def test_stored_notebook_line_is_a_cell_and_its_source(memwhy):
+    stored_report(memwhy, "fitting/notebook_exploration_fault")
+    assert re.search(r"In\[\d+\]:1 +smooth = ", memwhy("report", memwhy.recording).stdout)
 
 
 def test_stored_peak_halves_with_the_advised_setting(memwhy):
@@ -126,6 +161,8 @@ def test_scrubbing_leaves_no_trace_and_the_same_diagnosis(memwhy):
         ("mib_per_step", [1, 2]),
         ("mib_at_a_time", [1, 2]),
         ("site", ["import sys"]),
+        ("file", "other.py"),
+        ("source", "no such words"),
         ("frame", "no_such_function"),
         ("holder", "other"),
         ("holder_ends", ["metrics"]),
@@ -146,6 +183,7 @@ def test_the_grader_checks_each_key_of_an_entry(memwhy, key, untrue):
     [
         ("causes/metric_state", {"verdict": "healthy"}, "verdict is growing"),
         ("causes/metric_state", {"findings": []}, "extra finding: held"),
+        ("fitting/keras_convnet", {"warns": True}, "warnings are"),
         ("causes/metric_state", {"printed": "no such words"}, "printed report lacks"),
         ("causes/replay_buffer", {"findings": [{"cause": "held"}]}, "findings lacks held"),
         ("causes/mask_reset", {"most_retained_mib": 64}, "retention of"),

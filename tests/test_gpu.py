@@ -126,7 +126,8 @@ def test_the_driver_completes_the_ledger_and_its_address_space_is_not_memory(mem
     (device,) = report["devices"]
     assert device["capacity"] == 8 << 30
     assert device["parts"]["other"] == pytest.approx(800 * MIB, rel=0.15)
-    assert "cuda:0 is full in about" in done.stderr
+    assert device["seconds_to_full"] > 0
+    assert "is full in about" not in done.stderr.split("GROWING")[1]  # It ended normally.
     assert report["ledger"]["total"] < 1 << 30
     assert report["seconds_to_limit"] is None
     assert memwhy("check", memwhy.recording).returncode == 1

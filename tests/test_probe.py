@@ -6,7 +6,7 @@ import pytest
 from harness import JOBS, LEAK, MIB, PYTHON, functions_of, interpreters, leaks, program, source_of
 
 WAYS = "malloc calloc realloc posix_memalign aligned_alloc memalign valloc new aligned_new"
-MAPPINGS = "mmap mremap munmap"
+MAPPINGS = "mmap mremap munmap syscall"
 
 
 def assert_one_leak(report, mib=100):
@@ -47,8 +47,13 @@ class TestAboveAnotherAllocator:
         )
 
 
+def test_a_mapping_counts_once_if_the_next_mmap_goes_through_syscall(memwhy):
+    preload = {"LD_PRELOAD": str(program("libmapping_interposer.so"))}
+    assert_one_leak(memwhy.diagnose(program("leaks"), "mmap", env=preload))
+
+
 def test_raw_mappings_are_unexplained_and_not_retained(memwhy):
-    report = memwhy.diagnose(program("leaks"), "syscall")
+    report = memwhy.diagnose(program("leaks"), "instruction")
     assert [entry["cause"] for entry in report["findings"]] == ["unknown"]
     assert report["ledger"]["parts"]["unexplained"] > 50 * MIB  # It lags by two readings of smaps.
 
@@ -82,6 +87,43 @@ def test_a_native_threads_line_is_inferred_after_a_python_thread_has_ended(memwh
     (finding,) = leaks(memwhy.diagnose(PYTHON, job))
     assert finding["site"]["inferred"]
     assert "libc.pthread_" in source_of(finding)
+
+
+def test_a_thread_with_a_state_and_no_frames_borrows_its_callers_line(memwhy):
+    job = memwhy.script("""
+        import _thread, time
+        kept = []
+        for _ in range(100):
+            len(bytes(1 << 20))
+            _thread.start_new_thread(kept.extend, (map(b"x".__mul__, [1 << 20]),))
+            time.sleep(0.03)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert finding["site"]["inferred"]
+    assert finding["site"]["file"] == str(job)
+
+
+def test_the_users_line_outlasts_a_deep_library_and_a_full_table(memwhy):
+    library = memwhy.folder / "site-packages"
+    library.mkdir()
+    (library / "deep.py").write_text(
+        "def descend(path, size):\n"
+        "    if path == 1: return b'x' * size\n"
+        "    if path % 2: return descend(path // 2, size)\n"
+        "    return descend(path // 2, size)\n"
+    )
+    job = memwhy.script("""
+        import deep, random, time
+        for _ in range(3000):
+            deep.descend(random.getrandbits(300) | 1 << 300, 1 << 18)
+        kept = []
+        for _ in range(100):
+            kept.append(deep.descend(random.getrandbits(300) | 1 << 300, 1 << 20))
+            time.sleep(0.03)
+        """)
+    report = memwhy.diagnose(PYTHON, job, env={"PYTHONPATH": str(library)})
+    assert "too many distinct stacks" in report["processes"]["not_fully_seen"][0]["reason"]
+    assert "kept.append(" in source_of(assert_one_leak(report))
 
 
 def test_a_static_program_is_recorded_from_outside(memwhy):

@@ -108,6 +108,48 @@ TEST(Diagnosis, FreesAtTeardownAreNotRetention) {
   EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
 }
 
+TEST(Diagnosis, WhatTheHeapGivesBackWithinASecondIsNotRetention) {
+  const auto verdict_if_kept_for = [](Seconds time) {
+    SimulatedRun job;
+    job.set(Part::kRetained, [=](Seconds now) { return now > 4 && now < 4 + time ? kGiB : 0; });
+    job.run(10);
+    return diagnose(job.evidence).verdict;
+  };
+  EXPECT_EQ(verdict_if_kept_for(0.9), Verdict::kSteady);
+  EXPECT_EQ(verdict_if_kept_for(1.5), Verdict::kRetained);
+}
+
+TEST(Diagnosis, ALeakOnALineDoesNotHideOneThatTheProbeMisses) {
+  SimulatedRun job;
+  job.allocate({users(1)}, climbing(6));
+  job.set(Part::kUnexplained, climbing(13));
+  job.run(10);
+  const Findings findings = diagnose(job.evidence).findings;
+  ASSERT_EQ(findings.size(), 2);
+  EXPECT_NEAR(findings[0].bytes, 130 * kMiB, 5 * kMiB);
+}
+
+TEST(Diagnosis, AClimbOfOneStepOnEachLineIsAFindingUnlessItIsAStartUp) {
+  const auto findings_with_lines = [](int count) {
+    SimulatedRun job;
+    for (int line = 1; line <= count; ++line)
+      job.allocate({users(line)},
+                   [=](Seconds now) { return now > 9.5 * line / count ? 50 * kMiB : 0; });
+    job.run(10);
+    return diagnose(job.evidence).findings.size();
+  };
+  EXPECT_EQ(findings_with_lines(5), 0);
+  EXPECT_EQ(findings_with_lines(12), 1);
+}
+
+TEST(Diagnosis, ALeakThatMovesToAnotherFunctionUnderItsLineIsOne) {
+  SimulatedRun job;
+  job.allocate({users(1), torch()}, climbing(20, 5));
+  job.allocate({users(1)}, [](Seconds now) { return climbing(20)(std::max(0.0, now - 5)); });
+  job.run(10);
+  EXPECT_NEAR(diagnose(job.evidence).findings.at(0).bytes, 200 * kMiB, 10 * kMiB);
+}
+
 TEST(Diagnosis, ImportsAreNoPartOfTheRateOfRetention) {
   SimulatedRun job;
   job.allocate({users(1), python_frame("<frozen importlib._bootstrap>", 1), torch()},

@@ -1,4 +1,4 @@
-// The growth rule on simulated runs. Time is given to it, so a week takes no longer than 3 s.
+// The growth model on series without ages. Time is given to it, so a week takes no longer than 3 s.
 
 #include "analyze/growth/growth.h"
 

@@ -62,6 +62,23 @@ TEST_F(RecordingTest, FollowsTheEvidenceThroughThinning) {
   EXPECT_EQ(json(read), json(job_.evidence));
 }
 
+TEST_F(RecordingTest, MergedPeriodsKeepTheAgesOfBlocksThatOutlivedThem) {
+  const auto death = [](int64_t born, Bytes bytes) {
+    return Death{.stack = 1, .born = born, .bytes = bytes};
+  };
+  job_.run(2);
+  std::vector<Period>& periods = job_.evidence.periods;
+  periods[10].deaths = {death(1, 100), death(9, 20)};
+  periods[11].deaths = {death(2, 3), death(10, 4000)};
+  periods[10] = merge(periods[10], periods[11]);
+  periods.erase(periods.begin() + 11);
+  RecordingWriter(path_).write(job_.evidence);
+  const std::vector<Death> read = read_recording(path_).periods[10].deaths;
+  ASSERT_EQ(read.size(), 2);
+  EXPECT_EQ(std::pair(read[0].born, read[0].bytes), (std::pair<int64_t, Bytes>(1, 103)));
+  EXPECT_EQ(std::pair(read[1].born, read[1].bytes), (std::pair<int64_t, Bytes>(9, 20)));
+}
+
 TEST_F(RecordingTest, KeepsDevicesAndTheirFailedAllocations) {
   job_.run(5);
   for (Period& period : job_.evidence.periods)

@@ -45,6 +45,18 @@ TEST(Warnings, ComeOnceForAFindingThatLasts) {
   for (const Seconds now : {10, 20}) EXPECT_TRUE(warnings.due(growing_at(2, "kept"), now).empty());
 }
 
+TEST(Warnings, WaitAMinuteForWhatMayBeLoadingUnlessTheLimitComesFirst) {
+  Diagnosis diagnosis = growing_at(1, "dataset");
+  diagnosis.findings[0].may_be_loading = true;
+  Warnings patient;
+  for (const Seconds now : {0, 10, 59}) EXPECT_TRUE(patient.due(diagnosis, now).empty());
+  EXPECT_EQ(patient.due(diagnosis, 60).size(), 1);
+  diagnosis.time_to_limit = 40;
+  Warnings pressed;
+  EXPECT_TRUE(pressed.due(diagnosis, 0).empty());
+  EXPECT_EQ(pressed.due(diagnosis, 10).size(), 1);
+}
+
 TEST(Warnings, DoNotWaitWhenTheLimitIsClose) {
   Diagnosis diagnosis = growing_at(1);
   diagnosis.time_to_limit = 5;

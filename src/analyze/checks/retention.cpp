@@ -25,14 +25,22 @@ Bytes whole_heap(const Account& account) {
   return live_blocks(account) + account.ledger[Part::kRetained];
 }
 
-// Retention that lasted from one reading to the next, before the process began to shut down.
+// Retention that lasted from one reading to the next, before the process began to shut down, and
+// whose pages were still in the heap a second later.
 Series lasting_retention(const History& history, ProcessId process) {
+  constexpr Seconds kGivenBackWithin = 1;
   const Series used = history.series_of(process, in_use);
+  const Series heap = history.series_of(process, whole_heap);
   Series retained = history.series_of(
       process, [](const Account& account) { return account.ledger[Part::kRetained]; });
   retained.resize(before_teardown(used, history.criteria_for(process), kTeardownShare).size());
   for (size_t at = retained.size(); at-- > 0;) {
-    retained[at].high = at == 0 ? 0 : std::min(retained[at].high, retained[at - 1].high);
+    Bytes given_back = 0;
+    for (size_t later = at + 1;
+         later < retained.size() && heap[later - 1].end < heap[at].end + kGivenBackWithin; ++later)
+      given_back = std::max(given_back, heap[at].high - heap[later].high);
+    retained[at].high =
+        at == 0 ? 0 : std::clamp<Bytes>(retained[at].high - given_back, 0, retained[at - 1].high);
   }
   return retained;
 }
@@ -124,8 +132,8 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
   }
   Finding finding;
   for (const auto& [time, bytes] : tree) finding.bytes = std::max(finding.bytes, bytes);
-  if (!finding.reasons.detection.at_least("most that lasted from one reading to the next",
-                                          Unit::kBytes, finding.bytes, 2 * kMaterial)) {
+  if (!finding.reasons.detection.at_least("most that was kept for a second", Unit::kBytes,
+                                          finding.bytes, 2 * kMaterial)) {
     dismissed.push_back({"freed memory that malloc keeps", finding.reasons.detection});
     return;
   }

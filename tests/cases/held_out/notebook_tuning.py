@@ -26,7 +26,7 @@ for fold in range(5):
     train = features[~test]
     weights = np.linalg.solve(train.T @ train + np.eye(width), train.T @ y[~test])
     errors.append(np.mean((features[test] @ weights - y[test]) ** 2))
-trials.append(dict(width=width, error=np.mean(errors), %s))
+trials.append(dict(width=width, error=np.mean(errors), KEPT))
 """
 
 
@@ -48,7 +48,7 @@ with tempfile.TemporaryDirectory() as folder:
         run(SETUP)
         for width in (400, 800, 300, 600, 900, 500, 700, 350, 750, 650):
             run(f"width = {width}")
-            run(TRAIN % ("features=features" if FAULT else "weights=weights"))
+            run(TRAIN.replace("KEPT", "features=features" if FAULT else "weights=weights"))
         run("min(trial['error'] for trial in trials)")
     finally:
         client.stop_channels()

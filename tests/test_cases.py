@@ -40,17 +40,23 @@ MISSED_POOL = (
     "a search can reach too few slices of TensorFlow's pool to name a holder",
     "cause is unknown|holder is ''|evidence lacks 'pool'",
 )
-SLOW_EXIT = (
-    "growth in workers is only a note if the job lasts a few seconds longer than they do",
-    "verdict is steady|findings lacks copy-on-write",
+STALE_POINTER = (
+    "a stale pointer in one of protobuf's arenas makes garbage look held",
+    "cause is held",
 )
-WEAK_WHEN_LIVE = {
-    "causes/loader_copies": SLOW_EXIT,
+BRIEF = (
+    "a leak in a library's pool that lasts for about 2 s cannot be decided",
+    "verdict is steady|findings lacks held|cause is|holder is|site is|mib is",
+)
+WEAK_AS_STORED = {
+    "held_out/arrow_clicks_fault": BRIEF,
+    "held_out/keras_recommender": STALE_POINTER,
+}
+WEAK_WHEN_LIVE = WEAK_AS_STORED | {
     "causes/history_log": LATE_ARENAS,
     "patterns/tensorflow_outputs": MISSED_POOL,
     "patterns/tensorflow_tape": MISSED_POOL,
 }
-WEAK_AS_STORED = {"causes/history_log": LATE_ARENAS, "causes/loader_copies": SLOW_EXIT}
 
 
 def assert_right(errors, weakness):

@@ -89,9 +89,9 @@ Diagnosis diagnose(const Evidence& evidence) {
   Findings all;
   Dismissals dismissed;
   // The order matters: a check leaves out what the findings before it cover.
-  for (const auto check :
-       {check_growing_lines, check_growing_holders, check_retention, check_copy_on_write,
-        check_handles, check_frameworks, check_remainder, check_file_pages, check_peak}) {
+  for (const auto check : {check_growing_lines, check_growing_holders, check_retention,
+                           check_copy_on_write, check_handles, check_frameworks, check_remainder,
+                           check_late_climb, check_file_pages, check_peak}) {
     check(history, all, dismissed);
   }
   // A check that had nothing to look at compared nothing.

@@ -150,6 +150,16 @@ TEST(Diagnosis, ALeakThatMovesToAnotherFunctionUnderItsLineIsOne) {
   EXPECT_NEAR(diagnose(job.evidence).findings.at(0).bytes, 200 * kMiB, 10 * kMiB);
 }
 
+TEST(Diagnosis, AClimbInTheLastMomentsIsUndecided) {
+  SimulatedRun job;
+  job.set(Part::kOtherMappings,
+          [](Seconds now) { return climbing(300)(std::max(0.0, now - 9.3)); });
+  job.run(10);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  EXPECT_EQ(diagnosis.verdict, Verdict::kSteady);
+  EXPECT_EQ(diagnosis.notes.at(0).explanation.cause, cause::kUndecided);
+}
+
 TEST(Diagnosis, ImportsAreNoPartOfTheRateOfRetention) {
   SimulatedRun job;
   job.allocate({users(1), python_frame("<frozen importlib._bootstrap>", 1), torch()},

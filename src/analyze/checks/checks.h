@@ -20,6 +20,7 @@ void check_peak(const History& history, Findings& findings, Dismissals& dismisse
 
 // Reports the growth in the ledger that the findings so far do not cover.
 void check_remainder(const History& history, Findings& findings, Dismissals& dismissed);
+void check_late_climb(const History& history, Findings& findings, Dismissals& dismissed);
 
 // Growth that outlasts its process, so not a short-lived worker's.
 std::optional<Growth> find_lasting_growth(const History& history, ProcessId process,

@@ -85,6 +85,10 @@ class GrowthTest {
                   : slows(climb, clocks, conditions)               ? Trend::kSlowing
                   : lasts(climb, found.may_be_loading, conditions) ? Trend::kGrows
                                                                    : Trend::kUndecided;
+    if (climb.length() < criteria_.shortest && found.trend != Trend::kUndecided) {
+      result.growth.reset();
+      return result;
+    }
     measure(climb, begin, *horizon, found);
     result.shown = climb.bytes();
     return result;
@@ -95,8 +99,9 @@ class GrowthTest {
                                climb.slices_with_births(), criteria_.several) &&
            conditions.at_least("the same without one-offs", criteria_.unit, climb.bytes(),
                                criteria_.smallest) &&
-           conditions.at_least("time from the first to the last", Unit::kSeconds, climb.length(),
-                               criteria_.shortest) &&
+           conditions.at_least(
+               "time from the first to the last", Unit::kSeconds, climb.length(),
+               criteria_.shortest == kShortest ? kShortestToNote : criteria_.shortest) &&
            conditions.at_most("longest gap", Unit::kSeconds, climb.gaps(Clock::kWall, clocks_)[0],
                               kLongestGap * climb.length());
   }
@@ -212,7 +217,8 @@ class GrowthTest {
     if (criteria_.urgent && climb.bytes() >= *criteria_.urgent)
       needed = std::min(needed, kLoadingIfUrgent);
     return conditions.at_least(may_be_loading ? "its length, as it may be loading" : "its length",
-                               Unit::kSeconds, climb.length(), needed);
+                               Unit::kSeconds, climb.length(),
+                               std::max(needed, criteria_.shortest));
   }
 
   // The same climb may go on under the warm-up before it, and among the bytes too young to judge.

@@ -22,6 +22,8 @@ inline constexpr double kLifetimeMargin = 1.5;
 inline constexpr Bytes kSmallest = 2 * kMiB;
 // One allocation or one copy can take a second on a busy machine.
 inline constexpr Seconds kShortest = 2;
+// A briefer climb that is under way at the end is still worth a note.
+inline constexpr Seconds kShortestToNote = 1;
 // The time from the first survivor to the last is cut into this many slices.
 inline constexpr size_t kSlices = 10;
 // Data, weights and an optimizer's state make three. A fourth time is a habit.

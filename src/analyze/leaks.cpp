@@ -178,7 +178,8 @@ std::optional<int64_t> Holder::capacity() const {
   if (own.capacity || !own.parent) return own.capacity;
   // An item of a bounded container is not bounded by it.
   const Hop& owner = paths->search.hops[*own.parent];
-  return owner.length ? std::nullopt : owner.capacity;
+  const bool is_its_store = own.link != Link::kIndex && (!owner.length || is_a(own, "dict"));
+  return is_its_store ? owner.capacity : std::nullopt;
 }
 
 size_t Holder::count_roots() const {
@@ -290,7 +291,12 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
     if (paths.search.targets.empty()) whole.search = &paths.search;
     Vote vote = vote_on(suspect, paths);
     const Bytes sought = vote.reached + vote.unreached;
-    if (sought > 0 && (best.paths == nullptr || vote.decided() >= best.decided())) {
+    // One that the process's end cut off may have read objects as they were destroyed.
+    const bool is_better =
+        best.paths == nullptr ||
+        (vote.decided() >= best.decided() &&
+         (paths.search.outcome != SearchOutcome::kFailed || !best.is_complete()));
+    if (sought > 0 && is_better) {
       best = std::move(vote);
       sought_before = sought_last;
     }
@@ -310,10 +316,16 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
     std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
   }
   // A parameter or a loop variable can be beside a leak, but it does not grow with it.
+  // Nor does a bounded buffer keep what outlives its items.
   const Bytes grown = best.reached + best.unreached - sought_before;
-  if (sought_before > 0 && grown > sought_before / 4)
-    std::erase_if(best.holders,
-                  [](const Holder& holder) { return !has_grown(holder).value_or(true); });
+  const bool is_beside_a_buffer = suspect.growth.is_beside_a_buffer();
+  const bool can_compare = sought_before > 0 && (grown > sought_before / 4 || is_beside_a_buffer);
+  std::erase_if(best.holders, [&](const Holder& holder) {
+    const bool is_bystander = (can_compare && !has_grown(holder).value_or(true)) ||
+                              (is_beside_a_buffer && holder.capacity());
+    if (is_bystander && is_beside_a_buffer) voters -= weight_of(holder.targets);
+    return is_bystander;
+  });
   // Nor is it a call that one search happened to meet, while it made the next copy.
   if (std::ranges::any_of(best.holders, [](const Holder& one) { return has_grown(one) == true; })) {
     std::erase_if(best.holders, [](const Holder& holder) {

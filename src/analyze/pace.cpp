@@ -85,7 +85,7 @@ std::optional<Pace> find_pace(const History& history, const Leak& leak) {
   for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
     const MarkTotals& totals = by_mark[name];
     const int64_t steps = totals.count - totals.count_at_first;
-    if (pace || steps < kFewestSteps) continue;
+    if (pace || steps < kFewestSteps || suspect.growth.may_be_loading) continue;
     const Seconds each = (totals.last_change - totals.first_change) / static_cast<double>(steps);
     pace = {"step", std::llround(leak.per_second * each)};
   }

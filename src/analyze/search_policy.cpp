@@ -199,7 +199,8 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
     const auto is_answer = [&](const Search* search) {
       return std::ranges::any_of(search->targets, [&](const Target& target) {
         return is_its(target) && target.hop &&
-               (suspect.growth.trend == Trend::kRecurring || is_bounded(*search, *target.hop));
+               (suspect.growth.trend == Trend::kRecurring ||
+                (!suspect.growth.is_beside_a_buffer() && is_bounded(*search, *target.hop)));
       });
     };
     if (std::ranges::none_of(wish.earlier, is_answer) ||

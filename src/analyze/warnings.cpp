@@ -58,7 +58,7 @@ std::string fate_of(const Warning& warning, const History& history) {
   const auto freed = std::ranges::find_if(std::span(levels).subspan(then), [&](Bytes level) {
     return level < levels[then] - warning.bytes / 2;
   });
-  if (freed == std::span(levels).end()) return "It did not go on growing.";
+  if (freed == std::span(levels).end()) return "Its growth is no longer shown.";
   return fmt::format(
       "That memory was freed after {}.",
       duration_text(history.evidence.periods[freed - std::span(levels).begin()].end));

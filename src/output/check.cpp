@@ -30,6 +30,11 @@ CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
     return {Outcome::kBeyond, "the job ran out of memory."};
   if (diagnosis.verdict == Verdict::kTooShort)
     return {Outcome::kCannotTell, "the run was too short to judge its growth."};
+  for (const Finding& note : diagnosis.notes) {
+    if (note.explanation.cause == cause::kUndecided && rate == 0)
+      return {Outcome::kWithin, "no growth was shown, but this cannot be decided yet:\n  " +
+                                    printable(summary_of(note))};
+  }
   return {Outcome::kWithin, rate > 0 ? fmt::format("memory grows by {}{}.", rate_text(rate), bound)
                                      : fmt::format("memory does not grow over {}.",
                                                    duration_text(evidence.duration()))};

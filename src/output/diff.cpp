@@ -16,7 +16,9 @@ const Finding* counterpart(const Finding& finding, const Diagnosis& diagnosis) {
     if (is_same(finding, other, Across::kRuns)) return &other;
   }
   for (const Finding& note : diagnosis.notes) {
-    if (note.is_unbounded && is_same(finding, note, Across::kRuns)) return &note;
+    const bool grew =
+        note.is_unbounded || (note.explanation.cause == cause::kUndecided && note.per_second > 0);
+    if (grew && is_same(finding, note, Across::kRuns)) return &note;
   }
   return nullptr;
 }
@@ -115,13 +117,19 @@ const Finding* retention_in(const Diagnosis& diagnosis, bool on_device) {
 
 // Retention differs from run to run of one job, by a third or so. So it goes by its sizes, and not
 // by whether each run made it a finding.
-void compare_retention(const Finding* before, const Finding* after, bool is_in_doubt,
-                       Changes& changes) {
+void compare_retention(const Diagnosis& first, const Diagnosis& second, bool on_device,
+                       bool is_in_doubt, Changes& changes) {
   constexpr Bytes kNoise = 48 * kMiB;
+  const Finding* before = retention_in(first, on_device);
+  const Finding* after = retention_in(second, on_device);
   const auto is_problem = [](const Finding* one) { return one != nullptr && one->is_problem; };
   if (!is_problem(before) && !is_problem(after)) return;
-  const Bytes was = before != nullptr ? before->bytes : 0;
-  const Bytes is = after != nullptr ? after->bytes : 0;
+  const auto size_of = [on_device](const Finding* one, const Diagnosis& diagnosis) {
+    if (one != nullptr) return one->bytes;
+    return on_device ? 0 : std::min(diagnosis.ledger[Part::kRetained], 2 * kMaterial);
+  };
+  const Bytes was = size_of(before, first);
+  const Bytes is = size_of(after, second);
   if (is_problem(after) && is > 2 * was && is - was > kNoise) {
     changes.has_new = true;
     changes.entries += entry(is_problem(before) ? "larger" : "new", *after);
@@ -131,7 +139,7 @@ void compare_retention(const Finding* before, const Finding* after, bool is_in_d
     changes.entries += is_problem(after) ? entry("smaller", *after)
                                          : entry(is_in_doubt ? "not seen" : "gone", *before);
   } else {
-    changes.remains = true;
+    changes.remains |= is_problem(before) && is_problem(after);
     changes.entries += entry("same", after != nullptr ? *after : *before);
   }
 }
@@ -141,7 +149,8 @@ std::string verdict_of(const Changes& changes, const std::string& doubt) {
     return changes.improved ? "NOT FIXED: another problem took its place" : "WORSE";
   if (changes.remains) return changes.improved ? "PARTLY FIXED" : "NOT FIXED";
   if (!doubt.empty()) return "CANNOT TELL: " + doubt;
-  return changes.improved ? "FIXED" : "neither run has a finding";
+  if (changes.improved) return "FIXED";
+  return changes.entries.empty() ? "neither run has a finding" : "neither run leaks";
 }
 
 }  // namespace
@@ -150,10 +159,8 @@ std::string diff_report(const DiagnosedRun& before, const DiagnosedRun& after) {
   const std::string doubt = doubt_about(before, after);
   const Changes leaks = compare_leaks(before.diagnosis, after.diagnosis, !doubt.empty());
   Changes retention;
-  for (const bool on_device : {false, true}) {
-    compare_retention(retention_in(before.diagnosis, on_device),
-                      retention_in(after.diagnosis, on_device), !doubt.empty(), retention);
-  }
+  for (const bool on_device : {false, true})
+    compare_retention(before.diagnosis, after.diagnosis, on_device, !doubt.empty(), retention);
   // Retention comes and goes with a leak, so it gives the verdict only where there is none.
   const Changes& deciding = leaks.is_empty() ? retention : leaks;
   const std::string entries = leaks.entries + retention.entries;

@@ -157,6 +157,7 @@ class Page {
       std::string line = summary_of(entry);
       if (entry.explanation.cause == cause::kFilePages) line += ". The kernel can drop them";
       if (entry.explanation.cause == cause::kPeak) line = entry.explanation.evidence;
+      if (entry.explanation.cause == cause::kUndecided) line += ". " + entry.explanation.evidence;
       lines.push_back(paint(kDim, label) +
                       fit(line.ends_with('.') ? line : line + '.', label.size()) + '\n');
     };

@@ -132,6 +132,16 @@ TEST_P(GrowthTest, NoiseIsNot) {
       [](double, Random& random) { return std::normal_distribution(1000.0, 20.0)(random); });
 }
 
+TEST(Growth, AFewUnevenReadingsAfterOneLargeAllocationAreEnough) {
+  Series series;
+  Bytes level = 330;
+  for (int at = 1; at <= 40; ++at) {
+    if (at % 3 == 0 && at % 7 != 0) level = 330 + 12 * at;
+    series.push_back({at * 0.1, level * kMiB, level * kMiB});
+  }
+  EXPECT_NEAR(find_growth(series, {}).value_or(Growth{}).per_second / kMiB, 120, 15);
+}
+
 TEST(Growth, ThreeSecondsAreEnough) {
   Series series;
   for (int at = 1; at <= 37; ++at) series.push_back({at * 0.08, (at - 1) * kMiB, at * kMiB, kMiB});

@@ -159,6 +159,21 @@ TEST(Survival, ABufferThatEvictsAtRandomIsBounded) {
   });
 }
 
+TEST(Survival, SessionsThatExpireDriftWithTheTraffic) {
+  for_each_seed([](Line& line) {
+    std::deque<Seconds> births;
+    for (Seconds now = 0; now < 12;) {
+      const Seconds request = line.between(0.005, 0.015) * (1 - now / 50);
+      line.allocate(0.5);
+      line.pass(request, 0.5);
+      for (births.push_back(now += request); births.front() < now - 3; births.pop_front())
+        line.free(0);
+      if (now < 4.2 || births.size() % 20 != 0) continue;
+      ASSERT_EQ(line.leak(), 0) << now;
+    }
+  });
+}
+
 TEST(Survival, AQueueThatFallsBehindGrowsThoughEachBlockDies) {
   for_each_seed([](Line& line) {
     for (int step = 0; step < 600; ++step) {
@@ -181,10 +196,12 @@ TEST(Survival, AnEvaluationAtTheEndDoesNotStopALeakOfEachStep) {
   });
 }
 
-TEST(Survival, AProcessThatSleepsAfterLoadingDoesNotLeak) {
+TEST(Survival, ABusyLoopHasStoppedOnlyAfterALongSleep) {
   for_each_seed([](Line& line) {
     for (int file = 0; file < 200; ++file) line.allocate(1), line.pass(0.03, 1);
     EXPECT_TRUE(line.climb().may_be_loading);
+    line.pass(4, 0);
+    EXPECT_EQ(line.climb().trend, Trend::kGrows);
     line.pass(10, 0);
     EXPECT_EQ(line.climb().trend, Trend::kLevelledOff);
   });

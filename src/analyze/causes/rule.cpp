@@ -40,7 +40,7 @@ Explanation unknown(const Leak& leak) {
   const auto [evidence, advice] =
       runtime_of(leak.process()).on_unknown_holder(leak).value_or(after_search(leak));
   return {cause::kUnknown, Variant("live-blocks"), "in live blocks",
-          "Blocks from this line are born all through the run, and stay. " + evidence, advice};
+          "Blocks from this line keep being born, and stay. " + evidence, advice};
 }
 
 }  // namespace

@@ -8,6 +8,7 @@ namespace {
 
 Explanation explain_while_it_grew(Leak leak) {
   leak.suspect.growth.trend = Trend::kGrows;
+  leak.suspect.growth.may_be_loading = false;
   std::vector<RuleResult> ignored;
   return explain_leak(leak, ignored);
 }
@@ -73,6 +74,28 @@ std::optional<Explanation> undecided(const Leak& leak, Conditions& conditions) {
              kAdvice});
 }
 
+// Predictions pile up in any evaluation, and after the last one the job ends before it drops them.
+std::optional<Explanation> last_evaluation(const Leak& leak, Conditions& conditions) {
+  constexpr Seconds kLongest = 60;
+  const Growth& growth = leak.suspect.growth;
+  const std::optional<Exit>& exit = leak.evidence->run.exit;
+  if (!conditions.holds("it came after the training steps",
+                        growth.may_be_loading && leak.suspect.steps_ended >= 2) ||
+      !conditions.holds("it was the lesser part of a run that fitted",
+                        growth.share_of_life < 0.5 && growth.end - growth.begin < kLongest &&
+                            !(exit && exit->out_of_memory)))
+    return std::nullopt;
+  const Cause cause = explain_while_it_grew(leak).cause;
+  if (!conditions.holds("it may be results", cause == cause::kHeld || cause == cause::kUnknown))
+    return std::nullopt;
+  return Explanation{
+      cause::kUndecided, Variant("evaluation"), "that built up after the last training step",
+      "An evaluation gathers its results like this. Whether they would stay through the "
+      "next one cannot be decided yet.",
+      "Nothing to fix if that much fits. Otherwise keep a running summary."};
+}
+
+const Rule kLastEvaluationRule(150, "last-evaluation", last_evaluation);
 const Rule kUndecidedRule(130, "undecided", undecided);
 const Rule kLevelledOffRule(100, "levelled-off", levelled_off);
 const Rule kReleasedRule(120, "released", released);

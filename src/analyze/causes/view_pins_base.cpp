@@ -16,7 +16,10 @@ std::string advice_for(const Leak& leak) {
 }
 
 std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
+  // A buffer that is replaced all the time can be caught with only a part of it filled.
   if (!has_holder(leak, conditions) ||
+      !conditions.holds("its blocks stay",
+                        !leak.suspect.growth.is_replaced || leak.suspect.growth.has_evicted) ||
       !conditions.holds("its blocks are from malloc or on a GPU",
                         leak.suspect.largest().kind == BlockKind::kMalloc || leak.is_on_device()))
     return std::nullopt;

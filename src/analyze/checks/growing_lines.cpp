@@ -31,6 +31,9 @@ std::string remark_on_bound(const Leak& leak, Cause cause) {
   if (cause.is_waste() || !leak.holder || !leak.holder->object().length ||
       leak.suspect.growth.has_evicted)
     return "";
+  if (leak.suspect.growth.may_be_loading)
+    return " If this loop loads data or fills a buffer, it had not finished: that cannot yet be "
+           "told from a leak.";
   return " If your code gives it a bound, that was not reached: a buffer before its first eviction "
          "cannot yet be told from a leak.";
 }

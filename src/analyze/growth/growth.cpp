@@ -1,6 +1,7 @@
 #include "analyze/growth/growth.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -106,9 +107,26 @@ class GrowthTest {
                               kLongestGap * climb.length());
   }
 
+  // The floor is judged although the blocks have ages, so none of them survived.
+  [[nodiscard]] bool is_replaced() const {
+    return with_ages_ != nullptr && with_ages_ != &lifetimes_;
+  }
+
+  [[nodiscard]] bool has_evicted(const Climb& climb) const {
+    return with_ages_ != nullptr &&
+           real(with_ages_->bytes_freed(climb.first(), climb.length() / 4)) >=
+               kEvicted * real(climb.bytes());
+  }
+
   // Without ages, the lowest points of any swings look like survivors, but there are only a few.
   [[nodiscard]] bool stands_out(const Climb& climb, Conditions& conditions) const {
     if (&lifetimes_ == with_ages_) return true;
+    // The size of a window of recent items drifts with the traffic.
+    if (has_evicted(climb) &&
+        !conditions.at_least("its share of what turns over", Unit::kShare,
+                             real(climb.bytes()) / real(std::max<Bytes>(1, series_.back().low)),
+                             kShareOfWindow))
+      return false;
     Bytes swing = 0;
     for (const Window& window : series_) {
       if (window.end >= climb.begin() && window.end <= climb.end())
@@ -136,10 +154,13 @@ class GrowthTest {
            clocks_.share_awake(climb.first(), climb.last()) >= kBusy;
   }
 
-  // A process that sleeps after it has loaded its data is not waiting for more.
+  // A busy loop that is followed by a little sleep may go on. A server that loads its model and
+  // then waits will not.
   [[nodiscard]] std::vector<Clock> clocks_for(const Climb& climb, bool may_be_loading) const {
     std::vector<Clock> clocks{Clock::kWall};
-    if (clocks_.knows_work() && !may_be_loading) clocks.push_back(Clock::kWork);
+    const bool has_loaded =
+        may_be_loading && now_ - climb.last() > kIdleAfterLoading * climb.length();
+    if (clocks_.knows_work() && !has_loaded) clocks.push_back(Clock::kWork);
     if (takes_steps(climb)) clocks.push_back(Clock::kSteps);
     return clocks;
   }
@@ -154,7 +175,8 @@ class GrowthTest {
         return !conditions.at_most("pause since the last", Unit::kSeconds, pause,
                                    std::max(allowed, criteria_.shortest / 2));
       case Clock::kWork: {
-        const double idle = kIdle * length / climb.length() * (until - climb.last());
+        const double idle =
+            may_be_loading(climb) ? 0 : kIdle * length / climb.length() * (until - climb.last());
         return !conditions.at_most("or the processor time used in it", Unit::kSeconds, pause,
                                    std::max(allowed, idle));
       }
@@ -170,13 +192,27 @@ class GrowthTest {
     return clocks_.knows_work() ? 0 : fresh;
   }
 
+  // It has evicted a good part of its contents since it last grew. Where that is judged by the
+  // floor, whose last rises may be noise, it is enough that the level has lately fallen far behind.
+  [[nodiscard]] bool is_full(const Climb& climb, Seconds horizon) const {
+    const double enough = kEvicted * real(climb.bytes());
+    const Seconds lately =
+        std::max(kEvicted * climb.length(), kPauseInGaps * climb.gaps(Clock::kWall, clocks_)[1]);
+    if (real(evicted_after(climb)) >= enough && horizon - climb.last() > lately) return true;
+    if (!is_replaced()) return false;
+    const auto before = std::find_if(series_.rbegin(), series_.rend(), [&](const Window& window) {
+      return window.end < now_ - std::max(lately, kPause * climb.length());
+    });
+    return before != series_.rend() &&
+           real(with_ages_->bytes_freed(before->end, climb.length() / 4)) >= enough &&
+           real(series_.back().last - before->last) <
+               climb.per_second() * (now_ - before->end) / kWarmUp;
+  }
+
   [[nodiscard]] bool has_stopped(const Climb& climb, Seconds horizon,
                                  const std::vector<Clock>& clocks, Conditions& conditions) const {
-    const bool is_full =
-        real(evicted_after(climb)) >= kEvicted * real(climb.bytes()) &&
-        horizon - climb.last() > std::max(kEvicted * climb.length(),
-                                          kPauseInGaps * climb.gaps(Clock::kWall, clocks_)[1]);
-    if (!conditions.holds("it has not gone on to replace its contents", !is_full)) return true;
+    if (!conditions.holds("it has not gone on to replace its contents", !is_full(climb, horizon)))
+      return true;
     // The last reading of a process that ended may hold the first work of its exit.
     const Seconds before_exit = criteria_.ended ? series_[series_.size() - 2].end : now_;
     const Seconds until = std::min(horizon, before_exit - criteria_.unseen_teardown);
@@ -184,13 +220,30 @@ class GrowthTest {
         clocks, [&](Clock clock) { return has_paused(climb, until, clock, conditions); });
   }
 
+  // One or two large births before it are weights or the like, and no curve.
+  [[nodiscard]] bool follows_faster_curve(const Climb& climb) const {
+    const auto earlier =
+        lifetimes_.born_in(climb.begin() - climb.length(), climb.begin() - kInstant);
+    if (earlier.size() < kSeveral) return false;
+    std::vector<Bytes> sizes;
+    for (const Cohort& cohort : earlier) sizes.push_back(cohort.bytes);
+    std::ranges::sort(sizes);
+    const Seconds time =
+        climb.follows_warm_up() ? climb.begin() - earlier.front().born : climb.length();
+    return kKeptSpeed * real(std::reduce(sizes.begin(), sizes.end() - 2)) >
+           climb.per_second() * time;
+  }
+
+  [[nodiscard]] size_t readings_in(const Climb& climb) const {
+    return std::ranges::count_if(series_, [&](const Window& window) {
+      return window.end > climb.begin() && window.end <= climb.end();
+    });
+  }
+
   // After a faster start, it may be the tail of that curve, and so it must be nearly even.
   [[nodiscard]] bool slows(const Climb& climb, const std::vector<Clock>& clocks,
                            Conditions& conditions) const {
-    const Bytes before =
-        lifetimes_.bytes_born_in(climb.begin() - 1.5 * climb.length(), climb.begin() - kInstant);
-    const bool follows_faster =
-        climb.follows_warm_up() || kKeptSpeed * real(before) > 1.5 * real(climb.bytes());
+    const bool follows_faster = follows_faster_curve(climb);
     const auto is_regular = [&](Clock clock) {
       const std::vector<double> gaps = climb.gaps(clock, clocks_);
       return gaps[0] <= kLikeGaps * gaps[2];
@@ -198,22 +251,30 @@ class GrowthTest {
     if (follows_faster &&
         !conditions.holds(
             "its births are too many or too regular to be even by chance",
-            climb.births() >= kBirthsAfterWarmUp || std::ranges::any_of(clocks, is_regular)))
+            climb.births() >= std::min(kBirthsAfterWarmUp, readings_in(climb) / 3 * 2) ||
+                std::ranges::any_of(clocks, is_regular)))
       return true;
     double fastest = 0;
     for (const Clock clock : clocks) {
       const auto [first, middle, last] = climb.thirds(clock, clocks_);
-      const Bytes earlier = follows_faster ? (first + middle) / 2 : std::min(first, middle);
+      // A table that is copied to extend it slows down too, as each copy takes longer.
+      const bool falls = !is_replaced() && real(middle) < kKeptSpeed * real(first) &&
+                         real(last) < kKeptSpeed * real(middle);
+      const Bytes earlier =
+          follows_faster ? (first + middle) / 2
+          : falls        ? first
+                  : std::max(std::min(first, middle), static_cast<Bytes>(real(first) / kWarmUp));
       fastest = std::max(fastest, last >= earlier ? 1 : real(last) / real(earlier));
     }
     return !conditions.at_least("its last third against the others", Unit::kShare, fastest,
                                 follows_faster ? kKeptSpeed : kSlowing);
   }
 
+  [[nodiscard]] Seconds life() const { return now_ - criteria_.born - criteria_.importing; }
+
   [[nodiscard]] bool lasts(const Climb& climb, bool may_be_loading, Conditions& conditions) const {
-    const Seconds life = now_ - criteria_.born - criteria_.importing;
     Seconds needed =
-        may_be_loading ? kLoadingShare * life : std::min(kLeastShare * life, kAlwaysEnough);
+        may_be_loading ? kLoadingShare * life() : std::min(kLeastShare * life(), kAlwaysEnough);
     if (criteria_.urgent && climb.bytes() >= *criteria_.urgent)
       needed = std::min(needed, kLoadingIfUrgent);
     return conditions.at_least(may_be_loading ? "its length, as it may be loading" : "its length",
@@ -238,14 +299,12 @@ class GrowthTest {
         (was_under_way ? hidden_in(earlier.front().born - kInstant, earlier.back().born) : 0) +
         (goes_on ? hidden_in(horizon, now_) : 0);
     found.begin = climb.begin();
-    found.end = goes_on ? now_ : climb.end();
-    const auto readings = std::ranges::count_if(series_, [&](const Window& window) {
-      return window.end > climb.begin() && window.end <= climb.end();
-    });
-    found.jumps = climb.jumps((climb.end() - climb.begin()) / static_cast<double>(readings));
-    found.has_evicted =
-        with_ages_ != nullptr && real(with_ages_->bytes_freed(climb.first(), climb.length() / 4)) >=
-                                     kEvicted * real(climb.bytes());
+    found.end = goes_on ? now_ : climb.last();
+    found.jumps =
+        climb.jumps((climb.end() - climb.begin()) / static_cast<double>(readings_in(climb)));
+    found.has_evicted = has_evicted(climb);
+    found.is_replaced = is_replaced();
+    found.share_of_life = climb.length() / std::max(climb.length(), life());
   }
 
   std::span<const Window> series_;

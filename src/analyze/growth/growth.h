@@ -41,6 +41,11 @@ struct Growth {
   Trend trend = Trend::kGrows;
   bool may_be_loading = false;  // The process did nothing else that shows a loop.
   bool has_evicted = false;     // Some of what it gathered was freed at a good age.
+  bool is_replaced = false;     // No block survives, but each is followed by more or larger ones.
+  double share_of_life = 1;     // Of its process, without imports.
+
+  // It is made of the few blocks that stay, among many that are evicted.
+  [[nodiscard]] bool is_beside_a_buffer() const { return has_evicted && !is_replaced; }
 };
 
 // Survivors that were born again and again, whatever came of that. `deaths` may be empty.

@@ -48,9 +48,14 @@ inline constexpr double kPause = 0.2;
 inline constexpr double kPauseInGaps = 2;
 // A process that works at less than this share of its pace during the growth is idle.
 inline constexpr double kIdle = 0.1;
+// After growth that may have been loading, idleness is no excuse beyond so many times its length.
+inline constexpr double kIdleAfterLoading = 2;
 // A buffer is full once it has replaced this share of its contents without growing.
 inline constexpr double kEvicted = 0.1;
-// A cache is filling up if its last third gains less than this share of each earlier third.
+// Where old blocks are evicted, a rise of the floor counts only if it is this share of the level.
+inline constexpr double kShareOfWindow = 0.5;
+// A cache is filling up if its last third gains less than this share of each earlier third, or of
+// the first if each third is slower than the one before.
 inline constexpr double kSlowing = 0.5;
 // Any short piece of such a curve looks straight. So the last quarter alone counts only if it keeps
 // this share of the speed before it, and a shorter stretch only if it is this much faster.

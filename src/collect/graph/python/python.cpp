@@ -88,6 +88,18 @@ bool Python::is_behind_links(Address block) {
   });
 }
 
+namespace {
+
+// The dict of an lru_cache, or 0 for any other object.
+Address cache_of(Python& python, Address object, const Type& type) {
+  constexpr uint64_t kDict = 72;
+  if (type.name != "functools._lru_cache_wrapper") return 0;
+  const Address dict = python.memory.load(object + kDict);
+  return python.is(Kind::kDict, dict) ? dict : 0;
+}
+
+}  // namespace
+
 std::optional<int64_t> Python::length_of(Address object, const Type& type) {
   switch (type.kind) {
     case Kind::kList:
@@ -95,20 +107,20 @@ std::optional<int64_t> Python::length_of(Address object, const Type& type) {
     case Kind::kDict:
     case Kind::kDeque: return item_count(object);
     case Kind::kSet: return item_count(object + 8);
-    default: return std::nullopt;
+    default: break;
   }
+  const Address cache = cache_of(*this, object, type);
+  return cache != 0 ? std::optional<int64_t>(item_count(cache)) : std::nullopt;
 }
 
 std::optional<int64_t> Python::capacity_of(Address object, const Type& type) {
   constexpr uint64_t kDequeMaxlen = 64;
-  constexpr uint64_t kCacheDict = 72;
   constexpr uint64_t kCacheMaxsize = 96;
   int64_t capacity = 0;
   if (type.kind == Kind::kDeque) {
     capacity = memory.load<int64_t>(object + kDequeMaxlen);
-  } else if (type.name == "functools._lru_cache_wrapper") {
-    if (is(Kind::kDict, memory.load(object + kCacheDict)))
-      capacity = memory.load<int64_t>(object + kCacheMaxsize);
+  } else if (cache_of(*this, object, type) != 0) {
+    capacity = memory.load<int64_t>(object + kCacheMaxsize);
   } else if (type.name.ends_with("Queue")) {
     const Address dict = dict_of(object, type);
     const Entries attributes = dict != 0 ? entries_of(dict) : attributes_of(object, type);

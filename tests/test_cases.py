@@ -83,7 +83,9 @@ def test_live(memwhy, name):
     assert_right(grade_recording(CASES[name], memwhy), WEAK_WHEN_LIVE.get(name))
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name.startswith(("causes", "patterns"))])
+@pytest.mark.parametrize(
+    "name", [name for name in CASES if name.startswith(("causes", "patterns"))]
+)
 def test_stored_without_ages_as_in_format_1(memwhy, name):
     load(CASES[name], memwhy)
     with closing(sqlite3.connect(memwhy.recording, isolation_level=None)) as database:

@@ -45,7 +45,10 @@ def test_explain_gives_the_tests_behind_the_verdict_and_each_finding(memwhy):
     done = memwhy("report", RECORDING, "--explain")
     assert done.returncode == 0
     assert "Verdict: growing" in done.stdout
-    assert re.search(r"yes  what outlived the lifetimes seen there: \d+ MiB \(needs at least 2 MiB\)", done.stdout)
+    assert re.search(
+        r"yes  what outlived the lifetimes seen there: \d+ MiB \(needs at least 2 MiB\)",
+        done.stdout,
+    )
     assert "Looked at and dismissed:" in done.stdout
     report = json.loads(memwhy("report", RECORDING, "--json").stdout)
     causes = [entry["cause"] for entry in report["findings"] + report["notes"]]

@@ -98,8 +98,7 @@ struct Vote {
   std::vector<Holder> holders;  // Largest first, and doubtful ones last.
   Bytes reached = 0;
   Bytes unreached = 0;
-  // An early search may have sought only a minor stack of the line, and not the one that grows.
-  bool is_representative = false;
+  bool is_representative = false;  // It sought enough of the blocks to say that nothing holds them.
 
   [[nodiscard]] bool is_complete() const {
     return is_representative && paths->search.outcome == SearchOutcome::kComplete;
@@ -289,7 +288,7 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   for (const Paths& paths : searches_) {
     if (paths.search.process != suspect.process) continue;
     if (paths.search.targets.empty()) whole.search = &paths.search;
-    Vote vote = vote_on(suspect, paths);
+    Vote vote = suspect.was_sought_by(paths.search) ? vote_on(suspect, paths) : Vote{&paths};
     const Bytes sought = vote.reached + vote.unreached;
     // One that the process's end cut off may have read objects as they were destroyed.
     const bool is_better =

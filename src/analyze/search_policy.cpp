@@ -189,8 +189,7 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
       });
     };
     const auto sought_it = [&](const Search& search) {
-      return search.targets.empty() ||
-             (!search.is_census && std::ranges::any_of(search.targets, is_its));
+      return search.targets.empty() || suspect.was_sought_by(search);
     };
     Wish wish{orders[suspect.process], suspect.growth.begin, suspect.growth.bytes,
               searches_of(history.evidence, suspect.process, sought_it),

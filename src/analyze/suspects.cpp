@@ -1,6 +1,7 @@
 #include "analyze/suspects.h"
 
 #include <algorithm>
+#include <set>
 #include <tuple>
 
 #include "analyze/finding.h"
@@ -233,6 +234,19 @@ class SuspectFinder {
 };
 
 }  // namespace
+
+bool Suspect::was_sought_by(const Search& search) const {
+  Bytes grew = 0;
+  Bytes sought = 0;
+  std::set<StackId> stacks;
+  for (const Target& target : search.targets) stacks.insert(target.stack);
+  for (const auto& [track, its_growth] : shares) {
+    grew += its_growth;
+    if (stacks.contains(track->stack)) sought += its_growth;
+  }
+  // Of very many stacks, any search has only a sample.
+  return !search.is_census && sought > 0 && (sought >= grew / 4 || shares.front().grew < grew / 8);
+}
 
 std::vector<Suspect> find_suspects(const History& history, Seconds shortest,
                                    Dismissals* dismissed) {

@@ -33,6 +33,8 @@ struct Suspect {
   [[nodiscard]] bool grows() const { return growth.trend == Trend::kGrows; }
   [[nodiscard]] bool has_stopped() const { return growth.trend <= Trend::kLevelledOff; }
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
+  // An early search may have sought only minor stacks of the line, and not the one that grows.
+  [[nodiscard]] bool was_sought_by(const Search& search) const;
   // Any private mapping may be the pool of a library that is not known.
   [[nodiscard]] bool may_be_pool() const {
     return is_pool || largest().kind == BlockKind::kAnonymousMapping;

@@ -84,8 +84,7 @@ Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagn
     for (const auto& [begin, end] : spans) phase["spans"].push_back({rounded(begin), rounded(end)});
   }
   const bool goes_on = diagnosis.time_to_limit && diagnosis.nodes.empty() &&
-                       evidence.later_attempts.empty() &&
- wants_countdown(evidence.run);
+                       evidence.later_attempts.empty() && wants_countdown(evidence.run);
   return {{"parts", parts},
           {"points", points},
           {"phases", phases},

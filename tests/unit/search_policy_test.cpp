@@ -53,6 +53,15 @@ TEST_F(SearchPolicyTest, ANewLineIsSoughtWhateverEarlierOnesCost) {
   EXPECT_TRUE(plan_requests(job_.evidence).search.value().stacks.contains(late));
 }
 
+TEST_F(SearchPolicyTest, ASearchOfALinesMinorStackSaysNothingOfTheOneThatGrows) {
+  follow(20, 5);
+  const StackId major =
+      job_.allocate({python_frame("/project/train.py", 1), native_frame("f")},
+                    [](Seconds now) { return climbing(400)(std::max(0.0, now - 20)); });
+  job_.run(25);
+  EXPECT_TRUE(plan_requests(job_.evidence).search.value().stacks.contains(major));
+}
+
 TEST(SearchPolicy, SmallGrowthInALargeHeapWaitsUntilItsSearchIsCheap) {
   const auto is_searched = [](double rate, Bytes objects, Seconds after) {
     SimulatedRun job;

@@ -83,3 +83,20 @@ def test_what_was_just_freed_is_not_booked_to_a_new_library(memwhy):
     memwhy.diagnose(PYTHON, job)
     assert max(memwhy.query("SELECT retained FROM accounts")) > 200 * MIB
     assert max(memwhy.query("SELECT other_mappings FROM accounts")) < 30 * MIB
+
+
+@pytest.mark.slow
+def test_a_holder_is_named_though_the_job_ends_before_a_whole_search_could(memwhy):
+    job = memwhy.script(
+        LEAK,
+        """
+        import os, random, sys
+        rows = [[number] for number in range(4_000_000)]
+        random.shuffle(rows)
+        sys.rows, rows = rows, None
+        time.sleep(3)
+        leak()
+        os._exit(0)
+        """,
+    )
+    assert "kept" in [finding["holder"] for finding in leaks(memwhy.diagnose(PYTHON, job))]

@@ -42,6 +42,12 @@ class Recorder {
   // the result.
   void start_search(const SearchOrder& order);
 
+  // For the end of the recording. It cuts a running search short, and adds what that had found.
+  void finish_search() {
+    searcher_.cut_short();
+    searcher_.add_result(evidence_);
+  }
+
   void note(Warning warning) { evidence_.warnings.push_back(std::move(warning)); }
 
   // Null if the process has ended or has no probe.

@@ -22,6 +22,12 @@ class Searcher {
   [[nodiscard]] bool is_busy() const { return result_.valid(); }
   void start(const SearchOrder& order, WatchedProcess& watched, const Process& process);
 
+  // Cuts a search short, and waits for what it has found.
+  void cut_short() {
+    is_cancelled_ = true;
+    if (is_busy()) result_.wait();
+  }
+
   // It does nothing unless a search has ended.
   void add_result(Evidence& evidence);
 

@@ -157,14 +157,10 @@ double share_missed(const Search& search) {
   return all == 0 ? 1 : static_cast<double>(missed) / static_cast<double>(all);
 }
 
-}  // namespace
-
 // A holder that moves while it is read can slip past one walk. So blocks are said to have none only
 // if two have missed them.
-Result search_python(const Task& task, PageSource& pages, const Interpreter& interpreter) {
+Result confirm(Result first, const Task& task, PageSource& pages, const Interpreter& interpreter) {
   constexpr double kFewInUse = 0.02;
-  Result first = walk_once(task, pages, interpreter);
-  if (!task.samples) return first;
   const bool has_pool = std::ranges::any_of(task.samples(), &Sample::is_pool);
   if (first.search.outcome != SearchOutcome::kComplete || share_missed(first.search) <= kFewInUse ||
       has_pool)
@@ -174,6 +170,28 @@ Result search_python(const Task& task, PageSource& pages, const Interpreter& int
     return share_missed(second.search) < share_missed(first.search) ? second : first;
   first.search.outcome = second.search.outcome;
   return first;
+}
+
+}  // namespace
+
+// The job's own variables come first, so a brief walk finds most holders. It stands in for the
+// whole one if the job ends before that does, as on a busy machine.
+Result search_python(const Task& task, PageSource& pages, const Interpreter& interpreter) {
+  constexpr Seconds kBrief = 0.25;
+  constexpr double kMostMissed = 0.25;
+  if (!task.samples) return walk_once(task, pages, interpreter);
+  Task brief_task = task;
+  brief_task.limits.work = std::min(task.limits.work, kBrief);
+  Result brief = walk_once(brief_task, pages, interpreter);
+  if (brief.search.outcome != SearchOutcome::kOutOfTime || task.limits.work <= kBrief)
+    return confirm(std::move(brief), task, pages, interpreter);
+  Result whole = confirm(walk_once(task, pages, interpreter), task, pages, interpreter);
+  const double missed = share_missed(brief.search);
+  if (whole.search.outcome == SearchOutcome::kComplete || missed > kMostMissed ||
+      share_missed(whole.search) <= missed)
+    return whole;
+  brief.census.reset();
+  return brief;
 }
 
 Result search_python(const Task& task, PageSource& pages) {

@@ -58,6 +58,7 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
   }
 
   recorder.take_reading();
+  recorder.finish_search();
   writer.be_patient();
   writer.write(evidence);
 }

@@ -100,3 +100,25 @@ def test_a_holder_is_named_though_the_job_ends_before_a_whole_search_could(memwh
         """,
     )
     assert "kept" in [finding["holder"] for finding in leaks(memwhy.diagnose(PYTHON, job))]
+
+
+def test_a_slow_forward_pass_with_no_optimizer_gets_no_warning(memwhy):
+    job = memwhy.script("""
+        import os, time, torch
+        class Deep(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Conv2d(16, 16, 3, padding=1)
+            def forward(self, x):
+                return self.run_layers(x)
+            def run_layers(self, x):
+                for _ in range(70):
+                    x = self.layer(x).sin()
+                    time.sleep(0.1)
+                os._exit(0)
+        Deep()(torch.rand(4, 16, 128, 128))
+        """)
+    report = memwhy.diagnose(PYTHON, job)
+    assert (leaks(report), report["warnings"]) == ([], [])
+    (note,) = [note for note in report["notes"] if note["cause"] == "undecided"]
+    assert (note["holder"], "forward pass" in note["evidence"]) == ("run_layers(): x", True)

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "analyze/finding.h"
+#include "analyze/frameworks/framework.h"
 #include "analyze/growth/batches.h"
 
 namespace memwhy {
@@ -263,6 +264,20 @@ std::vector<Suspect> find_suspects(const History& history, Seconds shortest,
   SuspectFinder finder(history, shortest, dismissed);
   for (const auto& [site, tracks] : by_site) finder.examine_site(tracks);
   return std::move(finder).finish();
+}
+
+std::set<std::string> functions_in_pass(const Evidence& evidence, const Suspect& suspect) {
+  std::set<std::string> names;
+  for (const Suspect::TrackGrowth& share : suspect.shares) {
+    bool is_in_pass = false;
+    const std::vector<const Frame*> frames = evidence.frames_of(share.track->stack);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+      if ((*frame)->language != Language::kPython) continue;
+      is_in_pass = is_in_pass || any_framework(&Framework::calls_model, **frame);
+      if (is_in_pass) names.insert((*frame)->function);
+    }
+  }
+  return names;
 }
 
 }  // namespace memwhy

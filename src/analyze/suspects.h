@@ -47,4 +47,7 @@ std::vector<Suspect> find_suspects(const History& history,
                                    Seconds shortest = GrowthCriteria{}.shortest,
                                    Dismissals* dismissed = nullptr);
 
+// The names of the Python functions on its stacks that a model's call leads through.
+std::set<std::string> functions_in_pass(const Evidence& evidence, const Suspect& suspect);
+
 }  // namespace memwhy

@@ -41,7 +41,7 @@ graph::Budget::Limits limits_for_search() {
 
 void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Process& process) {
   ProbeLink* link = watched.link();
-  graph::Task task{.pid = process.pid, .limits = limits_for_search()};
+  graph::Task task{.pid = process.pid, .limits = limits_for_search(), .in_pass = order.in_pass};
   task.limits.is_cancelled = &is_cancelled_;
   if (link != nullptr && !order.stacks.empty()) task.samples = link->samples_for(order);
   trace::log("searching process {} for the blocks of {} stacks, with {} of memory", order.process,

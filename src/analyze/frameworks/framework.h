@@ -39,6 +39,9 @@ class Framework {
   // Whether it wrote this source file, which is then not the user's.
   [[nodiscard]] virtual bool generated(std::string_view /*file*/) const { return false; }
 
+  // All that this frame calls is a part of one forward pass.
+  [[nodiscard]] virtual bool calls_model(const Frame& /*frame*/) const { return false; }
+
   // An array or a tensor. The reader thinks of it as one value, and has no use for a path into it.
   [[nodiscard]] virtual bool is_value(const Hop& /*object*/) const { return false; }
   // A value that keeps callbacks in a dict further on.

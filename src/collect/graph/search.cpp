@@ -47,14 +47,12 @@ bool has_far_guess(const Targets& targets, const Graph& graph) {
 }
 
 // The surer a kind of root is, the earlier it comes. The rest is left out once all is found.
-bool walk_all(const Task& task, Python& python, Process& process, const Targets& targets,
-              Walk& walk) {
+bool walk_all(const Task& task, Python& python, Process& process, Targets& targets, Walk& walk) {
   const auto is_done = [&] {
-    return walk.is_over(0) ||
-           (!targets.all().empty() && targets.are_found() && !has_far_guess(targets, walk.graph()));
+    return walk.is_over(0) || (!has_far_guess(targets, walk.graph()) && targets.give_up_if_few());
   };
-  if (!walk_modules_and_frames(python, walk)) return false;
-  if (is_done()) return true;
+  if (!walk_modules_and_frames(python, walk, task.stays_in_job)) return false;
+  if (task.stays_in_job || is_done()) return true;
   Unreached unreached(python, walk);
   walk.graph().has_all_tracked = unreached.has_all();
   // They lead into registries that all share, so the first would seem to hold it all.
@@ -115,6 +113,7 @@ Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpr
   search.outcome = budget.outcome();
   if (budget.is_spent() && !task.limits.has_room()) return result;
   if (!budget.is_spent() && memory.has_skipped_swap()) search.outcome = SearchOutcome::kSwappedOut;
+  if (task.stays_in_job) search.outcome = SearchOutcome::kOutOfTime;
   search.collector_enabled = is_collector_enabled(python);
   search.objects_visited = walk.objects_visited();
   search.is_exact = !heap.guesses_sizes() && walk.has_all_edges() && walk.graph().has_all_tracked;
@@ -139,22 +138,27 @@ Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpr
   return memory.has_ended() || has_changed ? Result{.python = interpreter} : result;
 }
 
-// Of the bytes: those that no variable of Python's was found for.
-double share_missed(const Search& search) {
+// Of the bytes: those whose path begins at such a root.
+template <typename Matches>
+double share_from(const Search& search, Matches matches) {
   Bytes all = 0;
-  Bytes missed = 0;
+  Bytes matching = 0;
   for (const Target& target : search.targets) {
     auto root = target.hop;
     while (root && search.hops[*root].parent) root = search.hops[*root].parent;
-    const bool is_explained =
-        root && search.hops[*root].link != Link::kStack &&
-        search.hops[*root].link != Link::kVariable &&
-        (search.hops[*root].link != Link::kOutside || !search.hops[*root].label.empty());
     all += target.weight;
-    if (!is_explained) missed += target.weight;
+    if (root && matches(search.hops[*root])) matching += target.weight;
   }
   // A buffer that is rebuilt in each step may have gone before it was reached.
-  return all == 0 ? 1 : static_cast<double>(missed) / static_cast<double>(all);
+  return all == 0 ? 0 : static_cast<double>(matching) / static_cast<double>(all);
+}
+
+// Those that no variable of Python's was found for.
+double share_missed(const Search& search) {
+  return 1 - share_from(search, [](const Hop& root) {
+           return root.link != Link::kStack && root.link != Link::kVariable &&
+                  (root.link != Link::kOutside || !root.label.empty());
+         });
 }
 
 // A holder that moves while it is read can slip past one walk. So blocks are said to have none only
@@ -182,6 +186,16 @@ Result search_python(const Task& task, PageSource& pages, const Interpreter& int
   if (!task.samples) return walk_once(task, pages, interpreter);
   Task brief_task = task;
   brief_task.limits.work = std::min(task.limits.work, kBrief);
+  if (!task.in_pass.empty()) {
+    brief_task.stays_in_job = true;
+    Result own = walk_once(brief_task, pages, interpreter);
+    own.census.reset();
+    const auto is_in_pass = [&](const Hop& root) {
+      return root.link != Link::kModule && task.in_pass.contains(root.label);
+    };
+    if (share_from(own.search, is_in_pass) >= 1 - kMostMissed) return own;
+    brief_task.stays_in_job = false;
+  }
   Result brief = walk_once(brief_task, pages, interpreter);
   if (brief.search.outcome != SearchOutcome::kOutOfTime || task.limits.work <= kBrief)
     return confirm(std::move(brief), task, pages, interpreter);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "collect/graph/budget.h"
@@ -17,6 +19,9 @@ struct Task {
   Budget::Limits limits;
   // Whether a census also walks libraries' own variables, which for PyTorch takes seconds.
   bool counts_libraries = false;
+  // It walks only the job's own modules and the running frames, which is ten times as quick.
+  bool stays_in_job = false;
+  std::set<std::string> in_pass;  // As in SearchOrder.
 };
 
 struct Result {

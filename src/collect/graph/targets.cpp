@@ -50,4 +50,21 @@ bool Targets::are_found() const {
       targets_, [](const Target& target) { return target.node != kNoNode || !target.is_live(); });
 }
 
+bool Targets::give_up_if_few() {
+  constexpr Bytes kFew = 8 * kMiB;
+  constexpr Bytes kPartsOfAll = 50;
+  const auto is_missed = [](const Target& target) {
+    return target.node == kNoNode && target.is_live();
+  };
+  Bytes all = 0;
+  Bytes missed = 0;
+  for (const Target& target : targets_) {
+    all += target.weight;
+    if (is_missed(target)) missed += target.weight;
+  }
+  if (targets_.empty() || missed > std::min(kFew, all / kPartsOfAll)) return false;
+  std::erase_if(targets_, is_missed);
+  return true;
+}
+
 }  // namespace memwhy::graph

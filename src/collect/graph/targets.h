@@ -41,6 +41,10 @@ class Targets {
   [[nodiscard]] std::span<const Target> all() const { return targets_; }
   [[nodiscard]] bool are_found() const;
 
+  // Forgets those that are still missing, if they are a trifle beside the rest. Finding one block
+  // of a library's cache can take ten times as long as finding all that the job holds.
+  bool give_up_if_few();
+
  private:
   void add_slices(const Sample& pool, Memory& memory);
   Target* look_up(Address address);

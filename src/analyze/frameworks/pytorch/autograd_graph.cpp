@@ -1,4 +1,5 @@
 #include "analyze/causes/rule.h"
+#include "analyze/frameworks/known.h"
 
 namespace memwhy {
 namespace {
@@ -44,12 +45,10 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
       "not turn autograd off."};
 }
 
-bool is_module_call(const Frame& frame) {
-  return frame.function == "_call_impl" && frame.file.ends_with("/torch/nn/modules/module.py");
-}
+bool is_module_call(const Frame& frame) { return pytorch_framework().calls_model(frame); }
 
 // A forward pass builds a graph too, layer by layer. Nothing grows between steps before two have
-// ended, and where steps are not counted, a `forward` that is still running is one pass.
+// ended, and where steps are not counted, a module's call that is still running is one pass.
 bool is_one_pass(const Leak& leak, Conditions& conditions) {
   const bool is_early = leak.suspect.steps_ended.value_or(2) < 2;
   // The search fails if backward() begins while it runs.
@@ -63,18 +62,21 @@ bool is_one_pass(const Leak& leak, Conditions& conditions) {
   const Hop& root = leak.holder->root();
   const bool is_in_call =
       root.link == Link::kFrame || (root.link == Link::kOutside && !root.label.empty());
+  const Hop& holder = leak.holder->object();
+  const bool is_tensor = mentions(holder, "torch.Tensor");
+  const bool is_in_module = root.label == "forward" ||
+                            functions_in_pass(*leak.evidence, leak.suspect).contains(root.label);
   return is_mostly_through(leak, conditions, "share behind autograd nodes", is_graph_node) &&
-         conditions.holds("the holder is one tensor",
-                          mentions(leak.holder->object(), "torch.Tensor")) &&
          conditions.holds("a running call holds it, within one pass",
-                          is_in_call && (is_early || root.label == "forward"));
+                          is_in_call && (is_in_module ? is_tensor || holder.link == Link::kLocal
+                                                      : is_tensor && is_early));
 }
 
 std::optional<Explanation> explain_one_pass(const Leak& leak, Conditions& conditions) {
   if (!is_one_pass(leak, conditions)) return std::nullopt;
   return Explanation{
       cause::kUndecided, Variant("one-pass"), "in what may be one forward pass",
-      "A forward pass keeps its activations until backward(). Two steps had not ended, so whether "
+      "A forward pass keeps its activations until backward(). It had not ended, so whether "
       "anything grows between steps cannot be decided yet.",
       "If it does not fit, use a smaller batch or torch.utils.checkpoint. Run inference under "
       "torch.no_grad(). If this is a running total, add .item() of each term."};

@@ -12,6 +12,10 @@ class PyTorch final : public Framework {
     return has_any(file, {"/torchinductor_"});
   }
 
+  [[nodiscard]] bool calls_model(const Frame& frame) const override {
+    return frame.function == "_call_impl" && frame.file.ends_with("/torch/nn/modules/module.py");
+  }
+
   [[nodiscard]] bool is_value(const Hop& object) const override {
     return mentions(object, "torch._C.TensorBase") || mentions(object, "torch._C._TensorBase");
   }

@@ -29,11 +29,12 @@ class RootFinder {
     }
   }
 
-  bool walk() {
+  bool walk(bool stays_in_job) {
     for (const Address thread : threads_) add_frames(thread);
     for (const Root::Kind kind :
          {Root::Kind::kScript, Root::Kind::kUserFrame, Root::Kind::kUserModule,
           Root::Kind::kLibraryFrame, Root::Kind::kLibraryModule}) {
+      if (stays_in_job && kind == Root::Kind::kLibraryModule) break;
       for (const auto& [to, address, root] : roots_) {
         if (root.kind != kind) continue;
         if (to == To::kFrame || kind == Root::Kind::kScript) memory_.expire();
@@ -111,6 +112,8 @@ class RootFinder {
 
 }  // namespace
 
-bool walk_modules_and_frames(Python& python, Walk& walk) { return RootFinder(python, walk).walk(); }
+bool walk_modules_and_frames(Python& python, Walk& walk, bool stays_in_job) {
+  return RootFinder(python, walk).walk(stays_in_job);
+}
 
 }  // namespace memwhy::graph

@@ -6,6 +6,6 @@
 namespace memwhy::graph {
 
 // The job's own come first. False if there are none, as while Python starts or ends.
-bool walk_modules_and_frames(Python& python, Walk& walk);
+bool walk_modules_and_frames(Python& python, Walk& walk, bool stays_in_job);
 
 }  // namespace memwhy::graph

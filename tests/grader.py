@@ -20,7 +20,9 @@ NOISE_MIB = 16
 RETENTION = "allocator-retention"
 VERDICTS = {"healthy": ("steady", "retained"), "not-growing": ("steady", "retained", "too-short")}
 
-RUN_KEYS = {"job", "arguments", "environment", "own_dev_shm"}
+RUN_KEYS = {"job", "arguments", "environment", "own_dev_shm", "limit", "gpu"}
+EXIT_KEYS = {"fails", "out_of_memory"}
+PEAK_KEYS = {"mib", "roles", "holders", "modules", "line", "refused", "advice"}
 REPORT_KEYS = {"verdict", "findings", "notes", "noise_mib", "most_retained_mib", "printed", "warns"}
 SIZE_KEYS = {"mib", "mib_per_step", "mib_at_a_time"}
 PLACE_KEYS = {"site", "file", "source", "frame", "holder", "holder_ends", "holder_is"}
@@ -46,7 +48,8 @@ def read_set(folder: Path) -> Iterator[Case]:
     for name, own in truths.items():
         truth = defaults | own
         # A misspelt key would be a check that never runs.
-        unknown = truth.keys() - RUN_KEYS - REPORT_KEYS
+        unknown = truth.keys() - RUN_KEYS - EXIT_KEYS - REPORT_KEYS - {"peak"}
+        unknown |= truth.get("peak", {}).keys() - PEAK_KEYS
         for entry in truth.get("findings", []) + truth.get("notes", []):
             unknown |= entry.keys() - ENTRY_KEYS
         if unknown:
@@ -54,7 +57,7 @@ def read_set(folder: Path) -> Iterator[Case]:
         job = folder / truth.get("job", name)
         case = Case(f"{folder.name}/{name}", job if job.is_dir() else job.with_suffix(".py"), truth)
         yield case
-        if "--fixed" in case.source:
+        if "--fixed" in case.source or "FIXED" in case.source:
             run = {key: truth[key] for key in RUN_KEYS & truth.keys()}
             fixed = defaults | run | {"arguments": ["--fixed"], "verdict": "healthy"}
             yield replace(case, name=f"{case.name}-fixed", truth=fixed)
@@ -148,11 +151,31 @@ def wrong_entries(case: Case, report: Table) -> Iterator[str]:
             yield f"extra finding: {extra['cause']}, {extra['bytes'] // MIB} MiB"
 
 
+def wrong_peak(truth: Table, peak: Table, source: str) -> Iterator[str]:
+    if sum(peak["roles"].values()) != peak["bytes"]:
+        yield "roles do not add up"
+    sizes = [("mib", peak["bytes"], truth.get("mib", [0, math.inf]))]
+    sizes += [(role, peak["roles"][role], mib) for role, mib in truth.get("roles", {}).items()]
+    for key in ("holder", "module"):
+        for text, mib in truth.get(f"{key}s", {}).items():
+            rows = [row for row in peak[f"{key}s"] if text in row[key]]
+            sizes.append((text, sum(row["bytes"] for row in rows), mib))
+    for name, size, (low, high) in sizes:
+        if not low <= size / MIB <= high:
+            yield f"{name} is {size / MIB:.4g} at the peak, not in {[low, high]}"
+    for key, row in {"line": next(iter(peak["lines"]), None), "refused": peak["refused"]}.items():
+        if key in truth and not (row and truth[key] in site_line(row, source)):
+            yield f"{key} is {row} at the peak, not the line with {truth[key]!r}"
+    if not any(text in peak["advice"] for text in truth.get("advice", [""])):
+        yield f"advice for the peak lacks {truth['advice']}"
+
+
 def wrong_overall(truth: Table, report: Table) -> Iterator[str]:
     verdict = truth.get("verdict")
     if verdict and report["verdict"] not in VERDICTS.get(verdict, (verdict,)):
         yield f"verdict is {report['verdict']}, not {verdict}"
-    if report["exit"]["code"] != 0:
+    ending = report["exit"]["code"] != 0, report["exit"]["out_of_memory"]
+    if ending != (truth.get("fails", False), truth.get("out_of_memory", False)):
         yield f"exit is {report['exit']}"
     if "warns" in truth and bool(report["warnings"]) != truth["warns"]:
         yield f"warnings are {[(one['cause'], one['site']) for one in report['warnings']]}"
@@ -172,6 +195,7 @@ def wrong_overall(truth: Table, report: Table) -> Iterator[str]:
 def grade(case: Case, report: Table, printed: str) -> list[str]:
     """All that is wrong with a report, which is given as JSON and as the terminal shows it."""
     wrong = [*wrong_overall(case.truth, report), *wrong_entries(case, report)]
+    wrong += wrong_peak(case.truth.get("peak", {}), report["peak"], case.source)
     if case.truth.get("printed", "") not in printed:
         wrong.append(f"printed report lacks {case.truth['printed']!r}")
     return wrong

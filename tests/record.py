@@ -16,12 +16,15 @@ from pathlib import Path
 import pytest
 from grader import CASES, Case, grade
 from harness import BUILD, PYTHON, ROOT, Memwhy, in_own_dev_shm
+from simulated_gpu import HAS_GPU, simulated_gpu
 
 RECORDINGS = ROOT / "tests/recordings"
 
 
 def stage(case: Case, folder: Path) -> list[str | Path]:
     """Copies a job to a name that tells nothing about it, and returns the command that runs it."""
+    if (common := case.job.with_name("common.py")).exists():
+        shutil.copy(common, folder)
     if not case.job.is_dir():
         return [PYTHON, shutil.copyfile(case.job, folder / "job.py")]
     if not shutil.which("dotnet"):
@@ -35,8 +38,12 @@ def stage(case: Case, folder: Path) -> list[str | Path]:
 def run_case(case: Case, memwhy: Memwhy) -> None:
     command = stage(case, memwhy.folder) + case.truth.get("arguments", [])
     under = in_own_dev_shm() if case.truth.get("own_dev_shm") else ()
-    done = memwhy.run(*command, env=case.truth.get("environment"), under=under)
-    assert done.returncode == 0, done.stderr
+    environment = case.truth.get("environment", {})
+    if case.truth.get("gpu") == "simulated" or ("gpu" in case.truth and not HAS_GPU):
+        environment = environment | simulated_gpu(memwhy.folder)
+    flags = f"--limit {case.truth['limit']}" if "limit" in case.truth else ""
+    done = memwhy.run(*command, flags=flags, env=environment, under=under)
+    assert (done.returncode != 0) == case.truth.get("fails", False), done.stderr
 
 
 def grade_recording(case: Case, memwhy: Memwhy) -> list[str]:

@@ -203,6 +203,25 @@ def test_the_grader_checks_the_whole_report(memwhy, name, untrue, error):
     assert found.startswith(error)
 
 
+@pytest.mark.parametrize(
+    "untrue",
+    [
+        {"mib": [1, 2]},
+        {"roles": {"gradients": [1, 2]}},
+        {"holders": {"other": [1, 999]}},
+        {"modules": {"other": [1, 999]}},
+        {"line": "import torch"},
+        {"refused": "import torch"},
+        {"advice": ["no such words"]},
+    ],
+    ids=lambda untrue: next(iter(untrue)),
+)
+def test_the_grader_checks_each_key_of_a_peak(memwhy, untrue):
+    case = replace(CASES["peaks/adam_states"], truth={"verdict": "not-growing", "peak": untrue})
+    (error,) = grade(case, stored_report(memwhy, case.name), "")
+    assert "peak" in error
+
+
 def test_the_grader_checks_the_ledger(memwhy):
     report = stored_report(memwhy, "causes/metric_state")
     report["ledger"]["parts"]["unexplained"] += 100 * MIB

@@ -88,6 +88,19 @@ def test_under_slurm_a_fault_on_all_ranks_is_one_finding(memwhy):
     assert "absent.memwhy" in memwhy("report", *recordings, "absent.memwhy").stderr
 
 
+def test_ranks_that_have_only_a_local_rank_are_known_as_under_lightning(memwhy):
+    job = """
+        import os, subprocess, sys
+        if "LOCAL_RANK" in os.environ:
+            leak()
+        else:
+            subprocess.run([sys.executable, __file__], env=os.environ | {"LOCAL_RANK": "1"})
+        """
+    report = memwhy.diagnose(PYTHON, memwhy.script(LEAK, job))
+    assert [rank["rank"] for rank in report["ranks"]] == [0, 1]
+    assert leaks(report)[0]["ranks"] == [1]
+
+
 @pytest.mark.slow
 def test_under_ray_the_actor_that_leaks_is_named(memwhy):
     job = memwhy.script(ONE_ACTOR_LEAKS)

@@ -1,27 +1,15 @@
-"""GPU memory. Each test runs on tests/programs/gpu, and on a real GPU too if there is one."""
+"""GPU memory. Each test runs on a simulated GPU, and most on a real one too if there is one."""
 
 import re
-import subprocess
-from pathlib import Path
 
 import pytest
-from harness import LIBRARIES, MIB, PYTHON, ROOT, leaks, package_folder, source_of
+from harness import MIB, PYTHON, leaks, source_of
+from simulated_gpu import HAS_GPU, simulated_gpu
 
-HAS_GPU = Path("/dev/nvidiactl").exists()
-REAL = """
-import time, torch
-DEVICE = "cuda"
-torch.cuda.set_per_process_memory_fraction((8 << 30) / torch.cuda.mem_get_info()[1])
-"""
-FAKE = """
-import ctypes, time, torch
-DEVICE = "meta"
-driver = ctypes.CDLL("libcuda.so.1")
-driver.start()
-"""
+EIGHT_GIB = "torch.cuda.set_per_process_memory_fraction((8 << 30) / torch.cuda.mem_get_info()[1])"
 STEPS = """
-import functools
-tensor = functools.partial(torch.empty, 1 << 18, device=DEVICE)  # So many MiB.
+import functools, time, torch
+tensor = functools.partial(torch.empty, 1 << 18, device="cuda")  # So many MiB.
 def steps(count=100):
     for step in range(count):
         time.sleep(0.04)
@@ -29,58 +17,25 @@ def steps(count=100):
 """
 
 
-@pytest.fixture(scope="module")
-def fake_driver(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("driver")
-    torch, sources = package_folder("torch"), ROOT / "tests/programs/gpu"
-    for name, options in {
-        "libcuda.so.1": [
-            sources / "allocator.cpp",
-            f"-I{torch}/include",
-            f"-L{torch}/lib",
-            "-lc10",
-        ],
-        "libnvidia-ml.so.1": [
-            sources / "nvml.cpp",
-            f"-I{package_folder('nvidia.nvml_dev')}/include",
-        ],
-    }.items():
-        subprocess.run(
-            ["g++", "-std=c++20", "-shared", "-fPIC", "-o", folder / name, *options], check=True
-        )
-    return folder
-
-
 @pytest.fixture
-def on_fake(memwhy, fake_driver):
-    env = {"LD_LIBRARY_PATH": str(fake_driver), "FAKE_GPU": str(memwhy.folder / "gpu")}
-    return lambda code: memwhy.run(PYTHON, memwhy.script(FAKE, STEPS, code), env=env)
+def on_simulated(memwhy):
+    def run(code, **settings):
+        environment = simulated_gpu(memwhy.folder) | {"NO_GPU_MIB": "8192"} | settings
+        return memwhy.run(PYTHON, memwhy.script(STEPS, code), env=environment)
+
+    return run
 
 
 @pytest.fixture(
-    params=["fake", pytest.param("real", marks=pytest.mark.skipif(not HAS_GPU, reason="no GPU"))]
+    params=[
+        "simulated",
+        pytest.param("real", marks=pytest.mark.skipif(not HAS_GPU, reason="no GPU")),
+    ]
 )
 def on_gpu(request, memwhy):
-    if request.param == "fake":
-        return request.getfixturevalue("on_fake")
-    return lambda code: memwhy.run(PYTHON, memwhy.script(REAL, STEPS, code))
-
-
-def test_the_real_allocator_calls_what_the_probe_stands_in_front_of():
-    allocator = package_folder("torch") / "lib/libc10_cuda.so"
-    if not allocator.exists():
-        pytest.skip("this PyTorch has no CUDA")
-
-    def reports(path, which):
-        return set(
-            re.findall(
-                r"\w+ToProfiler\w+", subprocess.check_output(["nm", "-D", which, path], text=True)
-            )
-        )
-
-    hooks = reports(LIBRARIES / "libmemwhy_probe.so", "--defined-only")
-    assert len(hooks) == 2
-    assert reports(allocator, "--undefined-only") == hooks
+    if request.param == "simulated":
+        return request.getfixturevalue("on_simulated")
+    return lambda code: memwhy.run(PYTHON, memwhy.script(STEPS, EIGHT_GIB, code))
 
 
 def test_faults_on_the_device_are_named_as_on_the_host(memwhy, on_gpu):
@@ -101,19 +56,20 @@ def test_faults_on_the_device_are_named_as_on_the_host(memwhy, on_gpu):
         "on_host": ("held", []),
     }, done.stderr
     assert "losses.append" in source_of(report["findings"][0])
-    assert report["findings"][0]["bytes"] == pytest.approx(800 * MIB, rel=0.15)
+    assert report["findings"][0]["bytes"] == pytest.approx(800 * MIB, rel=0.05)
     assert "in autograd graphs on cuda:0" in done.stderr
     (device,) = report["devices"]
     assert device["parts"]["live"] > 1100 * MIB
     assert sum(device["parts"].values()) == device["total"]
 
 
-def test_the_driver_completes_the_ledger_and_its_address_space_is_not_memory(memwhy, on_fake):
-    done = on_fake("""
+def test_the_driver_completes_the_ledger_and_its_address_space_is_not_memory(memwhy, on_simulated):
+    done = on_simulated("""
+        import ctypes
         kept = []
         for _ in steps():
             kept.append(tensor(20))
-            driver.take_mebibytes(5)
+            ctypes.CDLL(None).cudaMalloc(ctypes.byref(ctypes.c_void_p()), 5 << 20)
         """)
     report = memwhy.report()
     tensors, outside = report["findings"]
@@ -125,7 +81,7 @@ def test_the_driver_completes_the_ledger_and_its_address_space_is_not_memory(mem
     assert outside["bytes"] == pytest.approx(500 * MIB, rel=0.3)
     (device,) = report["devices"]
     assert device["capacity"] == 8 << 30
-    assert device["parts"]["other"] == pytest.approx(800 * MIB, rel=0.15)
+    assert device["parts"]["other"] == pytest.approx(900 * MIB, rel=0.15)
     assert device["seconds_to_full"] > 0
     assert "is full in about" not in done.stderr.split("GROWING")[1]  # It ended normally.
     assert report["ledger"]["total"] < 1 << 30
@@ -160,12 +116,66 @@ def test_running_out_gets_a_diagnosis(memwhy, on_gpu, pause, advice):
         main()
         """)
     assert done.returncode == 1
-    assert "did not fit on cuda:0" in done.stderr
+    assert re.search(r"memwhy: OUT OF MEMORY on cuda:0 at job.py:\d+", done.stderr)
+    assert memwhy.report()["peak"]["holders"][0]["holder"] == "main(): kept"
     (note,) = [note for note in memwhy.report()["notes"] if note["cause"] == "device-out-of-memory"]
     assert re.search(
         r"request for 64 MiB failed. Tensors took (.+ GiB) \(\1 from job.py", note["evidence"]
     )
     assert advice in note["advice"]
+
+
+@pytest.mark.parametrize("setting", ["NO_GPU_HOST_PIDS", "NO_GPU_MIG"])
+def test_capacity_and_forecast_hold_in_a_container_and_under_mig(memwhy, on_simulated, setting):
+    on_simulated("kept = [tensor(20) for _ in steps()]", **{setting: "1"})
+    (device,) = memwhy.report()["devices"]
+    assert device["capacity"] == 8 << 30
+    assert device["seconds_to_full"] > 0
+
+
+def test_other_programs_that_fill_the_device_are_blamed(memwhy, on_simulated):
+    on_simulated(
+        "kept = [tensor(200) for _ in steps(5)]; time.sleep(2); tensor(1000)",
+        NO_GPU_OTHERS_MIB="6000",
+    )
+    assert memwhy.report()["peak"]["advice"].startswith("Other processes take 5.9 GiB")
+
+
+def test_a_request_that_the_job_gets_over_is_a_note(memwhy, on_gpu):
+    done = on_gpu("""
+        size = 32 << 10
+        while True:
+            try:
+                batch = tensor(size)
+                break
+            except torch.OutOfMemoryError:
+                size //= 2
+        exit(3)
+        """)
+    report = memwhy.report()
+    assert report["exit"] == {"code": 3, "signal": None, "out_of_memory": False}
+    assert "device-out-of-memory" in [note["cause"] for note in report["notes"]]
+    assert "OUT OF MEMORY" not in done.stderr
+
+
+def test_the_peak_of_a_device_is_pytorchs_own_to_the_byte(memwhy, on_gpu):
+    done = on_gpu("""
+        layer = torch.nn.TransformerEncoderLayer(512, 8, batch_first=True, device="cuda")
+        model = torch.nn.TransformerEncoder(layer, 4, enable_nested_tensor=False)
+        optimizer = torch.optim.AdamW(model.parameters())
+        for step in steps(30):
+            optimizer.zero_grad()
+            model(torch.randn(48 if step == 20 else 32, 256, 512, device="cuda")).mean().backward()
+            optimizer.step()
+        print(torch.cuda.max_memory_allocated(), sum(p.nbytes for p in model.parameters()))
+        """)
+    highest, weights = map(int, done.stdout.split())
+    (device,) = memwhy.report()["devices"]
+    peak = device["peak"]
+    assert (peak["bytes"], peak["device"]) == (highest, 0)
+    assert peak["roles"]["optimizer_state"] == pytest.approx(2 * weights, rel=0.05)
+    assert peak["modules"][0]["module"].startswith("model.layers[*]")
+    assert all(row["site"]["file"].endswith("job.py") for row in peak["lines"])
 
 
 def test_pytorchs_own_profiler_still_hears_of_memory(memwhy):

@@ -11,7 +11,7 @@ from harness import COMMAND, LEAK, LIBRARIES, ROOT
 GLIBC_FLOOR = (2, 35)
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
-    __asan_default_options memwhy_mark memwhy_cell syscall
+    __asan_default_options memwhy_mark memwhy_cell syscall _exit
     memwhy_dotnet_report
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
     _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"""

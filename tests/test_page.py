@@ -56,6 +56,12 @@ def page(browser, recorded):
     assert not troubles
 
 
+def test_the_peak_is_shown_with_its_holder(page):
+    expect(page.locator("h1")).to_contain_text("OUT OF MEMORY")
+    expect(page.locator(".peak h3")).to_contain_text("At the peak")
+    expect(page.locator(".peak tr").first).to_contain_text("kept")
+
+
 def test_the_finding_comes_first_and_the_jobs_text_stays_text(page):
     expect(page.locator("h1")).to_contain_text("GROWING")
     expect(page.locator("#remarks")).to_contain_text("attempt 1 of 2")

@@ -26,6 +26,7 @@ def adapt_torch(optimizer: Any, probe: Any) -> None:
     mark = probe.memwhy_mark
     torch = sys.modules["torch"]
     original = optimizer._optimizer_step_code
+    add_group = optimizer.add_param_group
     is_evaluating = False
 
     def is_compiling() -> bool:
@@ -38,9 +39,12 @@ def adapt_torch(optimizer: Any, probe: Any) -> None:
             mark(b"evaluation", 1)
 
     # Ending a phase that never began only names its mark, which says that no step has ended yet.
-    def on_new_optimizer() -> None:
+    @functools.wraps(add_group)
+    def on_new_group(self: object, *arguments: Any, **keywords: Any) -> Any:
         if not is_compiling():
             mark(b"optimizer step", -1)
+            mark(f"optimizer: {type(self).__name__}".encode(errors="replace"), -1)
+        return add_group(self, *arguments, **keywords)
 
     # PyTorch calls this method after every step, for its profiler, which reads the name `self`.
     # Lightning returns to training without calling train(), so it is the step that ends evaluation.
@@ -59,7 +63,13 @@ def adapt_torch(optimizer: Any, probe: Any) -> None:
     if tuple(map(int, str(torch.__version__).split(".")[:2])) >= (2, 3):
         announce_before(sys.modules["torch.nn.modules.module"].Module, "eval", on_eval)
         optimizer._optimizer_step_code = after_step
-        announce_before(optimizer, "add_param_group", on_new_optimizer)
+        optimizer.add_param_group = on_new_group
+
+
+def adapt_cuda_graph(graph: Any, probe: Any) -> None:
+    mark = probe.memwhy_mark
+    announce_before(graph, "capture_begin", lambda: mark(b"CUDA graph capture", 1))
+    announce_before(graph, "capture_end", lambda: mark(b"CUDA graph capture", -1))
 
 
 def adapt_keras(callbacks: Any, probe: Any) -> None:
@@ -88,6 +98,7 @@ def adapt_ipython(compiler: Any, probe: Any) -> None:
 # By module and class. Keras has moved its class twice.
 waiting = {
     ("torch.optim.optimizer", "Optimizer"): adapt_torch,
+    ("torch.cuda.graphs", "CUDAGraph"): adapt_cuda_graph,
     ("keras.src.callbacks.callback_list", "CallbackList"): adapt_keras,
     ("keras.src.callbacks", "CallbackList"): adapt_keras,
     ("keras.callbacks", "CallbackList"): adapt_keras,

@@ -2,24 +2,15 @@
 
 #include <algorithm>
 
-#include "model/thinning.h"
-
 #include "analyze/growth/teardown.h"
+#include "analyze/peak/explain.h"
+#include "model/thinning.h"
 
 namespace memwhy {
 namespace {
 
-Bytes in_use(const Period& period) {
-  const Ledger ledger = ledger_of(period);
-  return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
-         ledger[Part::kShared] + ledger[Part::kManagedHeap];
-}
-
-// An arena's objects are counted instead, files are not the job's memory, and a device's is not
-// the host's.
 bool counts(const Track& track) {
-  return track.kind != BlockKind::kArena && track.kind != BlockKind::kFileMapping &&
-         track.device == kHost;
+  return protocol::counts_as_live(track.kind) && track.device == kHost;
 }
 
 // Over the tracks, each of which changes only now and then.
@@ -56,23 +47,11 @@ std::map<ProcessId, size_t> last_periods(const History& history) {
 
 }  // namespace
 
-Peak::Peak(const History& history)
-    : period_(std::ranges::max_element(history.evidence.periods, {}, in_use) -
-              history.evidence.periods.begin()),
-      is_merged_(is_merged(history.evidence.periods, period_)) {}
-
-// A single reading's range includes the reading before it. A merged period's peak is inside it.
-Bytes Peak::of(const Track& track) const {
-  if (!counts(track)) return 0;
-  return is_merged_ ? track.high_in(period_) : track.after(period_).last;
-}
-
 StackSizes sizes_at_peak(const Evidence& evidence) {
-  if (evidence.periods.empty()) return {};
-  const History history(evidence);
-  const Peak peak(history);
   StackSizes sizes;
-  for (const Track& track : history.tracks()) sizes[track.stack] += peak.of(track);
+  for (const Snapshot& snapshot : host_snapshots(History(evidence))) {
+    for (const BlockGroup& group : snapshot.groups) sizes[group.stack] += group.bytes;
+  }
   return sizes;
 }
 

@@ -11,19 +11,6 @@ namespace memwhy {
 
 using StackSizes = std::map<StackId, Bytes>;
 
-// The period in which most memory was in use.
-class Peak {
- public:
-  explicit Peak(const History& history);  // It must have a period.
-
-  [[nodiscard]] size_t period() const { return period_; }
-  [[nodiscard]] Bytes of(const Track& track) const;
-
- private:
-  size_t period_;
-  bool is_merged_;
-};
-
 StackSizes sizes_at_peak(const Evidence& evidence);
 StackSizes growth_by_stack(const Diagnosis& diagnosis);
 

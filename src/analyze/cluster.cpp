@@ -62,13 +62,16 @@ void Cluster::add(const std::string& recording, Evidence evidence) {
 
 Diagnosis Cluster::diagnosis() const {
   if (nodes_.size() == 1) return diagnoses_.front();
-  Diagnosis whole{.time_to_limit = diagnoses_[worst_].time_to_limit, .nodes = nodes_};
+  Diagnosis whole{.peak = diagnoses_[worst_].peak,
+                  .time_to_limit = diagnoses_[worst_].time_to_limit,
+                  .nodes = nodes_};
   std::vector<Finding> all;
   add_entries(diagnoses_[worst_], true, all);
   for (const Diagnosis& part : diagnoses_) {
     if (&part != &diagnoses_[worst_]) add_entries(part, false, all);
     whole.verdict = std::min(whole.verdict, part.verdict);
     whole.ledger += part.ledger;
+    whole.kernel_peak += part.kernel_peak;
     whole.per_second += part.per_second;
     whole.device_per_second += part.device_per_second;
     whole.processes += part.processes;

@@ -7,6 +7,7 @@
 #include "analyze/checks/checks.h"
 #include "analyze/frameworks/framework.h"
 #include "analyze/members.h"
+#include "analyze/peak/explain.h"
 #include "analyze/warnings.h"
 
 namespace memwhy {
@@ -82,16 +83,14 @@ std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& 
   return static_cast<double>(std::max<Bytes>(0, evidence.run.room() - used)) / diagnosis.per_second;
 }
 
-}  // namespace
-
-Diagnosis diagnose(const Evidence& evidence) {
-  const History history(evidence);
+Diagnosis findings_of(const History& history) {
+  const Evidence& evidence = history.evidence;
   Findings all;
   Dismissals dismissed;
   // The order matters: a check leaves out what the findings before it cover.
   for (const auto check : {check_growing_lines, check_growing_holders, check_retention,
                            check_copy_on_write, check_handles, check_frameworks, check_remainder,
-                           check_late_climb, check_file_pages, check_peak}) {
+                           check_late_climb, check_file_pages, check_peak, check_refusals}) {
     check(history, all, dismissed);
   }
   // A check that had nothing to look at compared nothing.
@@ -111,6 +110,17 @@ Diagnosis diagnose(const Evidence& evidence) {
   diagnosis.time_to_limit = time_to_limit(evidence, diagnosis);
   count_processes(history, diagnosis);
   add_members(evidence, diagnosis);
+  return diagnosis;
+}
+
+}  // namespace
+
+Diagnosis diagnose_growth(const Evidence& evidence) { return findings_of(History(evidence)); }
+
+Diagnosis diagnose(const Evidence& evidence) {
+  const History history(evidence);
+  Diagnosis diagnosis = findings_of(history);
+  add_peaks(history, diagnosis);
   return diagnosis;
 }
 

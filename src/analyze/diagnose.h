@@ -8,4 +8,7 @@ namespace memwhy {
 // Pure: the same evidence always gives the same diagnosis.
 Diagnosis diagnose(const Evidence& evidence);
 
+// The same without its peaks, which a warning has no use for.
+Diagnosis diagnose_growth(const Evidence& evidence);
+
 }  // namespace memwhy

@@ -1,6 +1,7 @@
 // What the diagnosis concludes.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,6 +10,7 @@
 
 #include "analyze/cause.h"
 #include "analyze/growth/growth.h"
+#include "analyze/peak/peak.h"
 #include "analyze/reasons.h"
 #include "model/evidence.h"
 
@@ -89,6 +91,7 @@ struct DeviceUse {
   Member member;
   DeviceAccount highest;
   std::optional<Seconds> time_to_full;
+  Peak peak;
 };
 
 // One of several recordings that are reported together.
@@ -103,7 +106,9 @@ struct Node {
 
 struct Diagnosis {
   Verdict verdict = Verdict::kTooShort;
-  Ledger ledger;  // At the highest reading.
+  Ledger ledger;          // At the highest reading.
+  Peak peak;              // Of the memory that ran out, or else the host's.
+  Bytes kernel_peak = 0;  // The highest resident size of any one process. 0 if unknown.
   std::vector<Finding> findings;
   std::vector<Finding> notes;
   std::vector<WarningOutcome> warnings;
@@ -119,6 +124,11 @@ struct Diagnosis {
   // Of several recordings, these two are of the first node that has the verdict.
   Conditions verdict_conditions;
   Dismissals dismissed;
+
+  // The readings can miss a brief peak, and the kernel counts each process apart.
+  [[nodiscard]] Bytes highest_on_host() const {
+    return std::max({ledger.total(), kernel_peak, peak.device == kHost ? peak.bytes : 0});
+  }
 
   [[nodiscard]] double total_rate() const { return per_second + device_per_second; }
 

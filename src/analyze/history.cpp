@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analyze/peak/ending.h"
 #include "model/thinning.h"
 
 namespace memwhy {
@@ -51,6 +52,14 @@ std::optional<Seconds> find_stall(const Evidence& evidence) {
   Bytes highest = 0;
   for (const Period& period : evidence.periods) highest = std::max(highest, without_files(period));
   const Run& run = evidence.run;
+  // The host may have had room all along, as when a GPU ran out.
+  if (run.exit && run.exit->stop == Stop::kRefusal) {
+    const FailedAllocation* refusal = fatal_refusal(evidence, run.exit);
+    const auto last = std::ranges::lower_bound(
+        evidence.periods, refusal != nullptr ? refusal->time : 0, {}, &Period::end);
+    return refusal != nullptr && last != evidence.periods.end() ? std::optional(last->end)
+                                                                : std::nullopt;
+  }
   const bool ran_out =
       run.exit ? run.exit->out_of_memory : run.room() > 0 && highest > run.room() / 20 * 19;
   const auto top = std::ranges::find_if(evidence.periods, [&](const Period& period) {

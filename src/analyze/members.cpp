@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analyze/frameworks/framework.h"
+#include "analyze/peak/ending.h"
 
 namespace memwhy {
 namespace {
@@ -52,13 +53,18 @@ std::vector<DeviceUse> uses_of_devices(const Evidence& evidence,
         top = account;
     }
   }
+  // A short job can use a device and end between two readings.
+  for (const Snapshot& peak : evidence.peaks) {
+    if (peak.device != kHost)
+      highest.try_emplace({peak.process, peak.device},
+                          DeviceAccount{peak.process, peak.device, peak.total()});
+  }
   std::vector<DeviceUse> uses;
   for (const auto& [key, top] : highest) {
     DeviceUse& use = uses.emplace_back(DeviceUse{
         {evidence.run.host, evidence.processes[top.process], top.device, top.total()}, top});
     const double rate = rate_of(use.member, findings);
-    const bool ran_out = evidence.failed_allocations.contains(top.process) && evidence.run.exit &&
-                         evidence.run.exit->code != 0;
+    const bool ran_out = fatal_refusal(evidence, evidence.run.exit) != nullptr;
     if (rate > 0 && top.capacity > 0 && !ran_out)
       use.time_to_full = static_cast<double>(top.free + top.cached) / rate;
   }

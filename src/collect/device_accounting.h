@@ -1,6 +1,7 @@
 // Joins PyTorch's counters for one process to the driver's, which are read less often. No I/O.
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,7 @@ class DeviceAccounting {
   ProcessId id_;
   int pid_;
   std::vector<DeviceAccount> drivers_;  // With the driver's figures alone.
+  std::map<DeviceId, Bytes> emptied_;   // What PyTorch had reserved, where the driver counts less.
 };
 
 }  // namespace memwhy

@@ -87,6 +87,30 @@ std::vector<LiveBlock> LiveBlocks::peek() {
   return blocks;
 }
 
+std::vector<HighBlock> LiveBlocks::at_high(uint8_t device, uint64_t high, bool has_ended) const {
+  const uint32_t slots = std::min(tables_.header.sample_slots_used.load(), protocol::kMaxSamples);
+  std::vector<HighBlock> blocks;
+  for (size_t slot = 1; slot < slots; ++slot) {
+    protocol::Block block{};
+    protocol::Lifetime lifetime{};
+    if (!tables_.samples[slot].read(block, lifetime) || block.device != device ||
+        !lifetime.spans(high) || !protocol::counts_as_live(block.kind) ||
+        std::max(block.size, block.weight) > kLargestBlock)
+      continue;
+    const bool was_seen = slot < slots_.size() && slots_[slot].born_ns == block.born_ns &&
+                          slots_[slot].address == block.address;
+    const SlotState state = was_seen ? slots_[slot] : SlotState{};
+    const bool is_whole = device != 0 || block.backed != 0 || block.size < kPage;
+    const double share = is_whole ? 1 : std::max(0.0, state.resident_share);
+    const auto resident = static_cast<Bytes>(static_cast<double>(block.weight) * share);
+    // A block from malloc is usually being filled. A mapping is often a reserve.
+    const bool is_known = was_seen && (!(has_ended || lifetime.has_ended()) || state.wait > 0 ||
+                                       block.kind != BlockKind::kMalloc);
+    blocks.push_back({block, resident, is_known ? 0 : static_cast<Bytes>(block.weight) - resident});
+  }
+  return blocks;
+}
+
 void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
   // A heap block's pages stay while it lives. A mapping's can be dropped.
   const bool stays =

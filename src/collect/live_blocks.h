@@ -17,6 +17,13 @@ struct LiveBlock {
   uint32_t slot = 0;
 };
 
+// One that was live at a high. If it has been freed since, its pages can no longer be looked at.
+struct HighBlock {
+  protocol::Block block;
+  Bytes resident = 0;
+  Bytes unseen = 0;  // What may have been resident beside that.
+};
+
 class LiveBlocks {
  public:
   LiveBlocks(int pid, const protocol::Tables& tables);
@@ -25,6 +32,10 @@ class LiveBlocks {
 
   // The same, but new blocks will still be new at the next `read`.
   std::vector<LiveBlock> peek();
+
+  // Those of one memory's high with this number. Call it right after `read`, or once the process
+  // has ended.
+  [[nodiscard]] std::vector<HighBlock> at_high(uint8_t device, uint64_t high, bool has_ended) const;
 
   // False once the process has exited or replaced its program.
   [[nodiscard]] bool is_current() const;

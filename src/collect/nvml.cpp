@@ -42,6 +42,22 @@ std::map<int, Bytes> Nvml::users_of(void* device) const {
   return used;
 }
 
+// Under MIG each instance is a device, with a capacity of its own.
+std::vector<void*> Nvml::parts_of(void* device) const {
+  constexpr unsigned kMostInstances = 16;
+  unsigned mode = 0;
+  unsigned pending = 0;
+  if (call("nvmlDeviceGetMigMode", device, &mode, &pending) != kSuccess || mode == 0)
+    return {device};
+  std::vector<void*> parts;
+  for (unsigned index = 0; index < kMostInstances; ++index) {
+    if (void* part = nullptr;
+        call("nvmlDeviceGetMigDeviceHandleByIndex", device, index, &part) == kSuccess)
+      parts.push_back(part);
+  }
+  return parts;
+}
+
 std::vector<Gpu> Nvml::read() {
   if (!is_usable_) {
     library_ = dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL);
@@ -49,13 +65,18 @@ std::vector<Gpu> Nvml::read() {
   }
   unsigned count = 0;
   if (!*is_usable_ || call("nvmlDeviceGetCount_v2", &count) != kSuccess) return {};
-  std::vector<Gpu> gpus(count);
+  std::vector<Gpu> gpus;
   for (unsigned index = 0; index < count; ++index) {
     void* device = nullptr;
-    if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) != kSuccess) continue;
-    Memory memory{};
-    call("nvmlDeviceGetMemoryInfo", device, &memory);
-    gpus[index] = {known(memory.total), known(memory.free), users_of(device)};
+    if (call("nvmlDeviceGetHandleByIndex_v2", index, &device) != kSuccess) {
+      gpus.emplace_back();
+      continue;
+    }
+    for (void* part : parts_of(device)) {
+      Memory memory{};
+      call("nvmlDeviceGetMemoryInfo", part, &memory);
+      gpus.push_back({known(memory.total), known(memory.free), users_of(part)});
+    }
   }
   return gpus;
 }

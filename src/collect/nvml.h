@@ -25,6 +25,7 @@ class Nvml {
   template <typename... Arguments>
   int call(const char* function, Arguments... arguments) const;
   [[nodiscard]] std::map<int, Bytes> users_of(void* device) const;
+  [[nodiscard]] std::vector<void*> parts_of(void* device) const;
 
   void* library_ = nullptr;
   std::optional<bool> is_usable_;

@@ -25,6 +25,7 @@ void ProbeLink::read_header(Process& process, const RunClock& clock) const {
   process.python_version = header.python_version;
   process.sampling_interval = bounded(header.interval);
   process.samples_taken = bounded(header.samples_taken);
+  process.kernel_peak = std::max(process.kernel_peak, bounded(header.kernel_peak));
   if (const uint64_t teardown = header.teardown_ns)
     process.teardown = std::clamp(clock.at(teardown), 0.0, clock.now());
 }
@@ -46,12 +47,6 @@ void ProbeLink::add_marks(std::vector<MarkReading>& rows, const RunClock& clock)
     rows.push_back(
         {id_, text_of(mark.name), bounded(mark.count), std::clamp(seconds, 0.0, now + 1)});
   }
-}
-
-void ProbeLink::add_events(Evidence& evidence, const RunClock& clock) {
-  if (const auto failed_allocation = pytorch_.take_failed_allocation(clock))
-    evidence.failed_allocations[id_] = *failed_allocation;
-  cells_.annotate(evidence.frames);
 }
 
 SampleSource ProbeLink::samples_for(const SearchOrder& order) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "collect/clock.h"
+#include "collect/high_water.h"
 #include "collect/integrations/dotnet.h"
 #include "collect/integrations/notebook.h"
 #include "collect/integrations/pytorch.h"
@@ -40,15 +41,16 @@ class ProbeLink {
   }
   void add_marks(std::vector<MarkReading>& rows, const RunClock& clock) const;
 
-  // Adds a refused request and the cells of a notebook, if any have come since the last call.
-  void add_events(Evidence& evidence, const RunClock& clock);
+  // Gives the frames of a notebook their cells.
+  void add_cells(Evidence& evidence) { cells_.annotate(evidence.frames); }
 
   [[nodiscard]] Bytes heap_cache() const;
   [[nodiscard]] Bytes segment_bytes() const;
   StackId segment_stack() { return stacks_.translate(tables_->header.segment_stack); }
 
   [[nodiscard]] const DotnetRuntime& dotnet() const { return dotnet_; }
-  PyTorchAllocator& pytorch() { return pytorch_; }
+  std::vector<DeviceAccount> read_devices() { return read_pytorch_counters(id_, *tables_); }
+  HighWaterReader& high_water() { return high_water_; }
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
   // Halves the interval `shift` times, for a while. It does nothing if it was as fine before.
@@ -66,7 +68,7 @@ class ProbeLink {
   DotnetRuntime dotnet_;
   StackTranslator stacks_;
   UsageTracker usage_{id_};
-  PyTorchAllocator pytorch_{id_, *tables_, stacks_};
+  HighWaterReader high_water_{*tables_, blocks_, stacks_};
   NotebookCells cells_{tables_->cells};
   Descriptor memory_;
   uint32_t fine_shift_ = 0;

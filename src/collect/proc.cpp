@@ -86,6 +86,7 @@ std::optional<Status> status(int pid) {
   return Status{.anonymous = (field(text, "RssAnon:") + field(text, "VmSwap:")) * kKiB,
                 .files = field(text, "RssFile:") * kKiB,
                 .shared = field(text, "RssShmem:") * kKiB,
+                .highest = field(text, "VmHWM:") * kKiB,
                 .libraries = field(text, "VmLib:") * kKiB,
                 .threads = static_cast<int>(field(text, "Threads:")),
                 .is_asleep = text.find("\nState:\tS") != std::string::npos};

@@ -30,6 +30,7 @@ struct Status {
   Bytes anonymous = 0;  // With what is swapped out.
   Bytes files = 0;
   Bytes shared = 0;
+  Bytes highest = 0;    // Of the resident size, ever.
   Bytes libraries = 0;  // The size of their code. It changes when one is loaded.
   int threads = 0;
   bool is_asleep = false;  // Its first thread is.

@@ -82,6 +82,11 @@ void ProcessTable::begin(int pid, PendingProcess pending) {
        .probed = tables.has_value(),
        .flags = flags,
        .started = started});
+  if (Process& process = evidence_.processes.back(); process.parent) {
+    Process& starter = evidence_.processes[*process.parent];
+    if (!starter.rank && was_started_by_rank_zero(pid, starter.pid)) starter.rank = 0;
+    if (!process.rank && process.forked) process.rank = starter.rank;
+  }
   // Only the first process of a foreign program says why it has no probe.
   if (Process& process = evidence_.processes.back(); process.forked && process.parent && !tables) {
     process.flags |=
@@ -109,12 +114,13 @@ WatchedProcesses::iterator ProcessTable::end(WatchedProcesses::iterator watched)
     Period last;  // Its deaths are left out: an exit says nothing of how long blocks live.
     link->add_usage({}, last);
     final_usage_.insert(final_usage_.end(), last.usage.begin(), last.usage.end());
-    link->add_events(evidence_, clock_);
+    link->add_cells(evidence_);
   }
   watched->second.add_data_files(final_usage_, true);
   // One that has exec'ed is still there.
   if (!proc::status(process.pid))
     vanished_.push_back({watched->second.id(), watched->second.size()});
+  ended_.emplace_back(std::move(watched->second)).note_end();
   return watched_.erase(watched);
 }
 

@@ -44,6 +44,9 @@ class ProcessTable {
   // Rows that bring to zero the stacks of the processes that ended since the last call.
   std::vector<Usage> take_final_usage() { return std::exchange(final_usage_, {}); }
 
+  // Those processes themselves, whose tables can still be read.
+  std::vector<WatchedProcess> take_ended() { return std::exchange(ended_, {}); }
+
   // Those of them that are gone, rather than replaced by exec.
   std::vector<OomMonitor::Ended> take_vanished() { return std::exchange(vanished_, {}); }
 
@@ -77,6 +80,7 @@ class ProcessTable {
   WatchedProcesses watched_;
   std::map<int, PendingProcess> pending_;
   std::set<std::string> unprobed_names_;
+  std::vector<WatchedProcess> ended_;
   std::vector<Usage> final_usage_;
   std::vector<OomMonitor::Ended> vanished_;
   // True until the first update of a job that was running before we came.

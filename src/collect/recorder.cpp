@@ -27,6 +27,7 @@ Recorder::Recorder(Run run, ProcessTree tree)
 
 Seconds Recorder::take_reading() {
   searcher_.add_result(evidence_);
+  peak_searcher_.add_result(evidence_);
   const Seconds now = clock_.now();
   WatchedProcesses& watched = processes_.watched();
   smaps_schedule_.read_most_overdue(watched, now);
@@ -39,6 +40,13 @@ Seconds Recorder::take_reading() {
   Period period{.id = readings_++, .end = clock_.now(), .usage = processes_.take_final_usage()};
   Seconds excluded = 0;  // Work that must not delay the next reading.
   for (auto& [pid, process] : watched) excluded += read_process(process, period);
+  const std::vector<WatchedProcess> ended = processes_.take_ended();
+  excluded += cost_of([&] {
+    for (const WatchedProcess& process : ended) {
+      if (process.link() != nullptr) peaks_.add(process, {});
+    }
+    peaks_.finish_reading();
+  });
   add_pages_left_to_children(watched, evidence_, period);
   unmapped_files_.add_usage(watched, period);
   excluded += cost_of([&] { period.devices = gpus_.read(watched, clock_, period.end); });
@@ -59,6 +67,7 @@ Seconds Recorder::read_process(WatchedProcess& watched, Period& period) {
   std::vector<LiveBlock> blocks;
   const auto account = watched.read(process, period.end, blocks);
   if (account) period.accounts.push_back(*account);
+  process.kernel_peak = std::max(process.kernel_peak, watched.kernel_peak());
   watched.add_data_files(period.usage);
   ProbeLink* link = watched.link();
   if (link == nullptr || !account) return 0;
@@ -66,7 +75,8 @@ Seconds Recorder::read_process(WatchedProcess& watched, Period& period) {
   link->read_header(process, clock_);
   link->add_usage(blocks, period);
   link->add_marks(period.marks, clock_);
-  link->add_events(evidence_, clock_);
+  link->add_cells(evidence_);
+  peaks_.add(watched, blocks);
   return symbols_cost;
 }
 
@@ -89,8 +99,35 @@ std::optional<ProcessId> Recorder::id_of(int pid) const {
 void Recorder::start_search(const SearchOrder& order) {
   MEMWHY_ASSERT(order.process < evidence_.processes.size());
   const Process& process = evidence_.processes[order.process];
-  if (!searcher_.is_busy() && id_of(process.pid) == order.process)
-    searcher_.start(order, processes_.watched().at(process.pid), process);
+  Searcher& searcher = order.is_for_peak ? peak_searcher_ : searcher_;
+  if (!searcher.is_busy() && id_of(process.pid) == order.process)
+    searcher.start(order, processes_.watched().at(process.pid), process);
+}
+
+void Recorder::finish_search_for_peak(Seconds patience) {
+  peak_searcher_.cut_short(patience);
+  peak_searcher_.add_result(evidence_);
+}
+
+void Recorder::finish_searches() {
+  searcher_.cut_short();
+  searcher_.add_result(evidence_);
+  finish_search_for_peak(0);
+}
+
+std::vector<ProcessId> Recorder::paused() const {
+  std::vector<ProcessId> waiting;
+  for (const auto& [pid, watched] : processes_.watched()) {
+    if (watched.link() != nullptr && watched.link()->high_water().is_paused())
+      waiting.push_back(watched.id());
+  }
+  return waiting;
+}
+
+void Recorder::allow_pauses(bool are_allowed) {
+  for (auto& [pid, watched] : processes_.watched()) {
+    if (watched.link() != nullptr) watched.link()->high_water().allow_pauses(are_allowed);
+  }
 }
 
 ProbeLink* Recorder::link_to(ProcessId process) const {

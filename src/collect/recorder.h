@@ -8,6 +8,7 @@
 #include "collect/clock.h"
 #include "collect/gpu_monitor.h"
 #include "collect/oom_monitor.h"
+#include "collect/peak_tracker.h"
 #include "collect/probe_link.h"
 #include "collect/process_table.h"
 #include "collect/process_tree.h"
@@ -38,15 +39,19 @@ class Recorder {
   [[nodiscard]] bool has_ended() const { return readings_ > 0 && processes_.empty(); }
   [[nodiscard]] std::optional<ProcessId> id_of(int pid) const;
 
-  // It does nothing while another search runs, or if the process has ended. A later reading adds
-  // the result.
+  // It does nothing while another search of its kind runs, or if the process has ended. A later
+  // reading adds the result.
   void start_search(const SearchOrder& order);
+  [[nodiscard]] bool is_searching_for_peak() const { return peak_searcher_.is_busy(); }
 
-  // For the end of the recording. It cuts a running search short, and adds what that had found.
-  void finish_search() {
-    searcher_.cut_short();
-    searcher_.add_result(evidence_);
-  }
+  // It lets that search go on for so long at most, and adds what it has found by then.
+  void finish_search_for_peak(Seconds patience);
+  // For the end of the recording. It cuts running searches short, and adds what they had found.
+  void finish_searches();
+
+  // The processes that wait after a refused request, until their readers resume them.
+  [[nodiscard]] std::vector<ProcessId> paused() const;
+  void allow_pauses(bool are_allowed);
 
   void note(Warning warning) { evidence_.warnings.push_back(std::move(warning)); }
 
@@ -68,7 +73,9 @@ class Recorder {
   UnmappedFiles unmapped_files_{evidence_.run.started_unix};
   ReadingSchedule schedule_;
   SmapsSchedule smaps_schedule_;
+  PeakTracker peaks_{evidence_, clock_};
   Searcher searcher_{clock_};
+  Searcher peak_searcher_{clock_};  // Its searches are brief, and must not wait for a long one.
   Seconds next_limit_check_ = 0;
   int64_t readings_ = 0;
 };

@@ -15,6 +15,8 @@ namespace {
 
 // A search gives up when less than this is left, and does not begin with less than twice as much.
 constexpr Bytes kLeastRoom = 24 * kMiB;
+constexpr Seconds kWorkForPeak = 0.25;
+constexpr Seconds kWorkWhileStopped = 1.5;
 
 graph::Result search(const graph::Task& task, Descriptor memory, const SharedTables* dotnet) {
   if (!memory) return {{.outcome = SearchOutcome::kNoAccess}};
@@ -42,6 +44,14 @@ graph::Budget::Limits limits_for_search() {
 void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Process& process) {
   ProbeLink* link = watched.link();
   graph::Task task{.pid = process.pid, .limits = limits_for_search(), .in_pass = order.in_pass};
+  if (order.is_for_peak) {
+    task.is_for_peak = true;
+    task.seeks_small_objects = order.seeks_small_objects;
+    task.stays_in_job = !order.is_stopped;
+    task.limits.work = order.is_stopped ? kWorkWhileStopped : kWorkForPeak;
+  }
+  is_cancelled_ = false;
+  is_for_peak_ = order.is_for_peak;
   task.limits.is_cancelled = &is_cancelled_;
   if (link != nullptr && !order.stacks.empty()) task.samples = link->samples_for(order);
   trace::log("searching process {} for the blocks of {} stacks, with {} of memory", order.process,
@@ -73,8 +83,8 @@ void Searcher::add_result(Evidence& evidence) {
       "skipped swapped pages", "found no runtime", "was refused access"};
   if (!is_busy() || result_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
   auto [search, census, python] = result_.get();
-  trace::log("search of process {} {}: {} objects in {}", process_,
-             kOutcomes.at(static_cast<size_t>(search.outcome)), search.objects_visited,
+  trace::log("search {}of process {} {}: {} objects in {}", is_for_peak_ ? "for the peak " : "",
+             process_, kOutcomes.at(static_cast<size_t>(search.outcome)), search.objects_visited,
              duration_text(search.work));
   if (Process& process = evidence.processes[process_]; !process.probed && python.version != 0) {
     process.python_version = python.version;
@@ -84,7 +94,7 @@ void Searcher::add_result(Evidence& evidence) {
   const auto add = [&](Search done) {
     done.process = process_;
     assert_fits(evidence, done);
-    evidence.searches.push_back(std::move(done));
+    (is_for_peak_ ? evidence.peak_searches : evidence.searches).push_back(std::move(done));
   };
   if (census) {
     census->time = search.time;

@@ -22,10 +22,12 @@ class Searcher {
   [[nodiscard]] bool is_busy() const { return result_.valid(); }
   void start(const SearchOrder& order, WatchedProcess& watched, const Process& process);
 
-  // Cuts a search short, and waits for what it has found.
-  void cut_short() {
+  // Lets a search run for so long at most, and waits for what it has found.
+  void cut_short(Seconds after = 0) {
+    if (!is_busy()) return;
+    result_.wait_for(std::chrono::duration<Seconds>(after));
     is_cancelled_ = true;
-    if (is_busy()) result_.wait();
+    result_.wait();
   }
 
   // It does nothing unless a search has ended.
@@ -35,6 +37,7 @@ class Searcher {
   const RunClock& clock_;
   std::atomic<bool> is_cancelled_ = false;
   ProcessId process_ = 0;
+  bool is_for_peak_ = false;
   std::future<graph::Result> result_;  // Last, since destroying it waits for the thread.
 };
 

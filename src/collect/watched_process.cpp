@@ -63,6 +63,9 @@ std::optional<Account> WatchedProcess::read(const Process& process, Seconds now,
   take_from_retention(ledger, doubtful,
                       has_managed_heap ? Part::kManagedHeap : Part::kOtherMappings);
   is_smaps_fresh_ = false;
+  const Bytes not_live = status->files + ledger[Part::kRetained] + ledger[Part::kHeapCache] +
+                         ledger[Part::kStacks] + ledger[Part::kMemwhy];
+  residence_before_ = std::exchange(residence_, {status->highest, status->files, not_live});
 
   Account account{id_, ledger, ledger, status->threads, proc::descriptor_count(pid_)};
   if (link_) link_->dotnet().add_counts(account);
@@ -106,8 +109,7 @@ void WatchedProcess::follow_retention(Bytes retained) {
 
 std::vector<DeviceAccount> WatchedProcess::read_devices(
     const std::optional<std::vector<Gpu>>& gpus) {
-  std::vector<DeviceAccount> counted =
-      link_ ? link_->pytorch().read_devices() : std::vector<DeviceAccount>();
+  std::vector<DeviceAccount> counted = link_ ? link_->read_devices() : std::vector<DeviceAccount>();
   uses_gpu_ |= !counted.empty() || ledger_builder_.latest().value_or(SmapsSummary{}).has_cuda;
   if (gpus) device_ledger_.reconcile(counted, *gpus);
   return device_ledger_.accounts(std::move(counted));

@@ -16,6 +16,13 @@ namespace memwhy {
 
 class WatchedProcess {
  public:
+  // The resident size at one reading.
+  struct Residence {
+    Bytes highest = 0;  // So far.
+    Bytes files = 0;
+    Bytes not_live = 0;  // All that is in no block of the job's, files included.
+  };
+
   // `link` is null for a process that the probe could not enter.
   WatchedProcess(ProcessId id, const Process& process, const proc::Identity& identity,
                  Bytes inherited, std::unique_ptr<ProbeLink> link);
@@ -38,6 +45,10 @@ class WatchedProcess {
   [[nodiscard]] bool is(const proc::Identity& identity) const;
 
   [[nodiscard]] Bytes size() const { return size_; }  // At the last reading.
+  [[nodiscard]] Bytes kernel_peak() const { return residence_.highest; }
+  // At the reading before the last, or at the last once it has ended.
+  [[nodiscard]] const Residence& residence_before() const { return residence_before_; }
+  void note_end() { residence_before_ = residence_; }
   [[nodiscard]] ProcessId id() const { return id_; }
   [[nodiscard]] ProbeLink* link() const { return link_.get(); }
   LedgerBuilder& ledger_builder() { return ledger_builder_; }
@@ -71,6 +82,8 @@ class WatchedProcess {
   Seconds smaps_allowed_ = 0;
   Seconds smaps_read_at_ = 0;
   Bytes size_ = 0;
+  Residence residence_;
+  Residence residence_before_;
   Bytes libraries_ = 0;
   Bytes libraries_at_smaps_ = 0;  // As of the reading before smaps was read.
   Ledger certain_;                // At the last reading that needed no guess.

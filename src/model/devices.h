@@ -2,8 +2,6 @@
 #pragma once
 
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "model/units.h"
 
@@ -27,18 +25,6 @@ struct DeviceAccount {
 
   [[nodiscard]] Bytes reserved() const { return live + cached; }
   [[nodiscard]] Bytes total() const { return reserved() + other; }
-};
-
-// The last request of one process that a device could not meet.
-struct FailedAllocation {
-  ProcessId process = 0;
-  DeviceId device = 0;
-  Seconds time = 0;
-  StackId stack = 0;
-  Bytes requested = 0;
-  Bytes live = 0;
-  Bytes cached = 0;
-  std::vector<std::pair<StackId, Bytes>> shares;  // Of the live tensors.
 };
 
 }  // namespace memwhy

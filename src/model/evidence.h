@@ -14,6 +14,7 @@
 #include "model/devices.h"
 #include "model/holders.h"
 #include "model/ledger.h"
+#include "model/peaks.h"
 #include "model/units.h"
 
 namespace memwhy {
@@ -58,6 +59,7 @@ struct Process {
   std::optional<Seconds> teardown;
   std::optional<Seconds> ended;
   bool killed_for_memory = false;  // By the kernel.
+  Bytes kernel_peak = 0;  // Its highest resident size, as the kernel counts it. 0 if unknown.
 
   [[nodiscard]] bool runs_dotnet() const { return (flags & protocol::kRunsDotnet) != 0; }
   bool operator==(const Process&) const = default;
@@ -141,14 +143,21 @@ struct Warning {
   Frame site;  // Empty if it had none.
 };
 
-// Why memwhy ended an attempt.
-enum class Stop : uint8_t { kNone, kAtLimit, kForRestart };
+// How an attempt ran out of memory, unless the kernel killed it.
+enum class Stop : uint8_t {
+  kNone,
+  kAtLimit,  // These two are memwhy's doing.
+  kForRestart,
+  kRefusal,    // It failed after a request was refused.
+  kByAnother,  // Some other program killed a process of it near the limit, as Ray and oomd do.
+};
 
 struct Exit {
   std::optional<int> code;
   std::optional<int> signal;
-  bool out_of_memory = false;  // The kernel killed some process of the job, or memwhy stopped it.
+  bool out_of_memory = false;
   Stop stop = Stop::kNone;
+  Bytes kernel_peak = 0;  // Of its largest process that was waited for. 0 if unknown.
 };
 
 // One start of the command.
@@ -180,6 +189,9 @@ struct Evidence {
   std::vector<Stack> stacks{Stack{}};
   std::vector<Period> periods;
   std::vector<Search> searches;
+  // For the host, each process at the tree's highest. For a GPU, each process at its own.
+  std::vector<Snapshot> peaks;
+  std::vector<Search> peak_searches;  // Brief ones, for all that was live.
   std::vector<Warning> warnings;
   std::map<ProcessId, FailedAllocation> failed_allocations;
   std::vector<Run> earlier_attempts;

@@ -60,6 +60,14 @@ struct Target {
   std::optional<uint32_t> other_hop;  // The end of a path that goes around one of the others.
 };
 
+// One of PyTorch's. A parent precedes its children.
+struct Module {
+  int64_t address = 0;
+  std::optional<uint32_t> parent;
+  std::string name;             // In its parent.
+  std::optional<uint32_t> hop;  // Absent if it was gone by the end of the search.
+};
+
 enum class SearchOutcome : uint8_t {
   kComplete,
   kOutOfTime,
@@ -83,6 +91,7 @@ struct Search {
   bool is_exact = true;  // No block's size was guessed, and no reference was left out.
   std::vector<Hop> hops;
   std::vector<Target> targets;
+  std::vector<Module> modules;  // Only a search for a peak lists them.
 
   // Only dead .NET objects lead to it.
   [[nodiscard]] bool awaits_finalizer(const Target& target) const {

@@ -29,6 +29,8 @@ void assert_fits(const Evidence& evidence, const Period& period) {
 
 void assert_fits(const Evidence& evidence, const Search& search) {
   MEMWHY_ASSERT(search.process < evidence.processes.size());
+  for (const Module& module : search.modules)
+    MEMWHY_ASSERT(!module.hop || *module.hop < search.hops.size());
   for (const Target& target : search.targets) {
     MEMWHY_ASSERT(target.stack < evidence.stacks.size());
     MEMWHY_ASSERT(!target.hop || *target.hop < search.hops.size());

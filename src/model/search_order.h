@@ -15,6 +15,11 @@ struct SearchOrder {
   // The functions on those stacks that run within a model's forward pass. What they hold ends with
   // the pass, so it is not worth a long search.
   std::set<std::string> in_pass;
+
+  // One walk, with no census, that also lists PyTorch's modules.
+  bool is_for_peak = false;
+  bool is_stopped = false;  // The process waits, so the walk need not keep to its own variables.
+  bool seeks_small_objects = false;
 };
 
 }  // namespace memwhy

@@ -40,9 +40,12 @@ CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
                                                    duration_text(evidence.duration()))};
 }
 
-CheckResult on_peak(const Diagnosis& diagnosis, Bytes most) {
-  const Bytes peak = diagnosis.ledger.total();
-  if (peak == 0) return {Outcome::kCannotTell, "the job ended before the first reading."};
+CheckResult on_peak(const Evidence& evidence, const Diagnosis& diagnosis, Bytes most) {
+  const Bytes peak = diagnosis.highest_on_host();
+  if (diagnosis.peak.ran_out || (evidence.run.exit && evidence.run.exit->out_of_memory))
+    return {Outcome::kBeyond, "the job ran out of memory, so it needs more than it reached."};
+  if (peak <= most && diagnosis.ledger.total() == 0)
+    return {Outcome::kCannotTell, "the job ended before the first reading."};
   return {peak > most ? Outcome::kBeyond : Outcome::kWithin,
           fmt::format("the peak is {}, and the bound is {}.", size_text(peak), size_text(most))};
 }
@@ -59,7 +62,7 @@ CheckResult check(const Evidence& evidence, const Diagnosis& diagnosis,
       all.outcome = one.outcome;
   };
   if (thresholds.growth || !thresholds.peak) add(on_growth(evidence, diagnosis, thresholds.growth));
-  if (thresholds.peak) add(on_peak(diagnosis, *thresholds.peak));
+  if (thresholds.peak) add(on_peak(evidence, diagnosis, *thresholds.peak));
   return all;
 }
 

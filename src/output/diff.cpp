@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "analyze/identity.h"
+#include "output/peak_diff.h"
 #include "output/sentences.h"
 #include "output/text.h"
 
@@ -47,7 +48,7 @@ std::string table(const DiagnosedRun& before, const DiagnosedRun& after) {
                                                       : "none";
               }) +
          both("peak",
-              [](const DiagnosedRun& run) { return size_text(run.diagnosis.ledger.total()); }) +
+              [](const DiagnosedRun& run) { return size_text(run.diagnosis.highest_on_host()); }) +
          both("length",
               [](const DiagnosedRun& run) { return duration_text(run.evidence.duration()); });
 }
@@ -164,11 +165,12 @@ std::string diff_report(const DiagnosedRun& before, const DiagnosedRun& after) {
   // Retention comes and goes with a leak, so it gives the verdict only where there is none.
   const Changes& deciding = leaks.is_empty() ? retention : leaks;
   const std::string entries = leaks.entries + retention.entries;
-  const bool is_unchanged =
-      leaks.is_noise() && retention.is_noise() && (doubt.empty() || deciding.remains);
-  return fmt::format("memwhy: {}.{}\n\n{}{}{}", verdict_of(deciding, doubt),
+  const std::string peaks = compare_peaks(before.diagnosis, after.diagnosis);
+  const bool is_unchanged = peaks.empty() && leaks.is_noise() && retention.is_noise() &&
+                            (doubt.empty() || deciding.remains);
+  return fmt::format("memwhy: {}.{}\n\n{}{}{}{}", verdict_of(deciding, doubt),
                      is_unchanged ? " There is no change beyond the noise between runs." : "",
-                     table(before, after), entries.empty() ? "" : "\n", entries);
+                     table(before, after), entries.empty() ? "" : "\n", entries, peaks);
 }
 
 }  // namespace memwhy

@@ -89,7 +89,8 @@ class Writer {
   void verdict() {
     const auto [before, word, after] = conclusion_of(evidence_, diagnosis_);
     line(0, "memwhy: ", before + word + after);
-    for (const auto& sentences : {ending_of(evidence_), caveats_of(evidence_, diagnosis_)}) {
+    for (const auto& sentences :
+         {ending_of(evidence_, diagnosis_), caveats_of(evidence_, diagnosis_)}) {
       for (const std::string& sentence : sentences) line(0, "", sentence);
     }
     const auto node = std::ranges::find(diagnosis_.nodes, diagnosis_.verdict, &Node::verdict);

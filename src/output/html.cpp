@@ -10,6 +10,7 @@
 #include "analyze/holder_tree.h"
 #include "analyze/sites.h"
 #include "output/flame.h"
+#include "output/peaks.h"
 #include "output/processes.h"
 #include "output/sentences.h"
 #include "output/text.h"
@@ -66,6 +67,26 @@ Json entries_of(const std::vector<Finding>& findings, const Diagnosis& diagnosis
          {"stack", stack}});
   }
   return entries;
+}
+
+Json peaks_of(const Diagnosis& diagnosis, const Run& run) {
+  Json peaks = Json::array();
+  for (const Peak* peak : peaks_to_show(diagnosis)) {
+    Json rows = Json::array();
+    for (const auto& [role, bytes, owners] : rows_of(*peak))
+      rows.push_back({{"role", role}, {"bytes", bytes}, {"owners", shown(owners, kLongestText)}});
+    Json remedies = Json::array();
+    for (const Remedy& remedy : peak->remedies)
+      remedies.push_back(shown(remedy.text, kLongestText));
+    peaks.push_back(
+        {{"heading", heading_of(*peak)},
+         {"bytes", peak->bytes},
+         {"ranOut", peak->ran_out},
+         {"source", peak->last_line ? source_around(*peak->last_line, run) : Json::array()},
+         {"rows", rows},
+         {"remedies", remedies}});
+  }
+  return peaks;
 }
 
 Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagnosis& diagnosis) {
@@ -172,8 +193,9 @@ std::string html_report(const Evidence& evidence, const Diagnosis& diagnosis,
                         const Timeline& timeline) {
   const auto [before, word, after] = conclusion_of(evidence, diagnosis);
   Json remarks = Json::array();
-  for (const auto& sentences : {ending_of(evidence), node_lines(diagnosis), device_lines(diagnosis),
-                                rank_remarks(diagnosis), caveats_of(evidence, diagnosis)}) {
+  for (const auto& sentences :
+       {ending_of(evidence, diagnosis), node_lines(diagnosis), device_lines(diagnosis),
+        rank_remarks(diagnosis), caveats_of(evidence, diagnosis)}) {
     for (const std::string& sentence : sentences) remarks.push_back(shown(sentence, kLongestText));
   }
   if (!diagnosis.nodes.empty())
@@ -188,6 +210,8 @@ std::string html_report(const Evidence& evidence, const Diagnosis& diagnosis,
                   {"started", evidence.run.started_unix},
                   {"findings", entries_of(diagnosis.findings, diagnosis, evidence.run)},
                   {"notes", entries_of(diagnosis.notes, diagnosis, evidence.run)},
+                  {"peaks", peaks_of(diagnosis, evidence.run)},
+                  {"ranOut", diagnosis.peak.ran_out},
                   {"timeline", timeline_of(timeline, evidence, diagnosis)},
                   {"processes", processes_of(evidence)},
                   {"growth", flame_of(evidence, growth_by_stack(diagnosis))},

@@ -75,6 +75,36 @@ Json to_json(const Finding& finding) {
           {"stack", stack}};
 }
 
+Json to_json(const LineBytes& line) {
+  return {{"site", line.site ? to_json(*line.site) : Json()}, {"bytes", line.bytes}};
+}
+
+Json to_json(const Peak& peak) {
+  const auto rows = [](const char* key, const std::vector<NamedBytes>& named) {
+    Json all = Json::array();
+    for (const auto& [name, bytes] : named) all.push_back({{key, name}, {"bytes", bytes}});
+    return all;
+  };
+  Json roles;
+  for (size_t role = 0; role < kRoleNames.size(); ++role)
+    roles[std::string(kRoleNames[role])] = peak.roles[role];
+  Json lines = Json::array();
+  for (const LineBytes& line : peak.lines) lines.push_back(to_json(line));
+  Json remedies = Json::array();
+  for (const auto& [kind, text, estimate] : peak.remedies)
+    remedies.push_back({{"kind", kind}, {"text", text}, {"estimate", or_null(estimate)}});
+  return {{"bytes", peak.bytes},
+          {"seconds", peak.time},
+          {"device", peak.device == kHost ? Json() : Json(peak.device - 1)},
+          {"roles", roles},
+          {"lines", lines},
+          {"holders", rows("holder", peak.holders)},
+          {"modules", rows("module", peak.modules)},
+          {"refused", peak.refused ? to_json(*peak.refused) : Json()},
+          {"advice", peak.advice()},
+          {"remedies", remedies}};
+}
+
 Json to_json(const Exit& exit) {
   return {{"code", or_null(exit.code)},
           {"signal", or_null(exit.signal)},
@@ -82,7 +112,7 @@ Json to_json(const Exit& exit) {
 }
 
 Json to_json(const Run& run) {
-  constexpr std::array<const char*, 3> kStops = {"kernel", "limit", "restart"};
+  constexpr std::array kStops = {"kernel", "limit", "restart", "refusal", "another"};
   const bool stopped = run.exit && run.exit->out_of_memory;
   return {{"exit", run.exit ? to_json(*run.exit) : Json()},
           {"stopped_by", stopped ? Json(kStops[static_cast<size_t>(run.exit->stop)]) : Json()}};
@@ -114,7 +144,8 @@ Json to_json(const DeviceUse& use) {
   json.update({{"total", top.total()},
                {"parts", {{"live", top.live}, {"cached", top.cached}, {"other", top.other}}},
                {"capacity", top.capacity > 0 ? Json(top.capacity) : Json()},
-               {"seconds_to_full", or_null(use.time_to_full)}});
+               {"seconds_to_full", or_null(use.time_to_full)},
+               {"peak", to_json(use.peak)}});
   return json;
 }
 
@@ -179,6 +210,8 @@ std::string json_report(const Evidence& evidence, const Diagnosis& diagnosis) {
         {"killed_for_memory", killed_in(evidence)}}},
       {"sampling_interval", evidence.sampling_interval()},
       {"ledger", to_json(diagnosis.ledger)},
+      {"peak", to_json(diagnosis.peak)},
+      {"kernel_peak", diagnosis.kernel_peak == 0 ? Json() : Json(diagnosis.kernel_peak)},
       {"latest_ledger",
        to_json(evidence.periods.empty() ? Ledger() : ledger_of(evidence.periods.back()))},
       {"devices", to_json(diagnosis.devices)},

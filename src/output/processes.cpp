@@ -136,7 +136,7 @@ std::vector<std::string> rank_remarks(const Diagnosis& diagnosis) {
 
 std::vector<std::string> device_lines(const Diagnosis& diagnosis) {
   std::vector<std::string> lines;
-  for (const auto& [member, top, time_to_full] : diagnosis.devices) {
+  for (const auto& [member, top, time_to_full, peak] : diagnosis.devices) {
     const std::string owner =
         diagnosis.processes > 1
             ? fmt::format(", {} (pid {})", name_of(member.process), member.process.pid)

@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <cstring>
 
 #include "analyze/checks/checks.h"
+#include "output/peaks.h"
 #include "output/processes.h"
 
 namespace memwhy {
@@ -58,21 +60,7 @@ bool had_grown(const Diagnosis& diagnosis) {
   });
 }
 
-}  // namespace
-
-bool wants_countdown(const Run& run) {
-  return run.from_outside || !run.exit || (run.exit->code != 0 && !run.exit->out_of_memory);
-}
-
-std::string exit_of(const std::optional<Exit>& exit) {
-  if (!exit) return "is still running, or was killed together with memwhy";
-  if (exit->signal)
-    return fmt::format("was ended by signal {} ({})", *exit->signal, strsignal(*exit->signal));
-  return exit->code == 0 ? "finished"
-                         : fmt::format("exited with status {}", exit->code.value_or(0));
-}
-
-Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis) {
+Conclusion verdict_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   const std::string climb = climb_of(evidence, diagnosis);
   const std::string duration = duration_text(evidence.duration());
   switch (diagnosis.verdict) {
@@ -89,7 +77,36 @@ Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   }
 }
 
-std::vector<std::string> ending_of(const Evidence& evidence) {
+}  // namespace
+
+bool wants_countdown(const Run& run) {
+  return run.from_outside || !run.exit || (run.exit->code != 0 && !run.exit->out_of_memory);
+}
+
+std::string exit_of(const std::optional<Exit>& exit) {
+  if (!exit) return "is still running, or was killed together with memwhy";
+  if (exit->signal)
+    return fmt::format("was ended by signal {} ({})", *exit->signal, strsignal(*exit->signal));
+  return exit->code == 0 ? "finished"
+                         : fmt::format("exited with status {}", exit->code.value_or(0));
+}
+
+Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis) {
+  Conclusion verdict = verdict_of(evidence, diagnosis);
+  if (!diagnosis.peak.ran_out) return verdict;
+  // A leak ends the job at any line.
+  const bool grows = diagnosis.verdict == Verdict::kGrowing;
+  std::string rest = where_it_ran_out(diagnosis.peak, !grows || diagnosis.peak.refused) + ". ";
+  if (diagnosis.findings.empty()) {
+    rest += "No leak was seen.";
+  } else {
+    verdict.before.front() = static_cast<char>(std::toupper(verdict.before.front()));
+    rest += verdict.before + verdict.word + verdict.after;
+  }
+  return {"", "OUT OF MEMORY", rest};
+}
+
+std::vector<std::string> ending_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   const Run& run = evidence.run;
   const Exit exit = run.exit.value_or(Exit{});
   const std::string limit = size_text(run.memory_limit);
@@ -98,15 +115,21 @@ std::vector<std::string> ending_of(const Evidence& evidence) {
     lines.push_back(fmt::format("memwhy ended the job, as it passed the --limit of {}.", limit));
   } else if (exit.stop == Stop::kForRestart) {
     lines.push_back(fmt::format("memwhy stopped the job shortly before the {} limit.", limit));
+  } else if (exit.stop == Stop::kByAnother) {
+    lines.push_back(
+        fmt::format("A process of the job was killed near the {} limit, and not by the "
+                    "kernel. Ray, systemd-oomd and earlyoom do that.",
+                    limit));
+  } else if (diagnosis.peak.ran_out && diagnosis.peak.refused &&
+             (exit.stop == Stop::kRefusal || !exit.out_of_memory)) {
+    lines.push_back(refusal_of(diagnosis.peak));
+    lines.push_back(fmt::format("The job {}.", exit_of(run.exit)));
   } else if (exit.out_of_memory ||
              std::ranges::any_of(evidence.processes, &Process::killed_for_memory)) {
     lines.push_back(kill_of(evidence));
   } else if (exit.code != 0 && !run.from_outside) {
     lines.push_back(fmt::format("The job {}.", exit_of(run.exit)));
   }
-  if (!evidence.failed_allocations.empty() && exit.code != 0 && run.exit)
-    lines.push_back(fmt::format("It had run out of memory on {}.",
-                                device_name(evidence.failed_allocations.begin()->second.device)));
   if (const size_t attempts = evidence.attempts().size(); attempts > 1) {
     lines.push_back(fmt::format("This is attempt {} of {}. The last {}.", run.attempt + 1, attempts,
                                 exit_of(evidence.attempts().back().exit)));

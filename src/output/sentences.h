@@ -18,7 +18,7 @@ struct Conclusion {
 Conclusion conclusion_of(const Evidence& evidence, const Diagnosis& diagnosis);
 
 // How the job ended, and how often it was restarted. Empty if it simply finished.
-std::vector<std::string> ending_of(const Evidence& evidence);
+std::vector<std::string> ending_of(const Evidence& evidence, const Diagnosis& diagnosis);
 
 // A job that ended normally will reach no limit, and one that ran out of memory has reached it.
 bool wants_countdown(const Run& run);

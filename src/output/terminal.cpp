@@ -13,6 +13,7 @@
 #include "analyze/frameworks/framework.h"
 #include "analyze/sites.h"
 #include "model/thinning.h"
+#include "output/peaks.h"
 #include "output/processes.h"
 #include "output/sentences.h"
 #include "output/text.h"
@@ -23,6 +24,7 @@ namespace {
 constexpr size_t kFullFindings = 3;
 constexpr size_t kBriefEntries = 3;
 constexpr size_t kLabelWidth = 17;
+constexpr size_t kLongestSource = 120;
 
 constexpr std::string_view kBold = "1";
 constexpr std::string_view kDim = "2";
@@ -38,8 +40,10 @@ std::string sparkline(const Evidence& evidence, Bytes highest) {
   for (const Period& period : evidence.periods) {
     const size_t last =
         std::min(static_cast<size_t>(period.end / duration * columns.size()), columns.size() - 1);
+    // An empty reading says only that the job had ended by then.
+    const Bytes total = period.accounts.empty() ? columns[column] : ledger_of(period).total();
     for (size_t at = column; at <= last; ++at)
-      columns[at] = std::clamp(ledger_of(period).total(), columns[at], highest);
+      columns[at] = std::clamp(total, columns[at], highest);
     column = last;
   }
   std::string line;
@@ -89,11 +93,7 @@ class Page {
     const std::vector<Finding>& findings = diagnosis_.findings;
     for (size_t at = 0; at < std::min(findings.size(), kFullFindings); ++at)
       finding(fmt::format("{}. ", at + 1), findings[at]);
-    if (const auto note = std::ranges::find_if(
-            diagnosis_.notes, [this](const Finding& entry) { return is_fatal(entry); });
-        note != diagnosis_.notes.end()) {
-      finding("", *note);
-    }
+    for (const Peak* one : peaks_to_show(diagnosis_)) peak(*one);
     brief_entries();
     footer();
     return std::move(text_);
@@ -112,10 +112,12 @@ class Page {
     constexpr std::array kColours = {kRed, kYellow, kGreen, kBold};  // In the order of Verdict.
     const auto [before, word, after] = conclusion_of(evidence_, diagnosis_);
     std::string line = fit(fmt::format("memwhy: {}{}{}", before, word, after), 0);
-    const std::string painted = paint(kColours[static_cast<size_t>(diagnosis_.verdict)], word);
+    const std::string painted = paint(
+        diagnosis_.peak.ran_out ? kRed : kColours[static_cast<size_t>(diagnosis_.verdict)], word);
     text_ += line.replace(line.find(word), word.size(), painted) + '\n';
     if (!style_.tells_ending) return;
-    for (const std::string& sentence : ending_of(evidence_)) text_ += fit(sentence, 0) + '\n';
+    for (const std::string& sentence : ending_of(evidence_, diagnosis_))
+      text_ += fit(sentence, 0) + '\n';
   }
 
   void row(std::string_view label, std::string_view value) {
@@ -123,16 +125,37 @@ class Page {
              fit(value, kLabelWidth) + '\n';
   }
 
-  // A job may catch it and go on, as cuDNN does when it tries out algorithms.
-  [[nodiscard]] bool is_fatal(const Finding& note) const {
-    return note.explanation.cause == cause::kDeviceOutOfMemory && evidence_.run.exit &&
-           evidence_.run.exit->code != 0;
+  // The peak says it all.
+  [[nodiscard]] bool is_part_of_peak(const Finding& note) const {
+    const Cause cause = note.explanation.cause;
+    return cause == cause::kPeak ||
+           (diagnosis_.peak.ran_out && diagnosis_.peak.refused &&
+            (cause == cause::kDeviceOutOfMemory || cause == cause::kRefused));
+  }
+
+  void peak(const Peak& peak) {
+    text_ += '\n' + paint(kBold, heading_of(peak)) + '\n';
+    for (const auto& [role, bytes, owners] : rows_of(peak)) {
+      const std::string start = role.empty()
+                                    ? fmt::format("   {:>9}   ", size_text(bytes))
+                                    : fmt::format("   {:<16}{:>9}   ", role, size_text(bytes));
+      text_ += start + fit(owners, start.size()) + '\n';
+    }
+    if (peak.last_line && peak.remedies.front().kind != "growth") {
+      const std::string source = source_line(*peak.last_line, evidence_.run.started_unix);
+      if (!source.empty()) row("ran out at", source.substr(0, kLongestSource));
+    }
+    // Where memory grows, the peak is only the end of the growth.
+    if (!peak.ran_out && peak.remedies.front().kind == "growth") return;
+    for (const Remedy& remedy : peak.remedies) {
+      const char* first = peak.ran_out ? "fix" : "to lower it";
+      row(&remedy == peak.remedies.data() ? first : "or", remedy.text);
+    }
   }
 
   void finding(const std::string& number, const Finding& finding) {
     text_ += '\n' + paint(kBold, number + fit(heading_of(finding), 3)) + '\n';
     if (finding.site) {
-      constexpr size_t kLongestSource = 120;
       const Frame& site = *finding.site;
       const std::string source = source_line(site, evidence_.run.started_unix);
       row(finding.explanation.cause == cause::kRetention ? "pinned by" : "allocated at",
@@ -156,7 +179,6 @@ class Page {
     const auto add = [&](const std::string& label, const Finding& entry) {
       std::string line = summary_of(entry);
       if (entry.explanation.cause == cause::kFilePages) line += ". The kernel can drop them";
-      if (entry.explanation.cause == cause::kPeak) line = entry.explanation.evidence;
       if (entry.explanation.cause == cause::kUndecided) line += ". " + entry.explanation.evidence;
       lines.push_back(paint(kDim, label) +
                       fit(line.ends_with('.') ? line : line + '.', label.size()) + '\n');
@@ -165,10 +187,7 @@ class Page {
       add(fmt::format("{}. ", at + 1), diagnosis_.findings[at]);
     }
     for (const Finding& note : diagnosis_.notes) {
-      // Where memory grows, the peak is only the end of the growth.
-      if (!is_fatal(note) &&
-          (note.explanation.cause != cause::kPeak || diagnosis_.verdict != Verdict::kGrowing))
-        add("note: ", note);
+      if (!is_part_of_peak(note)) add("note: ", note);
     }
     if (!lines.empty()) text_ += '\n';
     for (size_t at = 0; at < std::min(lines.size(), kBriefEntries); ++at) text_ += lines[at];

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "analyze/diagnose.h"
+#include "analyze/peak/ending.h"
 #include "collect/memory_limit.h"
 #include "model/recording/format.h"
 #include "model/recording/reader.h"
@@ -87,7 +88,9 @@ class Supervisor {
 
  private:
   [[nodiscard]] bool calls_for_restart(const Exit& exit) const {
-    return exit.out_of_memory && (exit.stop != Stop::kNone || exit.code != 0) &&
+    const bool was_stopped = exit.stop == Stop::kAtLimit || exit.stop == Stop::kForRestart;
+    // A request that was refused would be refused again.
+    return exit.out_of_memory && exit.stop != Stop::kRefusal && (was_stopped || exit.code != 0) &&
            !job_.was_interrupted();
   }
 
@@ -150,12 +153,18 @@ class Supervisor {
     std::set<int> strangers = bystanders_;
     if (recorder) strangers.insert(recorder->pid());
     ProcessTree tree(getpid(), strangers);
-    Exit exit = wait_within_limit(job_, tree, options_.limit_policy, number);
+    Exit exit = wait_within_limit(job_, tree, options_.limit_policy, number, [&] {
+      if (recorder) recorder->take_last_look();
+    });
 
     const RecorderProcess::Outcome outcome =
         recorder ? recorder->finish() : RecorderProcess::Outcome{};
     const bool was_killed = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
     exit.out_of_memory |= outcome.saw_kill || (was_killed && group.kills() > kills_before);
+    if (outcome.is_whole && exit.code != 0 && !exit.out_of_memory && !job_.was_interrupted()) {
+      try_to([&] { exit.stop = why_it_failed(read_recording(path_, number), exit); });
+      exit.out_of_memory = exit.stop != Stop::kNone;
+    }
     log_exit(exit);
     is_whole_ = outcome.is_whole;
     if (recorder && !is_whole_) trace::log("the recorder, pid {}, died or hung", recorder->pid());

@@ -89,8 +89,8 @@ TEST(Rules, AreTriedInThisOrder) {
       // It is garbage, or behind .NET.
       "awaiting-gc", "dotnet-undisposed", "dotnet-referenced",
       // What the blocks are a part of.
-      "gradient-tape", "autograd-graph", "open-figures", "shared-tensors", "shared-memory",
-      "view-pins-base",
+      "gradient-tape", "autograd-graph", "open-figures", "pinned-memory", "shared-tensors",
+      "shared-memory", "view-pins-base",
       // A library's cache.
       "tensorflow-traces", "tensorflow-kernels", "onednn-primitives", "cudnn-plans", "onnx-arena",
       "pytorch-profiler", "notebook-outputs",

@@ -45,6 +45,15 @@ TEST_F(GraphTest, NamesTheShortestWayAndReadsNoPayload) {
     EXPECT_FALSE(heap_.pages_read.contains(block / kPage * kPage + 2 * kPage));
 }
 
+TEST_F(GraphTest, ATrifleThatIsStillMissingIsLeftOutAndNotCalledLost) {
+  std::vector<Address> sought = blocks(60);
+  heap_.define({{"kept", heap_.list(sought)}});
+  sought.push_back(leaked_[0]);
+  EXPECT_EQ(holders_in(heap_.search(sought).search), Names{"kept"});
+  sought.push_back(leaked_[1]);
+  EXPECT_EQ(holders_in(heap_.search(sought).search), (Names{"kept", "(none)"}));
+}
+
 TEST_F(GraphTest, ASecondHolderIsNoDominator) {
   heap_.define({{"first", heap_.list(leaked_)}, {"second", heap_.list(leaked_)}});
   const Result result = heap_.search(leaked_);

@@ -41,6 +41,16 @@ void scribble(void* begin, size_t size, std::mt19937& random) {
   }
 }
 
+void add_peaks(HighWaterReader& reader, Evidence& evidence) {
+  if (const auto refusal = reader.take_refusal(RunClock()))
+    evidence.failed_allocations[0] = *refusal;
+  evidence.peaks.clear();
+  for (const DeviceId device : {0, 1}) {
+    if (const auto high = reader.take(device, false, RunClock()))
+      evidence.peaks.push_back({0, device, 0, reader.group(high->blocks, RunClock())});
+  }
+}
+
 TEST(HostileTables, AreRefusedUnlessTheyCannotShrink) {
   EXPECT_FALSE(SharedTables::map(tables_file(sizeof(Tables), 0)));
   EXPECT_FALSE(SharedTables::map(tables_file(4096, F_SEAL_SHRINK)));
@@ -64,6 +74,8 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
       for (void* table : std::initializer_list<void*>{tables.marks, tables.samples, tables.stacks,
                                                       tables.lines, tables.text, &tables.cells})
         scribble(table, 8192, random);
+      scribble(tables.high_water, sizeof tables.high_water, random);
+      scribble(&tables.refusal, sizeof tables.refusal, random);
       Period period{reading, static_cast<Seconds>(reading), {{}}};
       const std::vector<LiveBlock> blocks = link.read_blocks();
       link.symbolize(blocks);
@@ -73,7 +85,8 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
       link.add_marks(period.marks, RunClock());
       rows += period.usage.size();
       evidence.periods.push_back(period);
-      link.add_events(evidence, RunClock());
+      link.add_cells(evidence);
+      add_peaks(link.high_water(), evidence);
       samples += link.samples_for({.stacks = {0, 1, 2, 3}})().size();
     }
     create_recording(path, evidence.run, true);

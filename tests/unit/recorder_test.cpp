@@ -26,7 +26,7 @@ TEST(LiveBlocks, SeesABufferFullAfterItsFillingStalled) {
   constexpr Bytes kSize = 16 * kMiB;
   void* buffer = mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const auto tables = std::make_unique<protocol::Tables>();
-  tables->samples[1].write(block(reinterpret_cast<uintptr_t>(buffer), kSize).block);
+  tables->samples[1].write(block(reinterpret_cast<uintptr_t>(buffer), kSize).block, {});
   tables->header.sample_slots_used = 2;
   LiveBlocks blocks(getpid(), *tables);
   std::memset(buffer, 1, kSize / 2);

@@ -28,6 +28,10 @@ class RecordingTest : public testing::Test {
          .outcome = SearchOutcome::kComplete,
          .hops = {{{}, Link::kModule, "__main__"}, {0, Link::kAttribute, "kept", "list", 9}},
          .targets = {{stack, 1, kMiB, kMiB}}}};
+    job_.evidence.peaks = {
+        {0, kHost, 1, {{stack, BlockKind::kMalloc, 64, kMiB, 9 * kMiB, 0.5, 1}}}};
+    job_.evidence.peak_searches = job_.evidence.searches;
+    job_.evidence.peak_searches[0].modules = {{32, {}, "", 0}, {64, 0, "head", 1}};
     create_recording(path_, job_.evidence.run, true);
   }
   ~RecordingTest() override { unlink(path_.c_str()); }
@@ -83,7 +87,12 @@ TEST_F(RecordingTest, KeepsDevicesAndTheirFailedAllocations) {
   job_.run(5);
   for (Period& period : job_.evidence.periods)
     period.devices = {{0, 2, 5 * kGiB, 2 * kGiB, 300 * kMiB, kGiB, 8 * kGiB, 100 * kMiB}};
-  job_.evidence.failed_allocations[0] = {0, 2, 4, 1, kGiB, 5 * kGiB, 2 * kGiB, {{2, 3 * kGiB}}};
+  job_.evidence.failed_allocations[0] = {
+      {0, 2, 4, {{.stack = 2, .kind = BlockKind::kDeviceTensor, .bytes = 3 * kGiB}}},
+      1,
+      kGiB,
+      5 * kGiB,
+      2 * kGiB};
   RecordingWriter(path_).write(job_.evidence);
   const std::string read = json(read_recording(path_));
   EXPECT_EQ(read, json(job_.evidence));

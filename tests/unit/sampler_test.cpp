@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <map>
 #include <memory>
 #include <random>
+#include <span>
 
 #include "injected/probe/sample_table.h"
 
@@ -69,7 +71,7 @@ class SampleTableTest : public testing::Test {
   SampleTableTest() { tables_->header.interval = kInterval; }
 
   void add(uintptr_t address, uint64_t size, BlockKind kind, double probability = 1) {
-    table_->add(*tables_, {address, size, size, 1, 0, kind, 0}, probability);
+    table_->add(*tables_, {address, size, size, 1, 0, kind, 0}, probability, 1);
   }
 
   [[nodiscard]] double weight() const {
@@ -113,6 +115,39 @@ TEST_F(SampleTableTest, MappingsMatchAModelOfPages) {
     ASSERT_NEAR(weight(),
                 4096.0 * static_cast<double>(std::count(mapped.begin(), mapped.end(), true)), 300);
   }
+}
+
+TEST_F(SampleTableTest, KeepsWhatWasLiveAtTheHighestInstantSinceTheLastReading) {
+  using Sizes = std::map<uintptr_t, uint64_t>;
+  const auto total = [](const Sizes& sizes) {
+    uint64_t sum = 0;
+    for (const auto& [address, size] : sizes) sum += size;
+    return sum;
+  };
+  std::mt19937 random(1);
+  protocol::HighWater& mark = tables_->high_water[0];
+  Sizes live;
+  for (int reading = 0; reading < 200; ++reading) {
+    Sizes highest = live;
+    for (int event = 0; event < 50; ++event) {
+      const uintptr_t address = 4096 * (1 + random() % 40);
+      if (live.erase(address) != 0) {
+        table_->release(*tables_, table_->detach(*tables_, address));
+      } else {
+        add(address, live[address] = 1 + random() % 4000, BlockKind::kMalloc);
+      }
+      if (total(live) > total(highest)) highest = live;
+    }
+    Sizes marked;
+    for (const auto& sample : std::span(tables_->samples, tables_->header.sample_slots_used)) {
+      protocol::Lifetime lifetime{};
+      if (Block block{}; sample.read(block, lifetime) && lifetime.spans(mark.count))
+        marked[block.address] += block.size;
+    }
+    ASSERT_EQ(marked, highest) << reading;
+    mark.taken = mark.count.load();
+  }
+  EXPECT_LE(tables_->header.sample_slots_used, 2 * 40 + 1);
 }
 
 TEST_F(SampleTableTest, AFullTableLowersTheRateWithoutBias) {

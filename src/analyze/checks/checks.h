@@ -17,6 +17,7 @@ void check_copy_on_write(const History& history, Findings& findings, Dismissals&
 void check_handles(const History& history, Findings& findings, Dismissals& dismissed);
 void check_file_pages(const History& history, Findings& findings, Dismissals& dismissed);
 void check_peak(const History& history, Findings& findings, Dismissals& dismissed);
+void check_refusals(const History& history, Findings& findings, Dismissals& dismissed);
 
 // Reports the growth in the ledger that the findings so far do not cover.
 void check_remainder(const History& history, Findings& findings, Dismissals& dismissed);

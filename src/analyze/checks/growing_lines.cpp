@@ -28,8 +28,8 @@ std::string remark_on_bound(const Leak& leak, Cause cause) {
     return fmt::format(" Its bound of {} items would take about {}, which does not fit.",
                        count_text(leak.holder->capacity().value_or(0)),
                        size_text(*leak.size_when_full));
-  if (cause.is_waste() || !leak.holder || !leak.holder->object().length ||
-      leak.suspect.growth.has_evicted)
+  if (cause.is_waste() || cause == cause::kRetention || !leak.holder ||
+      !leak.holder->object().length || leak.suspect.growth.has_evicted)
     return "";
   if (leak.suspect.growth.may_be_loading)
     return " If this loop loads data or fills a buffer, it had not finished: that cannot yet be "

@@ -6,36 +6,36 @@
 #include <algorithm>
 #include <map>
 
-#include "analyze/breakdown.h"
 #include "analyze/checks/checks.h"
 #include "analyze/libraries.h"
+#include "analyze/peak/explain.h"
 
 namespace memwhy {
 namespace {
 
 struct LineAtPeak {
   Bytes bytes = 0;
-  const Track* largest = nullptr;
+  Bytes largest = 0;
+  Track track{};  // Of the largest group. It has only a process and a stack.
 };
 
 }  // namespace
 
 void check_peak(const History& history, Findings& findings, Dismissals& dismissed) {
-  const std::vector<Period>& periods = history.evidence.periods;
-  if (periods.empty()) return;
-  const Peak peak(history);
-
+  const std::vector<Snapshot> snapshots = host_snapshots(history);
   std::map<uint32_t, LineAtPeak> by_site;
   Bytes imports = 0;
-  for (const Track& track : history.tracks()) {
-    if (track.is_import) {
-      imports += peak.of(track);
-      continue;
+  for (const Snapshot& snapshot : snapshots) {
+    for (const BlockGroup& group : snapshot.groups) {
+      if (is_from_import(history, snapshot.process, group)) {
+        imports += group.bytes;
+        continue;
+      }
+      LineAtPeak& portion = by_site[history.sites.site(group.stack)];
+      portion.bytes += group.bytes;
+      if (group.bytes > portion.largest)
+        portion = {portion.bytes, group.bytes, {snapshot.process, group.stack}};
     }
-    LineAtPeak& portion = by_site[history.sites.site(track.stack)];
-    portion.bytes += peak.of(track);
-    if (portion.largest == nullptr || peak.of(track) > peak.of(*portion.largest))
-      portion.largest = &track;
   }
   std::vector<std::pair<uint32_t, LineAtPeak>> ranked(by_site.begin(), by_site.end());
   std::ranges::stable_sort(ranked, std::greater(),
@@ -57,11 +57,11 @@ void check_peak(const History& history, Findings& findings, Dismissals& dismisse
   if (imports >= kMaterial) parts.push_back(size_text(imports) + " from imports");
 
   Finding finding{.bytes = ranked.front().second.bytes, .reasons = {conditions}};
-  locate(finding, history, *ranked.front().second.largest);
+  locate(finding, history, ranked.front().second.track);
   finding.explanation = {
       cause::kPeak, Variant(), "at the peak",
-      fmt::format("Memory in use was highest after {}: {}.",
-                  duration_text(periods[peak.period()].end), fmt::join(parts, ", ")),
+      fmt::format("Memory in use was highest after {}: {}.", duration_text(snapshots.front().time),
+                  fmt::join(parts, ", ")),
       "To lower the peak, make this line work on less at a time, such as a smaller batch."};
   for (const Library* library : known_libraries()) {
     const auto is_its = [&](const Frame& frame) { return library->has(frame); };

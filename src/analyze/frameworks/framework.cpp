@@ -11,11 +11,11 @@ namespace memwhy {
 
 std::span<const Framework* const> frameworks() {
   // NumPy precedes Python, as an array may have a memoryview behind it. PyTorch follows both, as it
-  // takes any views that they do not know for tensors.
-  static const std::array<const Framework*, 9> all{
-      &numpy_framework(),      &pandas_framework(), &python_runtime(),
-      &dotnet_runtime(),       &native_runtime(),   &pytorch_framework(),
-      &tensorflow_framework(), &ray_framework(),    &ipython_framework()};
+  // takes any views that they do not know for tensors. Keras corrects the roles that PyTorch gave.
+  static const std::array<const Framework*, 10> all{
+      &numpy_framework(), &pandas_framework(),  &python_runtime(),       &dotnet_runtime(),
+      &native_runtime(),  &pytorch_framework(), &tensorflow_framework(), &keras_framework(),
+      &ray_framework(),   &ipython_framework()};
   return all;
 }
 

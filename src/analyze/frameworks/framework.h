@@ -14,6 +14,9 @@
 
 namespace memwhy {
 
+struct PeakFacts;
+struct Piece;
+
 // The sentences of an explanation that depend on the runtime.
 struct Remark {
   std::string evidence;
@@ -74,6 +77,13 @@ class Framework {
                      Dismissals& /*dismissed*/) const {}
   // Adds what it knows to a finding or note that is otherwise complete.
   virtual void annotate(const Evidence& /*evidence*/, Finding& /*finding*/) const {}
+
+  // For those of the pieces that it made.
+  virtual void assign_roles(const History& /*history*/, std::vector<Piece>& /*pieces*/) const {}
+  // All that could lower a peak. The caller chooses among them.
+  [[nodiscard]] virtual std::vector<Remedy> remedies(const PeakFacts& /*facts*/) const {
+    return {};
+  }
 };
 
 // A framework that runs code. Each frame and each process belongs to exactly one.

@@ -13,6 +13,7 @@ const Runtime& dotnet_runtime();
 const Runtime& native_runtime();
 const Runtime& python_runtime();
 const Framework& ipython_framework();
+const Framework& keras_framework();
 const Framework& numpy_framework();
 const Framework& pandas_framework();
 const Framework& pytorch_framework();

@@ -23,7 +23,8 @@ class Answer {
   Answer(const Graph& graph, const Routes& routes, Names& names, Process& process, Search& search)
       : graph_(graph), routes_(routes), names_(names), process_(process), search_(search) {}
 
-  void write(std::span<const Found> samples) {
+  void write(std::span<const Found> samples, std::span<const NodeId> others) {
+    for (const NodeId node : others) want(routes_.vertex_of(node));
     for (const Found& sample : samples) {
       if (sample.node != kNoNode) want(routes_.vertex_of(sample.node));
     }
@@ -44,6 +45,11 @@ class Answer {
       if (node != kNoNode) place(routes_.vertex_of(node), target);
       search_.targets.push_back(target);
     }
+  }
+
+  [[nodiscard]] std::optional<uint32_t> hop_of(NodeId node) const {
+    const Facts& facts = facts_[routes_.vertex_of(node)];
+    return facts.is_gone ? std::nullopt : std::optional(facts.hop);
   }
 
  private:
@@ -247,9 +253,15 @@ class Answer {
 
 }  // namespace
 
-void write_answer(const Graph& graph, const Routes& routes, Names& names, Process& process,
-                  std::span<const Found> samples, Search& search) {
-  Answer(graph, routes, names, process, search).write(samples);
+std::vector<std::optional<uint32_t>> write_answer(const Graph& graph, const Routes& routes,
+                                                  Names& names, Process& process,
+                                                  std::span<const Found> samples, Search& search,
+                                                  std::span<const NodeId> others) {
+  Answer answer(graph, routes, names, process, search);
+  answer.write(samples, others);
+  std::vector<std::optional<uint32_t>> hops;
+  for (const NodeId node : others) hops.push_back(answer.hop_of(node));
+  return hops;
 }
 
 }  // namespace memwhy::graph

@@ -15,8 +15,11 @@ struct Found {
   Target target;
 };
 
-// `process` names the libraries' variables.
-void write_answer(const Graph& graph, const Routes& routes, Names& names, Process& process,
-                  std::span<const Found> samples, Search& search);
+// `process` names the libraries' variables. It also writes a path to each of `others`, and returns
+// their last hops.
+std::vector<std::optional<uint32_t>> write_answer(const Graph& graph, const Routes& routes,
+                                                  Names& names, Process& process,
+                                                  std::span<const Found> samples, Search& search,
+                                                  std::span<const NodeId> others = {});
 
 }  // namespace memwhy::graph

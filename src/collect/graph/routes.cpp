@@ -54,11 +54,20 @@ uint64_t cost_of(Slot slot, const Node& from, const Node& to) {
   return 0;
 }
 
+// A module, the dict of its attributes, or a dict among those.
+bool is_part_of_layer(const Graph& graph, NodeId at) {
+  for (int up = 0; up < 3 && at != kNoNode; ++up, at = graph.nodes[at].parent) {
+    const Type* type = graph.nodes[at].type;
+    if (type == nullptr || type->kind != Kind::kDict) return type != nullptr && type->may_be_layer;
+  }
+  return false;
+}
+
 }  // namespace
 
-Routes::Routes(Graph& graph, std::span<const NodeId> ends) {
+Routes::Routes(Graph& graph, std::span<const NodeId> ends, bool prefers_models) {
   gather(graph, ends);
-  find_best(graph);
+  find_best(graph, prefers_models);
   number_tree();
   std::vector<std::pair<Vertex, Vertex>> sure;
   for (uint32_t arc = 0; arc < arcs_.size(); ++arc) {
@@ -97,7 +106,7 @@ void Routes::gather(Graph& graph, std::span<const NodeId> ends) {
 }
 
 // Dijkstra's algorithm. Of equals, the one that the walk came to first wins.
-void Routes::find_best(const Graph& graph) {
+void Routes::find_best(const Graph& graph, bool prefers_models) {
   const Adjacency out(size(), arcs_.size(), [this](uint32_t arc) { return arcs_[arc].from; });
   is_guessed_.assign(size(), false);
   best_.assign(size(), 0);
@@ -114,11 +123,14 @@ void Routes::find_best(const Graph& graph) {
       const Arc& last = arc_to(vertex);
       is_guessed_[vertex] = is_guessed_[last.from] || last.slot.place() == Place::kGuess;
     }
+    const bool is_in_model =
+        prefers_models && vertex != kTop && is_part_of_layer(graph, nodes_[vertex]);
     for (const uint32_t arc : out.of(vertex)) {
       const auto& [from, to, slot] = arcs_[arc];
-      const uint64_t total =
-          cost + (from == kTop ? cost_of(graph.roots.at(nodes_[to]))
-                               : cost_of(slot, graph.nodes[nodes_[from]], graph.nodes[nodes_[to]]));
+      const uint64_t step = from == kTop
+                                ? cost_of(graph.roots.at(nodes_[to]))
+                                : cost_of(slot, graph.nodes[nodes_[from]], graph.nodes[nodes_[to]]);
+      const uint64_t total = cost + (is_in_model && step == kName ? 1 : step);
       if (total >= costs_[to]) continue;
       costs_[to] = total;
       best_[to] = arc;

@@ -23,8 +23,9 @@ class Routes {
   // Vertex 0 stands above all roots.
   static constexpr Vertex kTop = 0;
 
-  // It sorts the graph's edges.
-  Routes(Graph& graph, std::span<const NodeId> ends);
+  // It sorts the graph's edges. With `prefers_models`, a way through PyTorch's modules is as short
+  // as one step, so that a weight is named by its model and not by its optimizer.
+  Routes(Graph& graph, std::span<const NodeId> ends, bool prefers_models = false);
 
   [[nodiscard]] size_t size() const { return nodes_.size(); }
   [[nodiscard]] Vertex vertex_of(NodeId node) const { return vertices_[node]; }
@@ -41,7 +42,7 @@ class Routes {
 
  private:
   void gather(Graph& graph, std::span<const NodeId> ends);
-  void find_best(const Graph& graph);
+  void find_best(const Graph& graph, bool prefers_models);
   void number_tree();
   [[nodiscard]] bool is_sure(uint32_t arc) const;
   [[nodiscard]] bool is_on_path(Vertex upper, Vertex lower) const;

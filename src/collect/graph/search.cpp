@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collect/graph/answer.h"
+#include "collect/graph/frameworks/modules.h"
 #include "collect/graph/python/roots.h"
 #include "collect/graph/python/unreached.h"
 #include "collect/graph/summary.h"
@@ -98,6 +99,32 @@ std::vector<Found> found_of(const Census& census, Memory& memory) {
   return all;
 }
 
+// The probe sees only the arenas that they lie in, so the census stands in for it.
+void add_small_objects(const Walk& walk, const Graph& graph, std::vector<Found>& found) {
+  constexpr uint64_t kLargest = 512;
+  constexpr size_t kMostKept = 512;
+  const Census& census = walk.census();
+  const size_t stride = census.entries().size() / kMostKept + 1;
+  for (size_t at = 0; at < census.entries().size(); at += stride) {
+    const Census::Entry& entry = census.entries()[at];
+    if (entry.block.size > kLargest || graph.nodes[entry.node].type == nullptr) continue;
+    found.push_back({entry.node,
+                     {.size = static_cast<Bytes>(entry.block.size),
+                      .weight = census.weight_of(entry) * static_cast<Bytes>(stride)}});
+  }
+}
+
+void answer_for_peak(Python& python, Process& process, Walk& walk, std::span<const Found> sought,
+                     Search& search) {
+  std::vector<NodeId> ends(walk.layers().begin(), walk.layers().end());
+  for (const Found& sample : sought) ends.push_back(sample.node);
+  const Routes routes(walk.graph(), ends, true);
+  Names names(python);
+  const auto hops =
+      write_answer(walk.graph(), routes, names, process, sought, search, walk.layers());
+  search.modules = nest_modules(python, walk.graph(), walk.layers(), hops);
+}
+
 Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpreter) {
   Budget budget(task.limits);
   Memory memory(pages);
@@ -106,6 +133,7 @@ Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpr
   Python python(interpreter, memory, heap);
   Targets targets(task.samples ? task.samples() : std::vector<Sample>(), memory);
   Walk walk(python, targets, budget);
+  if (task.is_for_peak) walk.keep_layers();
   Result result{.python = interpreter};
   if (!walk_all(task, python, process, targets, walk)) return result;
 
@@ -117,11 +145,16 @@ Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpr
   search.collector_enabled = is_collector_enabled(python);
   search.objects_visited = walk.objects_visited();
   search.is_exact = !heap.guesses_sizes() && walk.has_all_edges() && walk.graph().has_all_tracked;
+  std::vector<Found> sought = found_of(targets);
+  if (task.is_for_peak) {
+    if (task.seeks_small_objects) add_small_objects(walk, walk.graph(), sought);
+    answer_for_peak(python, process, walk, sought, search);
+    return memory.has_ended() ? Result{.python = interpreter} : result;
+  }
+
   Search& census = result.census.emplace(search);
   census.is_census = true;
-
-  const std::vector<Found> sought = found_of(targets);
-  const std::vector<Found> counted = found_of(walk.census(), memory);
+  std::vector<Found> counted = found_of(walk.census(), memory);
   std::vector<NodeId> ends;
   for (const auto* samples : {&sought, &counted}) {
     for (const Found& sample : *samples) ends.push_back(sample.node);
@@ -176,6 +209,17 @@ Result confirm(Result first, const Task& task, PageSource& pages, const Interpre
   return first;
 }
 
+// A job that waits gets the whole walk, unless its own variables lead to nearly all.
+Result search_for_peak(const Task& task, PageSource& pages, const Interpreter& interpreter) {
+  constexpr double kMostMissed = 0.1;
+  Task own_task = task;
+  own_task.stays_in_job = true;
+  Result own = walk_once(own_task, pages, interpreter);
+  if (task.stays_in_job || share_missed(own.search) <= kMostMissed) return own;
+  Result whole = walk_once(task, pages, interpreter);
+  return share_missed(whole.search) < share_missed(own.search) ? whole : own;
+}
+
 }  // namespace
 
 // The job's own variables come first, so a brief walk finds most holders. It stands in for the
@@ -183,6 +227,7 @@ Result confirm(Result first, const Task& task, PageSource& pages, const Interpre
 Result search_python(const Task& task, PageSource& pages, const Interpreter& interpreter) {
   constexpr Seconds kBrief = 0.25;
   constexpr double kMostMissed = 0.25;
+  if (task.is_for_peak) return search_for_peak(task, pages, interpreter);
   if (!task.samples) return walk_once(task, pages, interpreter);
   Task brief_task = task;
   brief_task.limits.work = std::min(task.limits.work, kBrief);

@@ -16,6 +16,7 @@ constexpr size_t kManyEdges = 1'500'000;
 // A class or a setting can have millions, and a few are enough to show that it is shared.
 constexpr int kMostEdgesToOne = 32;
 constexpr size_t kManyReferences = 2048;
+constexpr size_t kMostLayers = 16 << 10;
 constexpr int kMostSecondLooks = 1000;
 constexpr uint64_t kTicksInEpoch = 2048;
 constexpr uint64_t kTicksInSlowEpoch = 64 * kTicksInEpoch;
@@ -153,6 +154,8 @@ void Walk::enter(const Reference& reference, const Type* type) {
                      is_block ? &python_.heap.class_in({address, size}) : nullptr}});
   objects_visited_ += type != nullptr ? 1 : 0;
   tick();
+  if (keeps_layers_ && type != nullptr && type->may_be_layer && layers_.size() < kMostLayers)
+    layers_.push_back(keep());
   if (reference.kind != To::kFrame) note_bytes({address, size});
   if (reference.kind != To::kPayload && (type == nullptr || !type->is_leaf))
     expand(stack_.back().node, size);

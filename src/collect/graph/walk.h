@@ -41,6 +41,10 @@ class Walk {
   // No reference that is found from now on counts as a way to what has been reached so far.
   void close() { marks_.close_all(); }
 
+  // From now on it keeps a node for each object that may be one of PyTorch's modules.
+  void keep_layers() { keeps_layers_ = true; }
+  [[nodiscard]] std::span<const NodeId> layers() const { return layers_; }
+
   // `more` is memory that the caller uses for the search.
   bool is_over(size_t more);
 
@@ -96,6 +100,8 @@ class Walk {
   uint64_t ticks_ = 0;
   uint64_t fetches_at_tick_ = 0;
   int second_looks_ = 0;
+  std::vector<NodeId> layers_;
+  bool keeps_layers_ = false;
   bool is_scattered_ = false;
   bool is_in_job_ = false;
   size_t callers_bytes_ = 0;

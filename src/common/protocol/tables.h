@@ -9,11 +9,12 @@
 
 #include "common/protocol/devices.h"
 #include "common/protocol/dotnet.h"
+#include "common/protocol/peaks.h"
 
 namespace memwhy::protocol {
 
 inline constexpr uint64_t kMagic = 0x7968776d656d;  // "memwhy"
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 
 // Names the abstract socket to which each process image sends its tables.
 inline constexpr char kSocketVariable[] = "MEMWHY_SOCKET";
@@ -43,6 +44,12 @@ enum class BlockKind : uint8_t {
 };
 inline constexpr auto kLastKind = BlockKind::kDeviceTensor;
 
+// An arena's objects count in its place, and an allocator's mapping only holds other blocks.
+inline bool counts_as_live(BlockKind kind) {
+  return kind != BlockKind::kNone && kind != BlockKind::kArena &&
+         kind != BlockKind::kAllocatorMapping && kind != BlockKind::kFileMapping;
+}
+
 // How a process differs from the usual, mostly by what the probe cannot see. Bits of
 // Header::flags.
 enum ProcessFlag : uint32_t {
@@ -70,31 +77,41 @@ struct Block {
   uint64_t born_ns;  // CLOCK_MONOTONIC
   uint32_t stack;
   BlockKind kind;
-  uint8_t backed;  // A shared segment whose pages exist even if this process never touches them.
-  uint8_t device;  // 0 for the host, and N + 1 for cuda:N.
+  uint8_t backed;   // A shared segment whose pages exist even if this process never touches them.
+  uint8_t device;   // 0 for the host, and N + 1 for cuda:N.
+  uint64_t module;  // The address of the PyTorch module whose forward pass made it, or 0.
 };
 
 // A sequence lock: `version` is odd while the block is being written.
 struct Sample {
   std::atomic<uint32_t> version;
   Block block;
+  Lifetime lifetime;
 
-  void write(const Block& value) {
+  void write(const Block& value, Lifetime span) {
     const uint32_t before = version.load(std::memory_order_relaxed);
     version.store(before + 1, std::memory_order_relaxed);
     std::atomic_thread_fence(std::memory_order_release);
     block = value;
+    lifetime = span;
     version.store(before + 2, std::memory_order_release);
   }
 
-  // False for an empty slot, and for one caught changing.
-  bool read(Block& out) const {
+  // False for an empty slot, and for one caught changing. The block may have been freed.
+  bool read(Block& out, Lifetime& span) const {
     const uint32_t before = version.load(std::memory_order_acquire);
     out = block;
+    span = lifetime;
     std::atomic_thread_fence(std::memory_order_acquire);
     return before % 2 == 0 && before == version.load(std::memory_order_relaxed) &&
            out.kind != BlockKind::kNone && out.kind != BlockKind::kUnmappedFile &&
-           out.kind <= kLastKind;
+           out.kind <= kLastKind && out.device <= kMaxDevices;
+  }
+
+  // The same for a live block.
+  bool read(Block& out) const {
+    Lifetime span{};
+    return read(out, span) && !span.has_ended();
   }
 };
 
@@ -127,6 +144,7 @@ struct Header {
   std::atomic<uint64_t> teardown_ns;    // When the process began to shut down, or 0.
   std::atomic<uint64_t> segment_bytes;  // Of all the shared mappings ever made.
   std::atomic<uint64_t> heap_cache;
+  std::atomic<uint64_t> kernel_peak;    // Its highest resident size, noted as it exits.
   std::atomic<uint32_t> segment_stack;  // Of the latest.
   std::atomic<uint32_t> sample_slots_used;
   std::atomic<uint32_t> stack_nodes_used;
@@ -153,6 +171,8 @@ struct Mark {
 inline constexpr uint32_t kMaxMarks = 32;
 inline constexpr char kStepMark[] = "step";
 inline constexpr char kOptimizerMark[] = "optimizer step";
+inline constexpr char kOptimizerClassMark[] = "optimizer: ";  // Its class follows. It never begins.
+inline constexpr char kGraphCaptureMark[] = "CUDA graph capture";
 
 // The cells that a notebook has run. Each is its number, its file and its source, and a NUL ends
 // each of the three. Cells that do not fit are left out.
@@ -164,9 +184,10 @@ struct Cells {
 // What the supervisor asks of the job. The probe looks at it on the hooks' slow path.
 struct Control {
   std::atomic<uint32_t> sample_small_objects;
-  std::atomic<int32_t> fine_samples;  // So many more are taken at a shorter interval:
-  std::atomic<uint32_t> fine_shift;   // the usual one, halved so many times.
-  std::atomic<int32_t> recorder_pid;  // 0 if the process could not see it by that number.
+  std::atomic<int32_t> fine_samples;          // So many more are taken at a shorter interval:
+  std::atomic<uint32_t> fine_shift;           // the usual one, halved so many times.
+  std::atomic<int32_t> recorder_pid;          // 0 if the process could not see it by that number.
+  std::atomic<uint32_t> pauses_when_refused;  // Until the recorder has seen what holds the memory.
 };
 
 struct Tables {
@@ -178,7 +199,9 @@ struct Tables {
   PythonLine lines[kMaxPythonLines];
   char text[kMaxTextBytes];
   Cells cells;
-  DeviceTables devices;
+  HighWater high_water[1 + kMaxDevices];  // By Block::device.
+  Refusal refusal;
+  DeviceCounters devices[kMaxDevices];  // By CUDA's number.
   DotnetTables dotnet;
 };
 

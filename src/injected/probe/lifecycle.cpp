@@ -46,13 +46,23 @@ bool is_trusted(int connection) {
 }
 
 // Raw system calls throughout: libc's wrappers are cancellation points, and malloc is not one.
-bool send_to_recorder(std::span<const int> descriptors) {
+// It returns -1 if it fails.
+int connect_to_recorder() {
   const int connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (connection < 0) return false;
+  if (connection < 0) return -1;
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
   const size_t length = std::strlen(g_program.socket_name);
   std::memcpy(address.sun_path + 1, g_program.socket_name, length);
+  const size_t address_size = offsetof(sockaddr_un, sun_path) + 1 + length;
+  if (syscall(SYS_connect, connection, &address, address_size) == 0 && is_trusted(connection))
+    return connection;
+  syscall(SYS_close, connection);
+  return -1;
+}
 
+bool send_to_recorder(std::span<const int> descriptors) {
+  const int connection = connect_to_recorder();
+  if (connection < 0) return false;
   char byte = 0;
   iovec payload{&byte, 1};
   alignas(cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))] = {};
@@ -63,10 +73,7 @@ bool send_to_recorder(std::span<const int> descriptors) {
   rights->cmsg_type = SCM_RIGHTS;
   std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
 
-  const size_t address_size = offsetof(sockaddr_un, sun_path) + 1 + length;
-  const bool sent = syscall(SYS_connect, connection, &address, address_size) == 0 &&
-                    is_trusted(connection) &&
-                    syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == 1;
+  const bool sent = syscall(SYS_sendmsg, connection, &message, MSG_NOSIGNAL) == 1;
   syscall(SYS_close, connection);
   return sent;
 }
@@ -208,15 +215,31 @@ void stand_aside() {
 }
 
 [[gnu::destructor]] void stop() {
-  if (Tables* tables = g_image.tables) mark_teardown(*tables);
+  Tables* tables = g_image.tables;
+  if (tables == nullptr || tables->header.pid != getpid()) return;  // A child of vfork shares them.
+  mark_teardown(*tables);
+  if (rusage usage{}; getrusage(RUSAGE_SELF, &usage) == 0)
+    tables->header.kernel_peak = static_cast<uint64_t>(usage.ru_maxrss) << 10;
 }
 
 }  // namespace
+
+// Python's worker processes end this way, which runs no destructor.
+MEMWHY_HOOK void _exit(int status) {
+  stop();
+  g_next.exit_now(status);
+  __builtin_unreachable();
+}
 
 void check_recorder(Tables& tables) {
   const int recorder = tables.control.recorder_pid;
   if (recorder > 0 && kill(recorder, 0) != 0 && errno == ESRCH)
     tables.header.flags |= protocol::kRecorderGone;
+}
+
+bool wake_recorder() {
+  const int connection = connect_to_recorder();
+  return connection >= 0 && syscall(SYS_close, connection) == 0;
 }
 
 Tables* current_tables() {

@@ -14,6 +14,9 @@ protocol::Tables* current_tables();
 // Switches the probe off if the recorder has ended.
 void check_recorder(protocol::Tables& tables);
 
+// It has the recorder look at the tables now. False if the recorder cannot be reached.
+bool wake_recorder();
+
 uint64_t now_ns();
 
 // Frees from here on say nothing about the job.

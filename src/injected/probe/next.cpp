@@ -17,6 +17,7 @@ constexpr auto kStub = interpose::Stub<g_next, resolve_next, Entry>::call;
     kStub<&Next::mremap>,        kStub<&Next::dlclose>,
     kStub<&Next::execve>,        kStub<&Next::execvpe>,
     kStub<&Next::posix_spawn>,   kStub<&Next::posix_spawnp>,
+    kStub<&Next::exit_now>,
 };
 
 void resolve_next() {
@@ -38,6 +39,7 @@ void resolve_next() {
   bind(g_next.execvpe, "execvpe");
   bind(g_next.posix_spawn, "posix_spawn");
   bind(g_next.posix_spawnp, "posix_spawnp");
+  bind(g_next.exit_now, "_exit");
 }
 
 }  // namespace memwhy::probe

@@ -32,6 +32,7 @@ struct Next {
   int (*execvpe)(const char*, char* const*, char* const*);
   Spawn posix_spawn;
   Spawn posix_spawnp;
+  void (*exit_now)(int);
 };
 
 extern constinit Next g_next asm("memwhy_next");

@@ -2,6 +2,7 @@
 
 #include "injected/probe/integrations/import_hook.h"
 #include "injected/probe/lifecycle.h"
+#include "injected/probe/refusal.h"
 #include "injected/probe/stacks/capture.h"
 #include "injected/probe/state.h"
 
@@ -28,15 +29,22 @@ void record(protocol::Block block, double probability) {
   const InProbe in_probe;
   protocol::Tables* tables = g_image.tables;
   if (tables == nullptr) return;
-  if (block.born_ns == 0) block.born_ns = now_ns();
-  if (block.stack == 0) block.stack = capture_stack(*tables);
-  g_image.samples.add(*tables, block, probability);
+  const uint64_t now = now_ns();
+  if (block.born_ns == 0) block.born_ns = now;
+  if (block.stack == 0) {
+    const Caller caller =
+        block.device != 0 ? capture_stack_quickly(*tables, now) : capture_stack(*tables);
+    block.stack = caller.stack;
+    block.module = caller.module;
+  }
+  g_image.samples.add(*tables, block, probability, now);
+  if (t_thread.was_refused) note_recovery(*tables, block);
   if (block.kind == protocol::BlockKind::kSharedMapping) {
     tables->header.segment_bytes +=
         static_cast<uint64_t>(static_cast<double>(block.size) / probability);
     tables->header.segment_stack = block.stack;
   }
-  if (tables->control.fine_samples > 0) --tables->control.fine_samples;
+  if (block.device == 0 && tables->control.fine_samples > 0) --tables->control.fine_samples;
   constexpr uint64_t kSamplesPerCheck = 16;
   if (tables->header.samples_taken.fetch_add(1, std::memory_order_relaxed) % kSamplesPerCheck == 0)
     check_recorder(*tables);

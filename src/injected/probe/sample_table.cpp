@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "injected/probe/sampler.h"
 
@@ -16,6 +17,13 @@ bool is_mapping(BlockKind kind) {
   return kind != BlockKind::kMalloc && kind != BlockKind::kSmallObject &&
          kind != BlockKind::kDeviceTensor;
 }
+
+uint64_t live_bytes(const Block& block) {
+  return protocol::counts_as_live(block.kind) ? block.weight : 0;
+}
+
+// The job can scribble on a sample, and this is an index.
+uint8_t device_of(const Block& block) { return block.device % (1 + protocol::kMaxDevices); }
 
 uint64_t scaled(uint64_t bytes, double factor) {
   return static_cast<uint64_t>(static_cast<double>(bytes) * factor);
@@ -47,7 +55,7 @@ bool SampleTable::holds(Tables& tables, uintptr_t address) {
   return locked && walk();
 }
 
-void SampleTable::add(Tables& tables, Block block, double probability) {
+void SampleTable::add(Tables& tables, Block block, double probability, uint64_t now_ns) {
   const Locked locked(lock_, tables.header);
   if (!locked) return;
   // A free that we missed (from a library bound straight to libc) must not live on as a leak.
@@ -61,9 +69,48 @@ void SampleTable::add(Tables& tables, Block block, double probability) {
   }
   if (slot == 0) return;
   block.weight = scaled(block.weight, 1 / probability);
-  tables.samples[slot].write(block);
+  follow_recorder(tables, block.device);
+  tables.samples[slot].write(block, {.born = tables.high_water[block.device].count});
   probability_[slot] = static_cast<float>(probability);
   link(tables, slot);
+  Level& level = levels_[block.device];
+  level.live += live_bytes(block);
+  if (level.live > level.highest) note_high(tables, block.device, now_ns);
+}
+
+void SampleTable::hold_high(Tables& tables, uint8_t device, uint64_t now_ns) {
+  const Locked locked(lock_, tables.header);
+  if (!locked) return;
+  note_high(tables, device, now_ns);
+  levels_[device].highest = UINT64_MAX;
+}
+
+// The count changes before any slot is reused, so a reader can tell that its copy is torn.
+void SampleTable::note_high(Tables& tables, uint8_t device, uint64_t now_ns) {
+  protocol::HighWater& mark = tables.high_water[device];
+  mark.time_ns.store(now_ns, std::memory_order_relaxed);
+  mark.count.store(mark.count + 1, std::memory_order_release);
+  levels_[device].highest = levels_[device].live;
+  reuse_freed(levels_[device]);
+}
+
+// The time is left at 0, which stands for that of the recorder's reading.
+void SampleTable::follow_recorder(Tables& tables, uint8_t device) {
+  if (tables.high_water[device].taken == tables.high_water[device].count)
+    note_high(tables, device, 0);
+}
+
+void SampleTable::reuse_freed(Level& level) {
+  if (level.freed_first == 0) return;
+  chain_[level.freed_last].store(free_slots_, std::memory_order_release);
+  free_slots_ = std::exchange(level.freed_first, 0);
+}
+
+// For a live sample that changes.
+void SampleTable::write(Tables& tables, Slot slot, const Block& block) {
+  protocol::Sample& sample = tables.samples[slot];
+  levels_[device_of(block)].live += live_bytes(block) - live_bytes(sample.block);
+  sample.write(block, sample.lifetime);
 }
 
 SampleTable::Slot SampleTable::detach(Tables& tables, uintptr_t address) {
@@ -104,10 +151,11 @@ Block SampleTable::unmap(Tables& tables, uintptr_t begin, uintptr_t end) {
       remove_mapping(tables, at);
       continue;
     }
-    tables.samples[slot].write(keeps_head ? part_of(block, block.address, begin)
-                                          : part_of(block, end, block_end));
+    write(tables, slot,
+          keeps_head ? part_of(block, block.address, begin) : part_of(block, end, block_end));
     if (const Slot tail = keeps_head && keeps_tail ? take_slot(tables) : 0) {
-      tables.samples[tail].write(part_of(block, end, block_end));
+      tables.samples[tail].write({}, tables.samples[slot].lifetime);
+      write(tables, tail, part_of(block, end, block_end));
       probability_[tail] = probability_[slot];
       link(tables, tail);
     }
@@ -117,6 +165,10 @@ Block SampleTable::unmap(Tables& tables, uintptr_t begin, uintptr_t end) {
 }
 
 SampleTable::Slot SampleTable::take_slot(Tables& tables) {
+  // Live blocks matter more than what was live at a high.
+  if (free_slots_ == 0 && tables.header.sample_slots_used >= protocol::kMaxSamples) {
+    for (Level& level : levels_) reuse_freed(level);
+  }
   if (const Slot slot = free_slots_) {
     free_slots_ = chain_[slot];
     return slot;
@@ -128,10 +180,18 @@ SampleTable::Slot SampleTable::take_slot(Tables& tables) {
 }
 
 void SampleTable::free_slot(Tables& tables, Slot slot) {
-  tables.samples[slot].write({});
+  protocol::Sample& sample = tables.samples[slot];
+  const uint8_t device = device_of(sample.block);
+  follow_recorder(tables, device);
+  Level& level = levels_[device];
+  level.live -= live_bytes(sample.block);
   probability_[slot] = 0;
-  chain_[slot].store(free_slots_, std::memory_order_release);
-  free_slots_ = slot;
+  const uint64_t high = tables.high_water[device].count;
+  const bool was_at_high = sample.lifetime.spans(high);
+  sample.write(was_at_high ? sample.block : Block{}, {sample.lifetime.born, high});
+  if (was_at_high && level.freed_first == 0) level.freed_last = slot;
+  chain_[slot].store(std::exchange(was_at_high ? level.freed_first : free_slots_, slot),
+                     std::memory_order_release);
 }
 
 void SampleTable::link(Tables& tables, Slot slot) {
@@ -185,11 +245,13 @@ void SampleTable::thin(Tables& tables) {
     const double survival = std::min(1.0, probability / probability_[slot]);
     if (next_uniform(random_) <= survival) {
       block.weight = scaled(block.weight, 1 / survival);
-      tables.samples[slot].write(block);
+      write(tables, slot, block);
       probability_[slot] *= static_cast<float>(survival);
     } else if (is_mapping(block.kind)) {
+      tables.samples[slot].lifetime.born = UINT64_MAX;  // The others' weights stand for it now.
       remove_mapping(tables, first_mapping_after(tables, block.address));
     } else {
+      tables.samples[slot].lifetime.born = UINT64_MAX;
       unlink(tables, block.address);
       free_slot(tables, slot);
     }

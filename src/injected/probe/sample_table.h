@@ -25,7 +25,7 @@ class SampleTable {
   bool holds(protocol::Tables& tables, uintptr_t address);
 
   // `probability` is the chance with which the block was chosen. Its weight is set from that.
-  void add(protocol::Tables& tables, protocol::Block block, double probability);
+  void add(protocol::Tables& tables, protocol::Block block, double probability, uint64_t now_ns);
 
   // A free takes two steps. The address must be forgotten first, as another thread may get it at
   // once. The recorder must see the block until it is gone, or its pages would look retained.
@@ -37,11 +37,26 @@ class SampleTable {
   protocol::Block unmap(protocol::Tables& tables, uintptr_t begin, uintptr_t end);
   [[nodiscard]] bool has_mappings() const { return mapping_count_ != 0; }
 
+  // Makes the present a high of this memory, which none replaces until the recorder has taken it.
+  void hold_high(protocol::Tables& tables, uint8_t device, uint64_t now_ns);
+
  private:
   static constexpr size_t kBuckets = size_t{1} << 17;
   static size_t bucket_of(uintptr_t address) { return (address >> 7 ^ address >> 22) % kBuckets; }
 
+  // Of one memory. common/protocol/peaks.h has an example.
+  struct Level {
+    uint64_t live;
+    uint64_t highest;
+    Slot freed_first;  // A chain of the blocks that were live at the latest high, and are freed.
+    Slot freed_last;
+  };
+
   // These need the lock.
+  void write(protocol::Tables& tables, Slot slot, const protocol::Block& block);
+  void note_high(protocol::Tables& tables, uint8_t device, uint64_t now_ns);
+  void follow_recorder(protocol::Tables& tables, uint8_t device);
+  void reuse_freed(Level& level);
   Slot take_slot(protocol::Tables& tables);
   void free_slot(protocol::Tables& tables, Slot slot);
   void link(protocol::Tables& tables, Slot slot);
@@ -57,6 +72,7 @@ class SampleTable {
   uint32_t mapping_count_{};
   std::atomic<uint32_t> removals_;
   Slot free_slots_{};
+  Level levels_[1 + protocol::kMaxDevices]{};
   uint64_t random_{};
   SpinLock lock_;
 };

@@ -12,9 +12,9 @@
 #include "injected/cpython/interpreter.h"
 #include "injected/probe/sample_table.h"
 #include "injected/probe/sampler.h"
+#include "injected/probe/stacks/recent_stacks.h"
 #include "injected/probe/stacks/safe_memory.h"
 #include "injected/probe/stacks/stack_table.h"
-#include "injected/probe/throttle.h"
 
 namespace memwhy::probe {
 
@@ -53,13 +53,17 @@ struct alignas(kPageSize) Image {
   SpinLock marking;
   std::atomic<uintptr_t> busiest_python_thread;
   std::atomic<uintptr_t> first_python_thread;
-  Throttle device_samples;
+  std::atomic<uintptr_t> module_call_code;
+  std::atomic<uintptr_t> device_thread;      // The Python thread that last made a tensor on a GPU.
+  std::atomic<uint64_t> device_thread_hash;  // Of its stack then.
+  RecentStacks recent_stacks;
   std::atomic<bool> has_reservations;
 };
 
 struct Thread {
   Sampler sampler;
-  Sampler device_sampler;
+  bool serves_another = false;  // It has made a tensor on a GPU while it had no Python frames.
+  bool was_refused = false;
   bool in_probe = false;  // Guards against libc calling malloc, and against signal handlers.
 };
 

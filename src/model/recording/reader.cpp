@@ -38,15 +38,46 @@ Row& append(Statement& query, std::vector<Row>& rows) {
   return rows.emplace_back();
 }
 
+// What stands in for the columns that format 1 lacks. Its searches ran inside the job, followed one
+// path to each block, and could stop early. It has no deaths and no warnings.
+std::string_view columns_since_format_1(std::string_view table) {
+  if (table == tables::Searches::kName) return ", pause AS work, 0 AS is_census, 0 AS is_exact";
+  if (table == tables::Hops::kName) return ", 1 AS count, NULL AS capacity";
+  if (table == tables::Frames::kName) return ", NULL AS cell, '' AS source";
+  if (table == tables::Accounts::kName) return ", NULL AS work, NULL AS asleep";
+  return table == tables::Targets::kName ? ", -1 AS dominators, NULL AS other_step" : "";
+}
+
+// The same for format 2, which has no peaks, and failed requests only of GPUs.
+std::string_view columns_since_format_2(std::string_view table) {
+  static_assert(static_cast<int>(BlockKind::kDeviceTensor) == 10);
+  if (table == tables::FailedAllocationGroups::kName)
+    return ", stack AS id, 10 AS kind, 0 AS module, 0 AS size, 0 AS first_born, 0 AS last_born";
+  if (table == tables::FailedAllocations::kName) return ", 0 AS went_on";
+  const bool has_peak = table == tables::Attempts::kName || table == tables::Processes::kName;
+  return has_peak ? ", 0 AS kernel_peak" : "";
+}
+
+int64_t format_of(const Database& database) { return database.number("PRAGMA user_version"); }
+
+template <typename Table>
+std::string select_from(const Database& database) {
+  const int64_t format = format_of(database);
+  if (format == kFormatVersion) return sql::select<Table>();
+  return sql::select<Table>(fmt::format("(SELECT *{}{} FROM {})",
+                                        format == 1 ? columns_since_format_1(Table::kName) : "",
+                                        columns_since_format_2(Table::kName), Table::kName));
+}
+
 std::vector<Run> read_attempts(const Database& database) {
   std::vector<Run> runs;
-  for (Statement query = database.prepare(sql::select<tables::Attempts>() + " ORDER BY id");
+  for (Statement query = database.prepare(select_from<tables::Attempts>(database) + " ORDER BY id");
        query.next();) {
     tables::Attempts::Row row;
     sql::read<tables::Attempts>(query, row);
     auto& [run, finished, exit] = row;
-    require(are_sizes(run.memory_limit, run.taken_by_others, run.attempt) &&
-            run.attempt < 1 << 30 && exit.stop <= Stop::kForRestart);
+    require(are_sizes(run.memory_limit, run.taken_by_others, run.attempt, exit.kernel_peak) &&
+            run.attempt < 1 << 30 && exit.stop <= Stop::kByAnother);
     if (finished) run.exit = exit;
     runs.push_back(run);
   }
@@ -68,26 +99,10 @@ void choose_attempt(const std::vector<Run>& runs, std::optional<int> wanted, Evi
   evidence.later_attempts.assign(chosen + 1, runs.end());
 }
 
-// What stands in for the columns that format 1 lacks. Its searches ran inside the job, followed one
-// path to each block, and could stop early. It has no deaths and no warnings.
-std::string_view columns_since_format_1(std::string_view table) {
-  if (table == tables::Searches::kName) return ", pause AS work, 0 AS is_census, 0 AS is_exact";
-  if (table == tables::Hops::kName) return ", 1 AS count, NULL AS capacity";
-  if (table == tables::Frames::kName) return ", NULL AS cell, '' AS source";
-  if (table == tables::Accounts::kName) return ", NULL AS work, NULL AS asleep";
-  return table == tables::Targets::kName ? ", -1 AS dominators, NULL AS other_step" : "";
-}
-
-bool is_format_1(const Database& database) { return database.number("PRAGMA user_version") == 1; }
-
 // In the order of the table's key.
 template <typename Table>
 Statement rows_of(const Database& database, const Evidence& evidence) {
-  const std::string source =
-      is_format_1(database)
-          ? fmt::format("(SELECT *{} FROM {})", columns_since_format_1(Table::kName), Table::kName)
-          : std::string(Table::kName);
-  return database.prepare(sql::select<Table>(source) + " WHERE attempt = ?")
+  return database.prepare(select_from<Table>(database) + " WHERE attempt = ?")
       .within(evidence.run.attempt);
 }
 
@@ -97,7 +112,7 @@ void read_processes(const Database& database, Evidence& evidence) {
     Process& process = append(query, processes);
     sql::read<tables::Processes>(query, process);
     require((!process.parent || *process.parent < processes.size() - 1) &&
-            are_sizes(process.sampling_interval) &&
+            are_sizes(process.sampling_interval, process.kernel_peak) &&
             are_times(process.started, process.teardown.value_or(0), process.ended.value_or(0)));
   }
 }
@@ -181,25 +196,40 @@ void read_devices(const Database& database, Evidence& evidence) {
             are_sizes(account.live, account.cached, account.other, account.lowest_live,
                       account.capacity, account.free));
   }
+}
+
+bool fits(const Evidence& evidence, const Snapshot& snapshot) {
+  return snapshot.process < evidence.processes.size() && are_times(snapshot.time);
+}
+
+// `snapshot_at` gives the snapshot that a row's first column names, or null.
+template <typename Table, typename Find>
+void read_groups(const Database& database, const Evidence& evidence, Find snapshot_at) {
+  for (Statement query = rows_of<Table>(database, evidence); query.next();) {
+    uint32_t owner = 0;
+    uint32_t id = 0;
+    query.into(owner, id);
+    Snapshot* snapshot = snapshot_at(owner);
+    require(snapshot != nullptr);
+    BlockGroup& group = snapshot->groups.emplace_back();
+    sql::read<Table>(query, group);
+    require(group.stack < evidence.stacks.size() && are_sizes(group.size, group.bytes) &&
+            are_times(group.first_born, group.last_born));
+  }
+}
+
+void read_failed_allocations(const Database& database, Evidence& evidence) {
+  auto& failures = evidence.failed_allocations;
   for (Statement query = rows_of<tables::FailedAllocations>(database, evidence); query.next();) {
-    FailedAllocation failed_allocation;
-    sql::read<tables::FailedAllocations>(query, failed_allocation);
-    require(
-        failed_allocation.process < evidence.processes.size() &&
-        failed_allocation.stack < evidence.stacks.size() && are_times(failed_allocation.time) &&
-        are_sizes(failed_allocation.requested, failed_allocation.live, failed_allocation.cached));
-    evidence.failed_allocations[failed_allocation.process] = failed_allocation;
+    FailedAllocation failure;
+    sql::read<tables::FailedAllocations>(query, failure);
+    require(fits(evidence, failure) && failure.stack < evidence.stacks.size() &&
+            are_sizes(failure.requested, failure.live, failure.cached));
+    failures[failure.process] = failure;
   }
-  for (Statement query = rows_of<tables::FailedAllocationStacks>(database, evidence);
-       query.next();) {
-    ProcessId process = 0;
-    std::pair<StackId, Bytes> share;
-    query.into(process);
-    sql::read<tables::FailedAllocationStacks>(query, share);
-    require(evidence.failed_allocations.contains(process) && share.first < evidence.stacks.size() &&
-            are_sizes(share.second));
-    evidence.failed_allocations[process].shares.push_back(share);
-  }
+  read_groups<tables::FailedAllocationGroups>(database, evidence, [&](ProcessId process) {
+    return failures.contains(process) ? &failures[process] : nullptr;
+  });
 }
 
 Search& search_of(Statement& query, std::vector<Search>& searches) {
@@ -209,27 +239,51 @@ Search& search_of(Statement& query, std::vector<Search>& searches) {
   return searches[id];
 }
 
-void read_searches(const Database& database, Evidence& evidence) {
-  for (Statement query = rows_of<tables::Searches>(database, evidence); query.next();) {
-    Search& search = append(query, evidence.searches);
-    sql::read<tables::Searches>(query, search);
+template <typename Searches, typename Hops, typename Targets>
+std::vector<Search> read_searches(const Database& database, const Evidence& evidence) {
+  std::vector<Search> searches;
+  for (Statement query = rows_of<Searches>(database, evidence); query.next();) {
+    Search& search = append(query, searches);
+    sql::read<Searches>(query, search);
     require(search.process < evidence.processes.size() && are_times(search.time, search.work));
   }
-  for (Statement query = rows_of<tables::Hops>(database, evidence); query.next();) {
-    std::vector<Hop>& hops = search_of(query, evidence.searches).hops;
+  for (Statement query = rows_of<Hops>(database, evidence); query.next();) {
+    std::vector<Hop>& hops = search_of(query, searches).hops;
     Hop& hop = append(query, hops);
-    sql::read<tables::Hops>(query, hop);
+    sql::read<Hops>(query, hop);
     require((!hop.parent || *hop.parent < hops.size() - 1) &&
             are_sizes(hop.length.value_or(0), hop.count, hop.capacity.value_or(0)));
   }
-  for (Statement query = rows_of<tables::Targets>(database, evidence); query.next();) {
-    Search& search = search_of(query, evidence.searches);
+  for (Statement query = rows_of<Targets>(database, evidence); query.next();) {
+    Search& search = search_of(query, searches);
     Target& target = append(query, search.targets);
-    sql::read<tables::Targets>(query, target);
+    sql::read<Targets>(query, target);
     require(target.stack < evidence.stacks.size() &&
             (!target.hop || *target.hop < search.hops.size()) &&
             (!target.other_hop || *target.other_hop < search.hops.size()) &&
             are_sizes(target.size, target.weight, target.viewed));
+  }
+  return searches;
+}
+
+void read_peaks(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Peaks>(database, evidence); query.next();) {
+    Snapshot& peak = append(query, evidence.peaks);
+    sql::read<tables::Peaks>(query, peak);
+    require(fits(evidence, peak));
+  }
+  read_groups<tables::PeakGroups>(database, evidence, [&](size_t id) {
+    return id < evidence.peaks.size() ? &evidence.peaks[id] : nullptr;
+  });
+  evidence.peak_searches =
+      read_searches<tables::PeakSearches, tables::PeakHops, tables::PeakTargets>(database,
+                                                                                 evidence);
+  for (Statement query = rows_of<tables::Modules>(database, evidence); query.next();) {
+    Search& search = search_of(query, evidence.peak_searches);
+    Module& module = append(query, search.modules);
+    sql::read<tables::Modules>(query, module);
+    require((!module.parent || *module.parent < search.modules.size() - 1) &&
+            (!module.hop || *module.hop < search.hops.size()));
   }
 }
 
@@ -252,7 +306,7 @@ void check_format(const Database& database, const std::string& path) {
   require(stat(path.c_str(), &file) == 0 &&
           file.st_size >=
               database.number("PRAGMA page_count") * database.number("PRAGMA page_size"));
-  if (const int64_t version = database.number("PRAGMA user_version"); version > kFormatVersion) {
+  if (const int64_t version = format_of(database); version > kFormatVersion) {
     throw RecordingError(
         fmt::format("{} is from a newer memwhy (format {}, and this one reads up to {}); upgrade "
                     "memwhy to open it",
@@ -276,10 +330,13 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt, Det
     read_stacks(database, evidence);
     read_usage(database, evidence);
     read_devices(database, evidence);
-    read_searches(database, evidence);
-    if (is_format_1(database)) return evidence;
+    read_failed_allocations(database, evidence);
+    evidence.searches =
+        read_searches<tables::Searches, tables::Hops, tables::Targets>(database, evidence);
+    if (format_of(database) == 1) return evidence;
     read_deaths(database, evidence);
     read_warnings(database, evidence);
+    if (format_of(database) > 2) read_peaks(database, evidence);
     return evidence;
   } catch (const DatabaseError& error) {
     if (error.code == SQLITE_NOTADB)

@@ -14,7 +14,6 @@
 #include <string>
 #include <string_view>
 #include <tuple>
-#include <utility>
 
 #include "model/evidence.h"
 
@@ -42,6 +41,7 @@ struct Attempts {
     column("out_of_memory", row.exit.out_of_memory);
     column("stop", row.exit.stop);
     column("from_outside", row.run.from_outside);
+    column("kernel_peak", row.exit.kernel_peak);
   }
 };
 
@@ -65,6 +65,7 @@ struct Processes {
     column("teardown", row.teardown);
     column("ended", row.ended);
     column("killed_for_memory", row.killed_for_memory);
+    column("kernel_peak", row.kernel_peak);
   }
 };
 
@@ -277,23 +278,72 @@ struct FailedAllocations {
     column("requested", row.requested);
     column("live", row.live);
     column("cached", row.cached);
+    column("went_on", row.went_on);
   }
 };
 
-struct FailedAllocationStacks {
-  using Row = std::pair<StackId, Bytes>;
+struct FailedAllocationGroups {
+  using Row = BlockGroup;
   static constexpr std::string_view kName = "shortage_shares";
-  static constexpr std::array<std::string_view, 1> kPosition{"process"};
-  static constexpr size_t kKeyColumns = 1;
+  static constexpr std::array<std::string_view, 2> kPosition{"process", "id"};
+  static constexpr size_t kKeyColumns = 0;
   static void columns(auto&& column, auto& row) {
-    column("stack", row.first);
-    column("bytes", row.second);
+    column("stack", row.stack);
+    column("kind", row.kind);
+    column("module", row.module);
+    column("size", row.size);
+    column("bytes", row.bytes);
+    column("first_born", row.first_born);
+    column("last_born", row.last_born);
+  }
+};
+
+struct Peaks {
+  using Row = Snapshot;
+  static constexpr std::string_view kName = "peaks";
+  static constexpr std::array<std::string_view, 1> kPosition{"id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("process", row.process);
+    column("device", row.device);
+    column("time", row.time);
+  }
+};
+
+struct PeakGroups : FailedAllocationGroups {
+  static constexpr std::string_view kName = "peak_shares";
+  static constexpr std::array<std::string_view, 2> kPosition{"peak", "id"};
+};
+
+struct PeakSearches : Searches {
+  static constexpr std::string_view kName = "peak_searches";
+};
+
+struct PeakHops : Hops {
+  static constexpr std::string_view kName = "peak_steps";
+};
+
+struct PeakTargets : Targets {
+  static constexpr std::string_view kName = "peak_targets";
+};
+
+struct Modules {
+  using Row = Module;
+  static constexpr std::string_view kName = "modules";
+  static constexpr std::array<std::string_view, 2> kPosition{"search", "id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("address", row.address);
+    column("parent", row.parent);
+    column("name", row.name);
+    column("step", row.hop);
   }
 };
 
 // All but the attempts.
 using OfAnAttempt =
     std::tuple<Processes, Frames, Stacks, Periods, Accounts, DeviceAccounts, Usages, Deaths, Marks,
-               Warnings, Searches, Hops, Targets, FailedAllocations, FailedAllocationStacks>;
+               Warnings, Searches, Hops, Targets, FailedAllocations, FailedAllocationGroups, Peaks,
+               PeakGroups, PeakSearches, PeakHops, PeakTargets, Modules>;
 
 }  // namespace memwhy::tables

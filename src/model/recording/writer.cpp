@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -67,6 +68,33 @@ void change_file(const std::string& path, Change change) {
   }
 }
 
+template <typename Table>
+void clear(const Database& database, int attempt) {
+  database.prepare(fmt::format("DELETE FROM {} WHERE attempt = ?", Table::kName)).run(attempt);
+}
+
+std::vector<Seconds> times_of(const std::vector<Snapshot>& snapshots) {
+  std::vector<Seconds> times(snapshots.size());
+  std::ranges::transform(snapshots, times.begin(), &Snapshot::time);
+  return times;
+}
+
+template <typename Searches, typename Hops, typename Targets>
+void insert_searches(const Database& database, int attempt, const std::vector<Search>& searches,
+                     size_t first) {
+  sql::Inserter<Searches> insert_search(database, attempt);
+  sql::Inserter<Hops> insert_hop(database, attempt);
+  sql::Inserter<Targets> insert_target(database, attempt);
+  sql::Inserter<tables::Modules> insert_module(database, attempt);
+  for (size_t id = first; id < searches.size(); ++id) {
+    const Search& search = searches[id];
+    insert_search(search, id);
+    for (size_t at = 0; at < search.hops.size(); ++at) insert_hop(search.hops[at], id, at);
+    for (size_t at = 0; at < search.targets.size(); ++at) insert_target(search.targets[at], id, at);
+    for (size_t at = 0; at < search.modules.size(); ++at) insert_module(search.modules[at], id, at);
+  }
+}
+
 }  // namespace
 
 void create_recording(const std::string& path, const Run& run, bool overwrite) {
@@ -94,8 +122,8 @@ void record_exit(const std::string& path, int attempt, const Exit& exit) {
     database
         .prepare(
             "UPDATE attempts SET finished = 1, exit_code = ?, exit_signal = ?, "
-            "out_of_memory = ?, stop = ? WHERE id = ?")
-        .run(exit.code, exit.signal, exit.out_of_memory, exit.stop, attempt);
+            "out_of_memory = ?, stop = ?, kernel_peak = ? WHERE id = ?")
+        .run(exit.code, exit.signal, exit.out_of_memory, exit.stop, exit.kernel_peak, attempt);
   });
 }
 
@@ -127,6 +155,7 @@ void RecordingWriter::write(const Evidence& evidence) {
     write_stacks(evidence);
     write_periods(evidence);
     write_searches(evidence);
+    write_peaks(evidence);
     write_failed_allocations(evidence);
     write_warnings(evidence);
     database_.execute("COMMIT");
@@ -134,8 +163,9 @@ void RecordingWriter::write(const Evidence& evidence) {
     database_.roll_back();
     throw;
   }
-  written_ = {evidence.processes, evidence.frames.size(), evidence.stacks.size(),
-              evidence.searches.size(), evidence.warnings.size()};
+  written_ = {evidence.processes,       evidence.frames.size(),        evidence.stacks.size(),
+              evidence.searches.size(), evidence.peak_searches.size(), evidence.warnings.size(),
+              times_of(evidence.peaks)};
   for (const Period& period : evidence.periods)
     written_.periods[period.id] = {period.end, period.usage.size()};
 }
@@ -206,17 +236,28 @@ void RecordingWriter::write_periods(const Evidence& evidence) {
   }
 }
 
+void RecordingWriter::write_peaks(const Evidence& evidence) {
+  if (times_of(evidence.peaks) == written_.peaks) return;
+  clear<tables::Peaks>(database_, attempt_);
+  clear<tables::PeakGroups>(database_, attempt_);
+  sql::Inserter<tables::Peaks> insert_peak(database_, attempt_);
+  sql::Inserter<tables::PeakGroups> insert_group(database_, attempt_);
+  for (size_t id = 0; id < evidence.peaks.size(); ++id) {
+    const Snapshot& peak = evidence.peaks[id];
+    insert_peak(peak, id);
+    for (size_t at = 0; at < peak.groups.size(); ++at) insert_group(peak.groups[at], id, at);
+  }
+}
+
 void RecordingWriter::write_failed_allocations(const Evidence& evidence) {
   if (evidence.failed_allocations.empty()) return;
-  database_
-      .prepare(
-          fmt::format("DELETE FROM {} WHERE attempt = ?", tables::FailedAllocationStacks::kName))
-      .run(attempt_);
-  sql::Inserter<tables::FailedAllocations> insert_failed_allocation(database_, attempt_);
-  sql::Inserter<tables::FailedAllocationStacks> insert_share(database_, attempt_);
-  for (const auto& [process, failed_allocation] : evidence.failed_allocations) {
-    insert_failed_allocation(failed_allocation);
-    for (const auto& share : failed_allocation.shares) insert_share(share, process);
+  clear<tables::FailedAllocationGroups>(database_, attempt_);
+  sql::Inserter<tables::FailedAllocations> insert_failure(database_, attempt_);
+  sql::Inserter<tables::FailedAllocationGroups> insert_group(database_, attempt_);
+  for (const auto& [process, failure] : evidence.failed_allocations) {
+    insert_failure(failure);
+    for (size_t at = 0; at < failure.groups.size(); ++at)
+      insert_group(failure.groups[at], process, at);
   }
 }
 
@@ -227,15 +268,10 @@ void RecordingWriter::write_warnings(const Evidence& evidence) {
 }
 
 void RecordingWriter::write_searches(const Evidence& evidence) {
-  sql::Inserter<tables::Searches> insert_search(database_, attempt_);
-  sql::Inserter<tables::Hops> insert_hop(database_, attempt_);
-  sql::Inserter<tables::Targets> insert_target(database_, attempt_);
-  for (size_t id = written_.searches; id < evidence.searches.size(); ++id) {
-    const Search& search = evidence.searches[id];
-    insert_search(search, id);
-    for (size_t at = 0; at < search.hops.size(); ++at) insert_hop(search.hops[at], id, at);
-    for (size_t at = 0; at < search.targets.size(); ++at) insert_target(search.targets[at], id, at);
-  }
+  insert_searches<tables::Searches, tables::Hops, tables::Targets>(
+      database_, attempt_, evidence.searches, written_.searches);
+  insert_searches<tables::PeakSearches, tables::PeakHops, tables::PeakTargets>(
+      database_, attempt_, evidence.peak_searches, written_.peak_searches);
 }
 
 }  // namespace memwhy

@@ -39,7 +39,9 @@ class RecordingWriter {
     size_t frames = 0;
     size_t stacks = 1;
     size_t searches = 0;
+    size_t peak_searches = 0;
     size_t warnings = 0;
+    std::vector<Seconds> peaks;                             // The time of each.
     std::map<int64_t, std::pair<Seconds, size_t>> periods;  // The end, and the rows of usage.
   };
 
@@ -48,6 +50,7 @@ class RecordingWriter {
   void write_periods(const Evidence& evidence);
   void write_warnings(const Evidence& evidence);
   void write_searches(const Evidence& evidence);
+  void write_peaks(const Evidence& evidence);
   void write_failed_allocations(const Evidence& evidence);
 
   Database database_;

@@ -1,4 +1,4 @@
-// The conclusion, the findings and the processes.
+// The conclusion, the findings, the peaks and the processes.
 
 function sourceOf(entry) {
   const lines = entry.source.map(({ number, text, blamed }) =>
@@ -22,17 +22,30 @@ function factsOf(entry) {
   return facts;
 }
 
+function cardOf(peak) {
+  const rows = peak.rows.map(({ role, bytes, owners }) => {
+    const bar = Object.assign(make("meter"), { max: peak.bytes, value: bytes });
+    const cells = [role, sizeText(bytes), bar, make("code", "", owners)];
+    return make("tr", "", ...cells.map((cell) => make("td", "", cell)));
+  });
+  const remedies = peak.remedies.flatMap((text, index) =>
+    [make("dt", "", index ? "or" : peak.ranOut ? "fix" : "to lower it"), make("dd", "", text)]);
+  return make("section", "card peak", make("h3", "", peak.heading), sourceOf(peak),
+    make("table", "", ...rows), make("dl", "", ...remedies));
+}
+
 function showFindings() {
   const [before, word, after] = data.conclusion;
   document.title = `memwhy: ${data.verdict}: ${data.command}`;
   byId("command").textContent = byId("command").title = data.command;
-  byId("conclusion").append(before, make("b", data.verdict, word), after);
+  byId("conclusion").append(before, make("b", data.ranOut ? "growing" : data.verdict, word), after);
   byId("remarks").append(...data.remarks.map((remark) => make("p", "", remark)));
   byId("origin").textContent = `Recorded on ${data.host}, ${new Date(data.started * 1000).toLocaleString()}.`;
   byId("findings").append(
     ...data.findings.map((entry, index) =>
       make("article", "card", make("h3", "", `${index + 1}. ${entry.heading}`), factsOf(entry))),
-    ...data.notes.map((entry) =>
+    ...data.peaks.map(cardOf),
+    ...data.notes.filter(({ cause }) => cause !== "peak" || !data.peaks.length).map((entry) =>
       make("details", "card", make("summary", "", `Note: ${entry.heading}`), factsOf(entry))));
 }
 

@@ -67,12 +67,15 @@ void Job::pause(Seconds time) {
 
 void Job::reap() {
   int status = 0;
-  for (int child = 0; (child = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+  rusage usage{};
+  for (int child = 0; (child = wait4(-1, &status, WNOHANG | WUNTRACED | WCONTINUED, &usage)) > 0;) {
     if (child != pid_ || exit_) continue;
     stop_signal_ = WIFSTOPPED(status) ? WSTOPSIG(status) : 0;
     if (WIFEXITED(status)) exit_ = {.code = WEXITSTATUS(status)};
     if (WIFSIGNALED(status)) exit_ = {.signal = WTERMSIG(status)};
-    if (exit_) relay_.job_ended();
+    if (!exit_) continue;
+    exit_->kernel_peak = usage.ru_maxrss * kKiB;
+    relay_.job_ended();
   }
 }
 

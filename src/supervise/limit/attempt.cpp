@@ -55,9 +55,15 @@ Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int att
 
 }  // namespace
 
-Exit wait_within_limit(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt) {
+Exit wait_within_limit(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt,
+                       const std::function<void()>& last_look) {
   const bool is_bounded = limit_policy.limit || attempt < limit_policy.restarts;
   const Stop stop = is_bounded ? watch(job, tree, limit_policy, attempt) : Stop::kNone;
+  if (stop == Stop::kAtLimit) {
+    if (!job.exit()) kill(job.pid(), SIGSTOP);  // First, or it would react to its children's stops.
+    for (const auto& [pid, identity] : tree.scan()) kill(pid, SIGSTOP);
+    last_look();
+  }
   if (stop != Stop::kNone) end_tree(job, tree);
   while (!job.exit()) job.pause(3600);
   Exit exit = job.exit().value_or(Exit{});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <optional>
 
 #include "collect/process_tree.h"
@@ -17,7 +18,9 @@ struct LimitPolicy {
 };
 
 // Waits for a job that has started, and stops it if the policy says so. `attempt` counts from 0.
-Exit wait_within_limit(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt);
+// A job that passes the limit is frozen for `last_look`, and then killed.
+Exit wait_within_limit(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt,
+                       const std::function<void()>& last_look);
 
 // Kills every process of the job, and waits until they are gone.
 void end_tree(Job& job, ProcessTree& tree);

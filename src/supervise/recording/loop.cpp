@@ -11,6 +11,7 @@
 #include "supervise/recording/api_server.h"
 #include "supervise/recording/inbox.h"
 #include "supervise/recording/pacing.h"
+#include "supervise/recording/peak_searches.h"
 #include "supervise/recording/requests.h"
 
 namespace memwhy {
@@ -23,6 +24,7 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
   RecordingWriter writer(path);
   Pacing pacing(recorder);
   ApiServer api_server;
+  PeakSearches peak_searches(recorder);
   Warnings warnings;
 
   while (auto callers = inbox.wait(pacing.next_reading())) {
@@ -32,12 +34,19 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
       api_server.answer(question, recorder);
       pacing.note_question();
     }
+    // The job waits for these two.
+    peak_searches.serve_refusals();
+    if (inbox.is_last_look_wanted()) {
+      peak_searches.take_last_look();
+      inbox.end_last_look();
+    }
     if (!pacing.is_reading_due()) continue;
 
     // Record. What the probes were asked for earlier arrives here too.
     pacing.note_reading(recorder.take_reading());
 
-    // Ask for more: about the whole run, and about each window that the Python API has opened.
+    // Ask for more: about the peak, the whole run, and each window that the Python API has opened.
+    peak_searches.after_reading();
     pacing.if_due(Task::kRequests, [&] { send_requests(plan_requests(evidence), recorder); });
     pacing.if_due(Task::kWindowRequests, [&] {
       for (const Evidence& window : api_server.open_windows(evidence))
@@ -49,7 +58,7 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
     // Diagnose, and warn of what is new.
     if (options.is_quiet) continue;
     pacing.if_due(Task::kWarning, [&] {
-      const Diagnosis diagnosis = diagnose(evidence);
+      const Diagnosis diagnosis = diagnose_growth(evidence);
       for (const Finding* finding : warnings.due(diagnosis, evidence.duration())) {
         say(warning_of(*finding, evidence, diagnosis));
         recorder.note(record_of(*finding, evidence.duration()));
@@ -58,7 +67,7 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
   }
 
   recorder.take_reading();
-  recorder.finish_search();
+  recorder.finish_searches();
   writer.be_patient();
   writer.write(evidence);
 }

@@ -55,12 +55,22 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
   }
 }
 
-RecorderProcess::Outcome RecorderProcess::finish() {
+void RecorderProcess::take_last_look() {
+  constexpr int kPatienceMs = 4000;
+  char byte = 0;
+  is_looking_ = send(connection_.get(), &byte, 1, MSG_NOSIGNAL) == 1;
   pollfd answer{connection_.get(), POLLIN, 0};
+  if (is_looking_) poll(&answer, 1, kPatienceMs);
+}
+
+RecorderProcess::Outcome RecorderProcess::finish() {
+  constexpr int kPatienceMs = 30'000;
+  pollfd answer{connection_.get(), POLLIN, 0};
+  if (char byte = 0; is_looking_ && poll(&answer, 1, kPatienceMs) == 1)
+    recv(connection_.get(), &byte, 1, MSG_DONTWAIT);
   if (pid_ <= 0 || poll(&answer, 1, 0) != 0) return {};  // It is gone, and its pid may be reused.
   shutdown(connection_.get(), SHUT_WR);
   kill(pid_, SIGCONT);
-  constexpr int kPatienceMs = 30'000;
   if (poll(&answer, 1, kPatienceMs) == 0) kill(pid_, SIGKILL);
   waitpid(pid_, nullptr, 0);
   Outcome outcome;

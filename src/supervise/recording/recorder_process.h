@@ -25,11 +25,15 @@ class RecorderProcess {
 
   [[nodiscard]] int pid() const { return pid_; }
 
+  // For a job that is stopped, and about to be killed. It waits for a few seconds at most.
+  void take_last_look();
+
   // Lets it write the rest.
   Outcome finish();
 
  private:
   int pid_ = 0;
+  bool is_looking_ = false;  // It has not answered `take_last_look`.
   Descriptor connection_;
 };
 

@@ -1,17 +1,9 @@
 #include "analyze/causes/rule.h"
 #include "analyze/frameworks/known.h"
+#include "analyze/frameworks/pytorch/roles.h"
 
 namespace memwhy {
 namespace {
-
-// A node of the graph. AutogradMeta alone is not one: any tensor with a gradient has it.
-bool is_graph_node(const Hop& hop) {
-  if (hop.link != Link::kNative)
-    return is_a(hop, "torch._C._FunctionBase") || mentions(hop, "BackwardCFunction");
-  return mentions(hop, "torch::autograd::generated::") ||
-         mentions(hop, "torch::autograd::PyNode") || mentions(hop, "torch::autograd::CppNode") ||
-         mentions(hop, "torch::autograd::CopySlices");
-}
 
 // One tensor's AutogradMeta leads straight to another tensor's only through .grad.
 bool is_gradient(const Hop& hop) {

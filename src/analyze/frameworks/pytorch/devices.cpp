@@ -81,6 +81,33 @@ void check_growth(const History& history, const std::vector<Use>& uses, Bytes De
   if (finding.bytes > 0) findings.push_back(finding);
 }
 
+// A CUDA graph keeps the memory of its capture for its replays, though no tensor is in it.
+Bytes kept_for_graphs(const History& history, const Use& use) {
+  Bytes kept = 0;
+  MarkReading before;
+  auto reading = use.readings.begin();
+  for (const Period& period : history.evidence.periods) {
+    while (reading != use.readings.end() && reading->first < period.end) ++reading;
+    for (const MarkReading& mark : period.marks) {
+      if (mark.process != use.process || mark.name != protocol::kGraphCaptureMark) continue;
+      if (mark.seconds != before.seconds && reading != use.readings.end())
+        kept = std::max(kept, reading->second.reserved());
+      before = mark;
+    }
+  }
+  return kept;
+}
+
+// PyTorch tells its totals only when a tensor is made or freed, and not after empty_cache().
+Seconds last_activity(const Use& use, std::optional<Seconds> teardown) {
+  const auto last =
+      std::find_if(use.readings.rbegin(), use.readings.rend(), [&](const auto& reading) {
+        return reading.second.lowest_live != reading.second.live &&
+               reading.first <= teardown.value_or(reading.first);
+      });
+  return (last != use.readings.rend() ? *last : use.readings.front()).first;
+}
+
 // Between two steps nearly all is cached, so the gap is what even the peaks did not need. The first
 // half of the run is left out, as a peak there may have been the last of its kind.
 void check_gap(const History& history, const std::vector<Use>& uses, Findings& findings,
@@ -89,16 +116,15 @@ void check_gap(const History& history, const std::vector<Use>& uses, Findings& f
   Finding finding;
   for (const Use& use : uses) {
     const Seconds first = use.readings.front().first;
-    const Seconds last =
-        history.criteria_for(use.process).teardown.value_or(use.readings.back().first);
+    const Seconds last = last_activity(use, history.criteria_for(use.process).teardown);
     Bytes live = 0;
     Bytes reserved = 0;
     for (const auto& [time, account] : use.readings) {
-      if (time < (first + last) / 2) continue;
+      if (time < (first + last) / 2 || time > last) continue;
       live = std::max(live, account.live);
       reserved = std::max(reserved, account.reserved());
     }
-    const Bytes gap = reserved - live;
+    const Bytes gap = reserved - std::max(live, kept_for_graphs(history, use));
     Conditions conditions;
     if (!conditions.at_least("time on the device", Unit::kSeconds, last - first, kShortestUse) ||
         !conditions.at_least("reserved and never needed", Unit::kBytes, gap,
@@ -134,12 +160,12 @@ void check_devices(const History& history, Findings& findings, Dismissals& dismi
   Dismissal tensors{"live tensors on a GPU"};
   Dismissal driver{"GPU memory that only the driver counts"};
   Dismissal gap{"GPU memory that PyTorch's allocator keeps"};
-  check_growth(history, uses, &DeviceAccount::lowest_live, &DeviceAccount::live,
-               {cause::kUnknown, Variant("device-tensors"), "in live tensors",
-                "PyTorch's count of allocated bytes keeps growing, and too few of the tensors were "
-                "sampled to name a line.",
-                "Let the job run for longer."},
-               findings, tensors);
+  check_growth(
+      history, uses, &DeviceAccount::lowest_live, &DeviceAccount::live,
+      {cause::kUnknown, Variant("device-tensors"), "in live tensors",
+       "PyTorch's count of allocated bytes keeps growing, and no one line accounts for it.",
+       "Let the job run for longer."},
+      findings, tensors);
   check_growth(
       history, uses, &DeviceAccount::other, &DeviceAccount::other,
       {cause::kUnknown, Variant("device-driver"), "that only the driver counts",

@@ -26,8 +26,8 @@ DeviceAccount account_before(const Evidence& evidence, const FailedAllocation& f
 
 std::string largest_lines(const History& history, const FailedAllocation& failed_allocation) {
   std::map<uint32_t, Bytes> by_site;
-  for (const auto& [stack, bytes] : failed_allocation.shares)
-    by_site[history.sites.site(stack)] += bytes;
+  for (const BlockGroup& group : failed_allocation.groups)
+    by_site[history.sites.site(group.stack)] += group.bytes;
   by_site.erase(Sites::kNone);
   std::vector<std::pair<uint32_t, Bytes>> ranked(by_site.begin(), by_site.end());
   std::ranges::stable_sort(ranked, std::greater(), [](const auto& entry) { return entry.second; });
@@ -40,33 +40,42 @@ std::string largest_lines(const History& history, const FailedAllocation& failed
   return parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "));
 }
 
-std::string advice_for(const FailedAllocation& failed_allocation, const DeviceAccount& account,
-                       Bytes grown) {
-  // In a container the driver may not say which part is this process's.
-  const Bytes others = account.other > 0 ? account.capacity - account.free - account.total() : 0;
-  if (grown >= failed_allocation.live / 5 && grown > 0)
+std::string advice_for(const Evidence& evidence, const FailedAllocation& failure, Bytes grown) {
+  if (grown >= failure.live / 5 && grown > 0)
     return fmt::format("{} of it had built up over the run. Fix that growth first.",
                        size_text(grown));
-  if (account.capacity > 0 && failed_allocation.requested > account.capacity)
+  const Bytes capacity = account_before(evidence, failure).capacity;
+  if (capacity > 0 && failure.requested > capacity)
     return "That one tensor is larger than the device. Check its shape, or compute it in pieces.";
-  if (others >= failed_allocation.requested && others > account.capacity / 10) {
-    return fmt::format(
-        "Other processes take {} of the device. Stop them, or choose another with "
-        "CUDA_VISIBLE_DEVICES.",
-        size_text(others));
-  }
-  if (failed_allocation.cached >= failed_allocation.requested &&
-      failed_allocation.cached >= failed_allocation.live / 10) {
-    return "There was room, but in pieces. Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.";
-  }
+  if (const auto remedy = remedy_outside_job(evidence, failure)) return remedy->text;
   return "No growth was seen, so the work itself seems too large. Use a smaller batch, mixed "
          "precision or activation checkpointing, and torch.no_grad() for inference.";
 }
 
 }  // namespace
 
+std::optional<Remedy> remedy_outside_job(const Evidence& evidence,
+                                         const FailedAllocation& failure) {
+  const DeviceAccount account = account_before(evidence, failure);
+  // In a container the driver may not say which part is this process's.
+  const Bytes others = account.other > 0 ? account.capacity - account.free - account.total() : 0;
+  if (others >= failure.requested && others > account.capacity / 10) {
+    return Remedy{"other-processes",
+                  fmt::format("Other processes take {} of the device. Stop them, or choose another "
+                              "with CUDA_VISIBLE_DEVICES.",
+                              size_text(others))};
+  }
+  if (failure.cached >= failure.requested && failure.cached >= failure.live / 10) {
+    return Remedy{
+        "fragmentation",
+        "There was room, but in pieces. Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True."};
+  }
+  return std::nullopt;
+}
+
 void check_failed_allocations(const History& history, Findings& findings) {
   for (const auto& [process, failed_allocation] : history.evidence.failed_allocations) {
+    if (failed_allocation.device == kHost) continue;
     const int pid = history.evidence.processes[process].pid;
     Bytes grown = 0;
     for (const Finding& other : findings) {
@@ -90,7 +99,7 @@ void check_failed_allocations(const History& history, Findings& findings) {
             size_text(failed_allocation.cached),
             account.capacity > 0 ? fmt::format(" The device has {}.", size_text(account.capacity))
                                  : ""),
-        advice_for(failed_allocation, account, std::min(grown, failed_allocation.live))};
+        advice_for(history.evidence, failed_allocation, std::min(grown, failed_allocation.live))};
     findings.push_back(finding);
   }
 }

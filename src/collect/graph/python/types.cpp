@@ -114,6 +114,7 @@ const Type* Types::at(Address address, int depth) {
     type.kind = type.base->kind;
     type.known_size = type.base->known_size;
   }
+  type.may_be_layer = type.name == "Module" || (type.base != nullptr && type.base->may_be_layer);
   const bool is_plain = type.kind >= Kind::kInteger && type.kind <= Kind::kBytes;
   type.is_leaf = is_plain && !type.has(type_flag::kHeapType);
   return &known_.emplace(address, std::move(type)).first->second;

@@ -73,7 +73,8 @@ struct Type {
   uint64_t known_size = 16;  // That of the known type. A subclass's own fields follow it.
   int64_t weak_list_offset = 0;
   int64_t dict_offset = 0;
-  bool is_leaf = false;  // Its objects refer to nothing.
+  bool is_leaf = false;       // Its objects refer to nothing.
+  bool may_be_layer = false;  // It extends a class named Module, as PyTorch's is.
 
   [[nodiscard]] bool has(uint64_t flag) const { return (flags & flag) != 0; }
 };

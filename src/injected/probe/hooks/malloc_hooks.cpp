@@ -8,6 +8,7 @@
 
 #include "injected/probe/next.h"
 #include "injected/probe/record.h"
+#include "injected/probe/refusal.h"
 #include "injected/probe/state.h"
 
 namespace memwhy::probe {
@@ -20,7 +21,10 @@ uint64_t footprint(void* block) {
 }
 
 void* consider(void* block, size_t size, uint64_t born_ns = 0) {
-  if (block == nullptr) return nullptr;
+  if (block == nullptr) {
+    if (size != 0 && errno == ENOMEM) note_refusal(0, size);
+    return nullptr;
+  }
   if (const double probability = choose(t_thread.sampler, size); probability > 0) {
     record({reinterpret_cast<uintptr_t>(block), size, footprint(block), born_ns, 0,
             protocol::BlockKind::kMalloc, 0},
@@ -63,6 +67,7 @@ template <auto Entry, typename... Arguments>
 [[gnu::noinline]] int align_slowly(void** out, size_t alignment, size_t size) {
   const int error = g_next.posix_memalign(out, alignment, size);
   if (error == 0) consider(*out, size);
+  if (error == ENOMEM) note_refusal(0, size);
   return error;
 }
 

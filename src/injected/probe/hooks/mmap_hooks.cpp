@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include <cerrno>
 #include <cstdarg>
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +17,7 @@
 #include "injected/probe/integrations/dotnet.h"
 #include "injected/probe/next.h"
 #include "injected/probe/record.h"
+#include "injected/probe/refusal.h"
 #include "injected/probe/small_objects.h"
 #include "injected/probe/state.h"
 
@@ -72,10 +74,19 @@ double choose_mapping(size_t size) {
   return t_thread.sampler.skips(size) ? 0 : choose(t_thread.sampler, size);
 }
 
+// Runtimes try for huge pages, for one address and for vast reservations, and have other ways. If
+// an allocator fails for good, so does malloc.
+bool is_refusal(int protection, int flags, const void* caller) {
+  constexpr int kTentative = MAP_HUGETLB | MAP_FIXED_NOREPLACE | MAP_32BIT;
+  return errno == ENOMEM && protection != PROT_NONE && (flags & kTentative) == 0 &&
+         !g_program.allocator.contains(reinterpret_cast<uintptr_t>(caller));
+}
+
 // If the next library's mmap goes through syscall(), this is reached twice for one mapping, and the
 // second time replaces the first.
 void* note_mapping(void* address, size_t size, int protection, int flags, int descriptor,
                    const void* caller) {
+  if (address == MAP_FAILED && is_refusal(protection, flags, caller)) note_refusal(0, size);
   if (address == MAP_FAILED || belongs_to_heap(address)) return address;
   size = whole_pages(size);
   forget(address, size);  // MAP_FIXED replaces what was there, and raw munmaps go unseen.

@@ -3,13 +3,10 @@
 // CUDA nor Python. The first is made under the allocator's lock for that device.
 #include <dlfcn.h>
 
-#include <algorithm>
-#include <span>
-
 #include "injected/probe/lifecycle.h"
 #include "injected/probe/next.h"
 #include "injected/probe/record.h"
-#include "injected/probe/stacks/capture.h"
+#include "injected/probe/refusal.h"
 #include "injected/probe/state.h"
 
 #define MEMWHY_REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -72,64 +69,19 @@ void count(protocol::DeviceCounters& counters, uint64_t allocated, uint64_t rese
   if (allocated > counters.highest.load(kRelaxed)) counters.highest.store(allocated, kRelaxed);
 }
 
-void consider(const void* block, uint64_t size, Device device) {
-  Sampler& sampler = t_thread.device_sampler;
-  if (sampler.skips(size)) return;
-  if (!sampler.seeded()) sampler.reseed(now_ns());
-  const double probability = sampler.decide(size, g_image.device_samples.interval());
-  if (probability == 0) return;
-  const uint64_t now = now_ns();
-  g_image.device_samples.count_sample(now);
-  record({.address = reinterpret_cast<uintptr_t>(block),
-          .size = size,
-          .weight = size,
-          .born_ns = now,
-          .kind = protocol::BlockKind::kDeviceTensor,
-          .device = device.number()},
-         probability);
-}
-
-void note_live_tensors(const protocol::Tables& tables,
-                       protocol::FailedAllocation& failed_allocation) {
-  std::ranges::fill(failed_allocation.shares, protocol::FailedAllocation::StackBytes{});
-  const uint32_t slots = std::min(tables.header.sample_slots_used.load(), protocol::kMaxSamples);
-  for (const protocol::Sample& sample : std::span(tables.samples, slots)) {
-    protocol::Block block{};
-    if (!sample.read(block) || block.device != failed_allocation.device) continue;
-    for (uint32_t tries = 0; tries < protocol::kMaxFailedAllocationStacks; ++tries) {
-      auto& share =
-          failed_allocation.shares[(block.stack + tries) % protocol::kMaxFailedAllocationStacks];
-      if (share.bytes != 0 && share.stack != block.stack) continue;
-      share = {block.stack, share.bytes + block.weight};
-      break;
-    }
-  }
-}
-
-void note_failed_allocation(protocol::Tables& tables, int64_t size, size_t allocated,
-                            size_t reserved, Device device) {
-  const InProbe in_probe;
-  const Locked locked(g_image.marking, tables.header);
-  if (!locked) return;
-  protocol::FailedAllocation& failed_allocation = tables.devices.failed_allocation;
-  ++failed_allocation.version;
-  failed_allocation.device = device.number();
-  failed_allocation.stack = capture_stack(tables);
-  failed_allocation.time_ns = now_ns();
-  failed_allocation.requested = size;
-  failed_allocation.allocated = allocated;
-  failed_allocation.reserved = reserved;
-  note_live_tensors(tables, failed_allocation);
-  ++failed_allocation.version;
-}
-
 }  // namespace
 
 void report_usage(void* block, int64_t change, size_t allocated, size_t reserved, Device device) {
   if (protocol::Tables* tables = tables_for(device)) {
-    count(tables->devices.counters[device.index], allocated, reserved);
+    count(tables->devices[device.index], allocated, reserved);
     if (change > 0) {
-      consider(block, change, device);
+      const auto size = static_cast<uint64_t>(change);
+      record({.address = reinterpret_cast<uintptr_t>(block),
+              .size = size,
+              .weight = size,
+              .kind = protocol::BlockKind::kDeviceTensor,
+              .device = device.number()},
+             1);
     } else {
       const Freeing freeing(block);
     }
@@ -139,8 +91,7 @@ void report_usage(void* block, int64_t change, size_t allocated, size_t reserved
 }
 
 void report_failure(int64_t size, size_t allocated, size_t reserved, Device device) {
-  if (protocol::Tables* tables = tables_for(device))
-    note_failed_allocation(*tables, size, allocated, reserved, device);
+  if (device.is_cuda()) note_refusal(device.number(), size, allocated, reserved);
   pass_on(MEMWHY_REPORT_FAILURE, __builtin_return_address(0), size, allocated, reserved, device);
 }
 

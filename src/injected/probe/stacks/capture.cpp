@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string_view>
 
 #include "injected/probe/stacks/native_stack.h"
 #include "injected/probe/stacks/python_stack.h"
@@ -36,6 +37,7 @@ class Capture {
     if (!stack.next(frame) || frame.function == frame.file) return;
     const cpython::Layout& layout = *g_program.python.layout;
     if (frame.file != file_.address) file_ = SourceFile::read(layout, frame.file, memory);
+    if (module_ == 0 && file_.defines_modules) note_module(layout, frame, memory);
     const bool is_users = file_.origin == cpython::Origin::kUser;
     if (wants_only_users() && !is_users) return;
     frames_[count_++] = tag | (is_users ? protocol::kUsersFrame : 0) |
@@ -55,13 +57,24 @@ class Capture {
   [[nodiscard]] bool wants_only_users() const {
     return is_import_ || count_ >= kMaxFrames - kKeptForUser;
   }
-  uint32_t finish() { return g_image.stacks.intern_stack(tables_, {frames_, count_}); }
+  Caller finish() { return {g_image.stacks.intern_stack(tables_, {frames_, count_}), module_}; }
 
  private:
+  // Of the two functions that call a module, this is the one whose `self` is not in a cell.
+  void note_module(const cpython::Layout& layout, const PythonFrame& frame, SafeMemory& memory) {
+    char name[32];
+    if (std::string_view(name, read_text(layout, frame.function, name, memory)) !=
+        "_wrapped_call_impl")
+      return;
+    module_ = memory.word(frame.address + layout.frame_locals) & ~kTagBits;
+    g_image.module_call_code.store(frame.code, std::memory_order_relaxed);
+  }
+
   protocol::Tables& tables_;
   uint64_t frames_[kMaxFrames];
   size_t count_ = 0;
   size_t native_count_ = 0;
+  uintptr_t module_ = 0;
   bool has_python_ = false;
   bool is_import_ = false;
   SourceFile file_;  // Of the latest frame.
@@ -102,9 +115,47 @@ void add_borrowed_stack(Capture& capture) {
   }
 }
 
+// PyTorch runs a GPU's backward pass on a thread of its own, for the thread that last made a tensor
+// there. Hooks and checkpoints give it frames of its own, which come before those.
+uint32_t capture_for_device(protocol::Tables& tables, uintptr_t thread, uintptr_t served) {
+  Capture capture(tables);
+  SafeMemory own_memory(SafeMemory::Owner::kThisThread);
+  PythonStack own(g_program.python, thread, own_memory);
+  capture.add_all_python(own, own_memory, protocol::kPythonFrame);
+  SafeMemory other_memory(SafeMemory::Owner::kAnotherThread);
+  PythonStack other(g_program.python, served, other_memory);
+  capture.add_all_python(other, other_memory, protocol::kPythonFrame | protocol::kBorrowedFrame);
+  return capture.finish().stack;
+}
+
 }  // namespace
 
-uint32_t capture_stack(protocol::Tables& tables) {
+Caller capture_stack_quickly(protocol::Tables& tables, uint64_t now_ns) {
+  if (!g_program.python.is_running()) return capture_stack(tables);
+  constexpr auto kRelaxed = std::memory_order_relaxed;
+  const auto thread = reinterpret_cast<uintptr_t>(g_program.python.this_thread());
+  const auto glance = [&] {
+    return glance_at_own_stack(*g_program.python.layout, thread,
+                               g_image.module_call_code.load(kRelaxed));
+  };
+  const StackGlance own = glance();
+  t_thread.serves_another |= own.hash == 0;
+  if (!t_thread.serves_another) {
+    g_image.device_thread.store(thread, kRelaxed);
+    g_image.device_thread_hash.store(own.hash, kRelaxed);
+  }
+  const uintptr_t served = t_thread.serves_another ? g_image.device_thread.load(kRelaxed) : 0;
+  if (own.hash == 0 && served == 0) return capture_stack(tables);
+  // The hash is of addresses, which new code can reuse, so an entry lasts for about a second.
+  const uint64_t key =
+      mix(mix(own.hash, now_ns >> 30), served != 0 ? g_image.device_thread_hash.load(kRelaxed) : 0);
+  if (const uint32_t known = g_image.recent_stacks.find(key)) return {known, own.module};
+  const uint32_t stack = capture_for_device(tables, thread, served);
+  g_image.recent_stacks.add(key, stack);
+  return {stack, glance().module};  // The capture may have been the first to meet a module.
+}
+
+Caller capture_stack(protocol::Tables& tables) {
   Capture capture(tables);
   NativeStack native;
   if (!g_program.python.is_running()) {

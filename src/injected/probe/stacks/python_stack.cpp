@@ -20,7 +20,30 @@ struct Snapshot {
   }
 };
 
+uintptr_t word_at(uintptr_t address) { return *reinterpret_cast<const uintptr_t*>(address); }
+
 }  // namespace
+
+StackGlance glance_at_own_stack(const cpython::Layout& layout, uintptr_t thread,
+                                uintptr_t module_code) {
+  StackGlance glance;
+  if (thread == 0) return glance;
+  uintptr_t frame = layout.thread_frame >= 0
+                        ? word_at(thread + layout.thread_frame)
+                        : word_at(word_at(thread + layout.thread_cframe) + layout.cframe_frame);
+  for (int n = 0; frame != 0 && n < kLongestRun;
+       ++n, frame = word_at(frame + layout.frame_previous)) {
+    if (layout.minor >= 12 &&
+        *reinterpret_cast<const uint8_t*>(frame + layout.frame_entry) >= cpython::kFirstShimOwner)
+      continue;
+    const uintptr_t code = word_at(frame + layout.frame_code) & ~kTagBits;
+    const auto instruction = static_cast<uint32_t>(word_at(frame + layout.frame_instruction));
+    glance.hash = mix(glance.hash, code ^ uint64_t{instruction} << 32) | 1;
+    if (glance.module == 0 && code == module_code)
+      glance.module = word_at(frame + layout.frame_locals) & ~kTagBits;
+  }
+  return glance;
+}
 
 PythonStack::PythonStack(const cpython::Interpreter& python, uintptr_t thread, SafeMemory& memory)
     : python_(python), layout_(*python.layout), memory_(memory) {
@@ -59,7 +82,6 @@ uintptr_t PythonStack::anchor() {
 bool PythonStack::next(PythonFrame& out) {
   Snapshot frame;
   const size_t size = layout_.minor == 10 ? layout_.frame_instruction + 8 : layout_.frame_locals;
-  constexpr uintptr_t kTagBits = 3;  // 3.14 keeps flags in a reference's lowest bits.
   if (!memory_.read(frame_, frame.bytes, size) ||
       !describe(frame.at(layout_.frame_code) & ~kTagBits, frame.at(layout_.frame_instruction),
                 out)) {
@@ -82,8 +104,13 @@ bool PythonStack::describe(uintptr_t code, uintptr_t instruction, PythonFrame& o
   const auto index = layout_.minor == 10
                          ? static_cast<int32_t>(instruction)
                          : static_cast<int32_t>(instruction - code - layout_.code_instructions) / 2;
-  out = {fields.at(layout_.code_name), fields.at(layout_.code_file),
-         fields.at(layout_.code_line_table), fields.at<int32_t>(layout_.code_first_line), index};
+  out = {fields.at(layout_.code_name),
+         fields.at(layout_.code_file),
+         fields.at(layout_.code_line_table),
+         fields.at<int32_t>(layout_.code_first_line),
+         index,
+         code,
+         frame_};
   return true;
 }
 

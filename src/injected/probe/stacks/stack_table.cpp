@@ -4,7 +4,6 @@
 #include <cstring>
 #include <utility>
 
-#include "common/cpython/text.h"
 #include "injected/cpython/line_table.h"
 
 namespace memwhy::probe {
@@ -14,12 +13,6 @@ constexpr int kValueBits = 24;
 constexpr size_t kLongestText = 1024;
 constexpr uint32_t kNoRoom = UINT32_MAX;
 
-uint64_t mix(uint64_t hash, uint64_t value) {
-  const auto product =
-      static_cast<__uint128_t>(hash ^ value ^ 0x2d358dccaa6c78a5) * 0x9e3779b97f4a7c15;
-  return static_cast<uint64_t>(product >> 64) ^ static_cast<uint64_t>(product);
-}
-
 uint64_t hash_of(const char* bytes, size_t size) {
   uint64_t hash = size;
   for (size_t at = 0; at < size; at += 8) {
@@ -28,13 +21,6 @@ uint64_t hash_of(const char* bytes, size_t size) {
     hash = mix(hash, word);
   }
   return hash;
-}
-
-size_t read_text(const cpython::Layout& layout, uintptr_t string, std::span<char> out,
-                 SafeMemory& memory) {
-  return cpython::read_text(layout, string, out, [&memory](uintptr_t from, void* to, size_t size) {
-    return memory.read(from, to, size);
-  });
 }
 
 // An installed file does not change, so the addresses tell its functions apart. Other code may be
@@ -55,8 +41,9 @@ uint64_t hash_of_code(const cpython::Layout& layout, const PythonFrame& frame,
 
 SourceFile SourceFile::read(const cpython::Layout& layout, uintptr_t string, SafeMemory& memory) {
   char name[512];
-  const size_t length = read_text(layout, string, name, memory);
-  return {string, hash_of(name, length), cpython::origin_of({name, length})};
+  const std::string_view path(name, read_text(layout, string, name, memory));
+  return {string, hash_of(name, path.size()), cpython::origin_of(path),
+          path.ends_with("/torch/nn/modules/module.py")};
 }
 
 uint32_t StackTable::Index::find(uint64_t hash) const {

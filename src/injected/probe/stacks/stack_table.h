@@ -19,6 +19,7 @@ struct SourceFile {
   uintptr_t address = 0;
   uint64_t hash = 0;
   cpython::Origin origin = cpython::Origin::kGenerated;
+  bool defines_modules = false;  // It has PyTorch's class Module.
 
   static SourceFile read(const cpython::Layout& layout, uintptr_t string, SafeMemory& memory);
 };

@@ -1,0 +1,188 @@
+// A tensor's role follows from the path to it where a search found one, and otherwise from what the
+// job was doing when it was made.
+#include "analyze/frameworks/pytorch/roles.h"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "analyze/frameworks/known.h"
+
+namespace memwhy {
+namespace {
+
+Activity activity_in(const Frame& frame) {
+  const std::string& name = frame.function;
+  if (frame.language == Language::kNative)
+    return name.starts_with("torch::autograd::Engine::") ? Activity::kBackward : Activity::kUnknown;
+  if (name == "backward" || (name == "grad" && has_any(frame.file, {"/torch/autograd/"})))
+    return Activity::kBackward;
+  // DDP makes its buckets anew just before the second forward pass.
+  if (name == "_pre_forward" && has_any(frame.file, {"/torch/nn/parallel/"}))
+    return Activity::kCommunicating;
+  // Lightning runs the whole step inside the optimizer's.
+  if (name == "_wrapped_call_impl" || name == "training_step" || name == "closure")
+    return Activity::kForward;
+  if (has_any(frame.file, {"/torch/optim/"}) && name != "__init__" && name != "add_param_group")
+    return Activity::kOptimizing;
+  const bool builds =
+      (has_any(frame.file, {"/torch/nn/modules/"}) && (name == "__init__" || name == "_apply")) ||
+      has_any(frame.file, {"/torch/nn/parameter.py"}) || name == "from_pretrained";
+  return builds ? Activity::kBuilding : Activity::kUnknown;
+}
+
+bool is_under(const Evidence& evidence, StackId stack,
+              std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(evidence.frames_of(stack),
+                             [&](const Frame* frame) { return has_any(frame->function, parts); });
+}
+
+std::optional<Role> role_by_path(const Piece& piece) {
+  const std::vector<const Hop*>& path = piece.path;
+  if (std::ranges::any_of(path, [](const Hop* hop) { return is_graph_node(*hop); }))
+    return std::nullopt;
+  for (size_t at = 0; at < path.size(); ++at) {
+    if (at > 0 && path[at]->label == "state" && mentions(*path[at - 1], "Optimizer"))
+      return Role::kOptimizerState;
+    if (!is_a(*path[at], "torch.nn.parameter.Parameter")) continue;
+    const bool is_direct = at + 1 == path.size() || (path[at + 1]->link == Link::kNative &&
+                                                     !mentions(*path[at + 1], "AutogradMeta"));
+    return is_direct ? Role::kParameters : Role::kGradients;
+  }
+  return std::nullopt;
+}
+
+// One process's tensors.
+class Tensors {
+ public:
+  explicit Tensors(const Evidence& evidence) : evidence_(evidence) {}
+
+  void add(Piece& piece) {
+    const Activity activity = activity_of(evidence_, piece.stack);
+    if (activity == Activity::kForward || activity == Activity::kBackward)
+      pass_ended_ = std::max(pass_ended_, piece.last_born);
+    if (activity == Activity::kForward) pass_began_ = std::min(pass_began_, piece.first_born);
+    pieces_.emplace_back(&piece, activity);
+  }
+
+  // What it splits off a piece goes to `more`.
+  void assign(std::vector<Piece>& more) {
+    for (const auto& [piece, activity] : pieces_) {
+      const std::optional<Role> found = role_by_path(*piece);
+      // The same line of a pass may have made a gradient then and a temporary now, and a stale
+      // pointer can lead from a weight to an activation.
+      const bool is_from_pass = activity == Activity::kForward || activity == Activity::kBackward;
+      piece->role = found && !is_from_pass ? *found : role_by_stack(*piece, activity);
+      if (found && activity == Activity::kForward) piece->holder.clear();
+      if (piece->role == Role::kParameters) lacking_gradient_[piece->size] += piece->bytes;
+      if (found == Role::kGradients && piece->role == Role::kGradients)
+        lacking_gradient_[piece->size] -= piece->bytes;
+    }
+    std::ranges::stable_sort(pieces_, {}, [](const auto& entry) {
+      return std::pair(role_by_path(*entry.first) != Role::kGradients, entry.first->first_born);
+    });
+    for (const auto& [piece, activity] : pieces_) {
+      if (activity == Activity::kBackward && piece->role == Role::kTemporaries)
+        find_gradients(*piece, more);
+    }
+  }
+
+ private:
+  [[nodiscard]] Role role_by_stack(const Piece& piece, Activity activity) const {
+    switch (activity) {
+      case Activity::kBuilding: return is_buffer(piece) ? Role::kOther : Role::kParameters;
+      case Activity::kForward: return Role::kActivations;
+      case Activity::kBackward: return is_kept(piece) ? Role::kGradients : Role::kTemporaries;
+      case Activity::kOptimizing:
+        return is_state(piece) ? Role::kOptimizerState : Role::kTemporaries;
+      case Activity::kCommunicating: return Role::kOther;
+      case Activity::kUnknown: break;
+    }
+    // Such as a loss, which is computed outside any module.
+    const bool is_in_graph =
+        std::ranges::any_of(piece.path, [](const Hop* hop) { return is_graph_node(*hop); });
+    return (is_in_graph || piece.first_born > pass_began_) && is_computed(piece)
+               ? Role::kActivations
+               : Role::kOther;
+  }
+
+  // Such as the gradient of an input, in a list.
+  static bool is_kept(const Piece& piece) {
+    return !piece.path.empty() && !role_by_path(piece) &&
+           std::ranges::none_of(piece.path, [](const Hop* hop) { return is_graph_node(*hop); });
+  }
+
+  static bool is_buffer(const Piece& piece) {
+    return std::ranges::any_of(piece.path, [](const Hop* hop) { return hop->label == "_buffers"; });
+  }
+
+  // State starts as zeros or as a copy of the gradient, and outlasts the pass that follows.
+  [[nodiscard]] bool is_state(const Piece& piece) const {
+    return piece.last_born < pass_ended_ ||
+           is_under(evidence_, piece.stack, {"_init_group", "::zeros", "::full_like", "::clone"});
+  }
+
+  // Otherwise it was loaded, or made from nothing. On a GPU there are no native frames to tell.
+  [[nodiscard]] bool is_computed(const Piece& piece) const {
+    return piece.kind == BlockKind::kDeviceTensor
+               ? !is_under(evidence_, piece.stack, {"load"})
+               : is_under(evidence_, piece.stack, {"torch::autograd::VariableType::"});
+  }
+
+  // A gradient has the size of its parameter, and each parameter has one.
+  void find_gradients(Piece& piece, std::vector<Piece>& more) {
+    Bytes& lacking = lacking_gradient_[piece.size];
+    const Bytes bytes = std::clamp<Bytes>(lacking, 0, piece.bytes);
+    lacking -= bytes;
+    if (bytes > 0) {
+      Piece& gradients = more.emplace_back(piece);
+      gradients.role = Role::kGradients;
+      gradients.bytes = bytes;
+      piece.bytes -= bytes;
+    }
+    if (role_by_path(piece) == Role::kGradients) piece.holder.clear();
+  }
+
+  const Evidence& evidence_;
+  std::vector<std::pair<Piece*, Activity>> pieces_;
+  std::map<Bytes, Bytes> lacking_gradient_;  // Bytes of parameters, by their size.
+  Seconds pass_began_ = std::numeric_limits<Seconds>::max();
+  Seconds pass_ended_ = 0;
+};
+
+}  // namespace
+
+bool is_graph_node(const Hop& hop) {
+  if (hop.link != Link::kNative)
+    return is_a(hop, "torch._C._FunctionBase") || mentions(hop, "BackwardCFunction");
+  return mentions(hop, "torch::autograd::generated::") ||
+         mentions(hop, "torch::autograd::PyNode") || mentions(hop, "torch::autograd::CppNode") ||
+         mentions(hop, "torch::autograd::CopySlices");
+}
+
+Activity activity_of(const Evidence& evidence, StackId stack) {
+  for (const Frame* frame : evidence.frames_of(stack)) {
+    if (const Activity activity = activity_in(*frame); activity != Activity::kUnknown)
+      return activity;
+  }
+  return Activity::kUnknown;
+}
+
+bool is_tensor(const Evidence& evidence, const BlockGroup& group) {
+  return group.kind == BlockKind::kDeviceTensor ||
+         is_under(evidence, group.stack, {"c10::alloc_cpu", "c10::DefaultCPUAllocator"});
+}
+
+void assign_pytorch_roles(const Evidence& evidence, std::vector<Piece>& pieces) {
+  std::map<ProcessId, Tensors> by_process;
+  for (Piece& piece : pieces) {
+    if (is_tensor(evidence, piece) || role_by_path(piece) == Role::kParameters)
+      by_process.try_emplace(piece.process, evidence).first->second.add(piece);
+  }
+  std::vector<Piece> more;
+  for (auto& [process, tensors] : by_process) tensors.assign(more);
+  std::ranges::move(more, std::back_inserter(pieces));
+  std::erase_if(pieces, [](const Piece& piece) { return piece.bytes == 0; });
+}
+
+}  // namespace memwhy

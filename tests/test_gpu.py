@@ -188,3 +188,32 @@ def test_pytorchs_own_profiler_still_hears_of_memory(memwhy):
         """
     assert memwhy.run(PYTHON, memwhy.script(job)).stdout == f"{4 * MIB} False\n"
     assert memwhy.report()["devices"] == []
+
+
+MLP = """
+from torch import nn
+with torch.device("cuda"):
+    blocks = [nn.Sequential(nn.Linear(1024, 4096), nn.Linear(4096, 1024)) for _ in range(8)]
+model = nn.Sequential(*blocks)
+optimizer = torch.optim.AdamW(model.parameters())
+def step(size):
+    optimizer.zero_grad()
+    model(tensor(size).view(-1, 1024)).square().mean().backward()
+    optimizer.step()
+def validate(size):
+    return model(tensor(size).view(-1, 1024))
+"""
+
+
+def test_a_validation_that_keeps_its_graph_gets_no_advice_for_training(memwhy, on_gpu):
+    done = on_gpu(MLP + "for _ in range(5): step(4)\nvalidate(256)")
+    assert "in step 6" in done.stderr
+    peak = memwhy.report()["peak"]
+    assert "no_grad" in [remedy["kind"] for remedy in peak["remedies"]]
+    assert not re.search("Accumulate|checkpoint|a peak of about", peak["advice"])
+
+
+def test_the_peak_of_a_search_for_a_batch_size_is_called_an_attempt(memwhy, on_gpu):
+    on_gpu(MLP + "try: step(256)\nexcept torch.OutOfMemoryError: pass\nstep(4)")
+    (device,) = memwhy.report()["devices"]
+    assert [remedy["kind"] for remedy in device["peak"]["remedies"]] == ["attempt"]

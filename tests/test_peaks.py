@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from harness import MIB, PYTHON, source_of
+from harness import MIB, PYTHON, leaks, source_of
 
 SPIKE = """
 import os, time
@@ -358,3 +358,91 @@ def test_tensorflows_pool_has_no_role_and_no_holder(memwhy):
     assert peak["roles"]["activations"] < 16 * MIB
     assert all(row["bytes"] < 64 * MIB for row in peak["holders"])
     assert "TF_ONEDNN_USE_SYSTEM_ALLOCATOR=1" in peak["advice"]
+
+
+def diff_of(memwhy, job, before, after, flags=""):
+    memwhy.run(PYTHON, job, before, flags=flags)
+    first = memwhy.recording.rename(memwhy.folder / "first.memwhy")
+    memwhy.run(PYTHON, job, after, flags=flags)
+    return memwhy("diff", first, memwhy.recording).stdout
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ("100_000", "10", "FIXED: the first run ran out of memory"),
+        ("10", "100_000", "WORSE: the second run ran out of memory at job.py:6"),
+        ("100_000", "50_000", "NOT FIXED"),
+    ],
+)
+def test_diff_says_which_run_ran_out(memwhy, before, after, verdict):
+    job = memwhy.script(REFUSED.format("bytearray(int(sys.argv[1]) << 20)"), "import sys; main()")
+    diff = diff_of(memwhy, job, before, after)
+    assert diff.startswith(f"memwhy: {verdict}")
+    assert "fell" not in diff
+
+
+def test_one_array_above_the_limit_is_no_growth_to_fix_and_has_no_false_holder(memwhy):
+    job = """
+        import numpy
+        column = numpy.random.rand(14_000, 1)
+        error = column - numpy.random.rand(14_000)
+        """
+    memwhy.run(PYTHON, memwhy.script(job), flags="--limit 600M")
+    peak = memwhy.report()["peak"]
+    assert peak["advice"].startswith("One request for 1.5 GiB is the trouble")
+    assert all(row["bytes"] < 64 * MIB for row in peak["holders"])
+
+
+def test_a_librarys_own_variable_is_not_for_the_user_to_drop(memwhy):
+    job = """
+        import numpy, pandas
+        table = pandas.DataFrame({"key": numpy.arange(100_000) % 200})
+        table.merge(table, on="key")
+        """
+    memwhy.run(PYTHON, memwhy.script(job), flags="--limit 600M")
+    advice = memwhy.report()["peak"]["advice"]
+    assert advice.endswith("is from job.py:4. Make that line work on less at a time.")
+
+
+def test_a_kill_from_user_space_in_a_steep_rise_is_seen(memwhy):
+    job = """
+        import os, time
+        if (worker := os.fork()) == 0:
+            base = b"x" * (380 << 20)
+            time.sleep(2)
+            more = b"x" * (90 << 20)
+            os.kill(os.getpid(), 9)
+        os.wait(), exit(1)
+        """
+    memwhy.run(PYTHON, memwhy.script(job), flags="--limit 500M")
+    assert memwhy.report()["attempts"][0]["stopped_by"] == "another"
+
+
+def test_batches_that_a_loader_has_ready_are_in_the_peak(memwhy):
+    job = """
+        import time, torch
+        rows = torch.ones(1, 1 << 20).expand(200, -1)
+        loader = iter(torch.utils.data.DataLoader(rows, 6, num_workers=2, prefetch_factor=8))
+        time.sleep(6)
+        """
+    report = memwhy.diagnose(PYTHON, memwhy.script(job))
+    (remedy,) = report["peak"]["remedies"]
+    assert remedy["kind"] == "prefetch"
+    assert report["peak"]["bytes"] - remedy["estimate"] == pytest.approx(192 * MIB, rel=0.15)
+    bound = f"{report['ledger']['total'] // MIB + 100}M"
+    assert memwhy("check", memwhy.recording, "--max-peak", bound).returncode == 1
+
+
+def test_two_slow_passes_are_no_leak(memwhy):
+    job = """
+        import time
+        for block in model.blocks:
+            block.register_forward_hook(lambda *_: time.sleep(0.4))
+        for _ in range(2):
+            result = model(batch())
+        time.sleep(0.5)
+        """
+    report = memwhy.diagnose(PYTHON, memwhy.script(TRAINING, job), "trains=0")
+    assert leaks(report) == []
+    assert report["peak"]["remedies"][0]["kind"] == "no_grad"

@@ -38,6 +38,7 @@ inline constexpr Cause kHeld("held");
 inline constexpr Cause kLevelledOff("levelled-off");
 inline constexpr Cause kNativeLeak("native-leak");
 inline constexpr Cause kPeak("peak");
+inline constexpr Cause kPreallocated("preallocated");
 inline constexpr Cause kRefused("refused");
 inline constexpr Cause kReleased("released");
 inline constexpr Cause kRetention("allocator-retention");

@@ -127,7 +127,8 @@ struct Diagnosis {
 
   // The readings can miss a brief peak, and the kernel counts each process apart.
   [[nodiscard]] Bytes highest_on_host() const {
-    return std::max({ledger.total(), kernel_peak, peak.device == kHost ? peak.bytes : 0});
+    return std::max(
+        {ledger.total(), kernel_peak, peak.device == kHost ? peak.bytes : 0, peak.footprint});
   }
 
   [[nodiscard]] double total_rate() const { return per_second + device_per_second; }

@@ -87,10 +87,10 @@ void PeakTracker::add_device(ProcessId process, DeviceId device, HighWaterReader
 
 // The processes' highs were not at one instant. So the one that rose most counts with its high, and
 // the others as they are now.
-void PeakTracker::finish_reading() {
+void PeakTracker::finish_reading(const Snapshot& unmapped) {
   const std::vector<Candidate> candidates = std::exchange(candidates_, {});
   const Seconds before = std::exchange(last_reading_, clock_.now());
-  Bytes total = 0;
+  Bytes total = unmapped.total();
   Bytes most_rise = 0;
   const Candidate* risen = nullptr;
   for (const Candidate& one : candidates) {
@@ -107,6 +107,8 @@ void PeakTracker::finish_reading() {
   std::erase_if(evidence_.peaks, [](const Snapshot& peak) { return peak.device == kHost; });
   for (const Candidate& one : candidates) {
     auto groups = one.reader->group(&one == risen ? one.high.blocks : one.present, clock_);
+    if (one.process == unmapped.process)
+      groups.insert(groups.end(), unmapped.groups.begin(), unmapped.groups.end());
     if (!groups.empty()) evidence_.peaks.push_back({one.process, kHost, time, std::move(groups)});
   }
 }

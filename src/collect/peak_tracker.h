@@ -16,7 +16,8 @@ class PeakTracker {
   // Call it in each reading for every process with a probe, and once more when that has ended.
   // `watched` must last until `finish_reading`.
   void add(const WatchedProcess& watched, std::span<const LiveBlock> live);
-  void finish_reading();
+  // `unmapped` is what one of those processes made, and no probe sees any longer.
+  void finish_reading(const Snapshot& unmapped);
 
  private:
   struct Candidate {

@@ -45,7 +45,7 @@ Seconds Recorder::take_reading() {
     for (const WatchedProcess& process : ended) {
       if (process.link() != nullptr) peaks_.add(process, {});
     }
-    peaks_.finish_reading();
+    peaks_.finish_reading(unmapped_files_.unlinked(watched, period));
   });
   add_pages_left_to_children(watched, evidence_, period);
   unmapped_files_.add_usage(watched, period);

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <system_error>
+#include <utility>
 
 #include "collect/graph/dotnet/search.h"
 #include "collect/memory_limit.h"
@@ -37,8 +38,12 @@ graph::Result search(const graph::Task& task, Descriptor memory, const SharedTab
 
 graph::Budget::Limits limits_for_search() {
   const MemoryGroup group;
-  return {.memory = group.headroom() / 2,
-          .has_room = [group] { return group.headroom() > kLeastRoom; }};
+  // A job that takes as much again before the next look must still fit.
+  const auto has_room = [group, last = group.headroom()]() mutable {
+    const Bytes before = std::exchange(last, group.headroom());
+    return last - std::max<Bytes>(0, before - last) > kLeastRoom;
+  };
+  return {.memory = group.headroom() / 2, .has_room = has_room};
 }
 
 void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Process& process) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <span>
 
 #include "model/units.h"
 
@@ -15,11 +17,22 @@ class ShmFolder {
   // programs may have made them, so believe no more than the job is known to have written.
   Bytes new_files(Seconds now);
 
+  // The size of the files that these processes have open, and that no longer have a name.
+  Bytes unlinked_files(std::span<const int> pids, Seconds now);
+
  private:
+  // Taken again when the folder's free space has changed, within a small share of the time.
+  struct Count {
+    uint64_t free_blocks;
+    Seconds next = 0;
+    Bytes bytes = 0;
+
+    Bytes update(Seconds now, const std::function<Bytes()>& count);
+  };
+
   int64_t started_unix_;
-  uint64_t free_blocks_;
-  Seconds next_listing_ = 0;
-  Bytes new_files_ = 0;
+  Count new_files_;
+  Count unlinked_files_;
 };
 
 }  // namespace memwhy

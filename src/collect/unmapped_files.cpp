@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <vector>
 
 #include "collect/proc.h"
 #include "model/thinning.h"
@@ -39,6 +40,24 @@ void UnmappedFiles::add_usage(WatchedProcesses& processes, Period& period) {
   usage_.fresh = bytes - usage_.low;
   usage_.last = usage_.reserved = bytes;
   period.usage.push_back(usage_);
+}
+
+Snapshot UnmappedFiles::unlinked(WatchedProcesses& processes, const Period& period) {
+  std::vector<int> pids;
+  WatchedProcess* maker = nullptr;
+  for (auto& [pid, watched] : processes) {
+    pids.push_back(pid);
+    if (watched.link() != nullptr &&
+        watched.link()->segment_bytes() > (maker != nullptr ? maker->link()->segment_bytes() : 0))
+      maker = &watched;
+  }
+  if (maker == nullptr) return {};
+  const Bytes bytes = shm_.unlinked_files(pids, period.end) - ledger_of(period)[Part::kShared];
+  if (bytes <= 0) return {};
+  return {.process = maker->id(),
+          .groups = {{.stack = maker->link()->segment_stack(),
+                      .kind = BlockKind::kUnmappedFile,
+                      .bytes = bytes}}};
 }
 
 }  // namespace memwhy

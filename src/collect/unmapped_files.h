@@ -18,6 +18,9 @@ class UnmappedFiles {
   // process's.
   void add_usage(WatchedProcesses& processes, Period& period);
 
+  // What only descriptors keep, as they do the batches that a loader's workers have ready.
+  Snapshot unlinked(WatchedProcesses& processes, const Period& period);
+
  private:
   ShmFolder shm_;
   std::map<ProcessId, Bytes> written_;  // By write() or through shared mappings.

@@ -6,6 +6,7 @@
 
 #include "analyze/identity.h"
 #include "output/peak_diff.h"
+#include "output/peaks.h"
 #include "output/sentences.h"
 #include "output/text.h"
 
@@ -36,6 +37,12 @@ std::string row(std::string_view label, std::string_view before, std::string_vie
   return fmt::format("{:<10}{:<14}{}\n", label, before, after);
 }
 
+Bytes highest_on_a_gpu(const Diagnosis& diagnosis) {
+  Bytes highest = 0;
+  for (const DeviceUse& use : diagnosis.devices) highest = std::max(highest, use.peak.bytes);
+  return highest;
+}
+
 std::string table(const DiagnosedRun& before, const DiagnosedRun& after) {
   const auto both = [&](std::string_view label, const auto& cell) {
     return row(label, cell(before), cell(after));
@@ -49,6 +56,12 @@ std::string table(const DiagnosedRun& before, const DiagnosedRun& after) {
               }) +
          both("peak",
               [](const DiagnosedRun& run) { return size_text(run.diagnosis.highest_on_host()); }) +
+         (before.diagnosis.devices.empty() && after.diagnosis.devices.empty()
+              ? ""
+              : both("on a GPU",
+                     [](const DiagnosedRun& run) {
+                       return size_text(highest_on_a_gpu(run.diagnosis));
+                     })) +
          both("length",
               [](const DiagnosedRun& run) { return duration_text(run.evidence.duration()); });
 }
@@ -154,6 +167,28 @@ std::string verdict_of(const Changes& changes, const std::string& doubt) {
   return changes.entries.empty() ? "neither run has a finding" : "neither run leaks";
 }
 
+// Empty if neither ran out.
+std::string verdict_on_running_out(const DiagnosedRun& before, const DiagnosedRun& after) {
+  const Peak& was = before.diagnosis.peak;
+  const Peak& is = after.diagnosis.peak;
+  if (is.ran_out) {
+    return (was.ran_out ? "NOT FIXED: the second run also ran out of memory"
+                        : "WORSE: the second run ran out of memory") +
+           where_it_ran_out(is, true);
+  }
+  if (!was.ran_out) return "";
+  if (after.evidence.run.exit.value_or(Exit{}).code != 0)
+    return "CANNOT TELL: the first run ran out of memory, and the second did not finish";
+  const Bytes files = after.diagnosis.ledger[Part::kFiles];
+  const Bytes needed = was.device == kHost ? after.diagnosis.highest_on_host() - files
+                                           : highest_on_a_gpu(after.diagnosis);
+  return was.capacity > 0 && needed > was.capacity
+             ? fmt::format(
+                   "NOT FIXED: the second run took more than the {} that the first ran out of",
+                   size_text(was.capacity))
+             : "FIXED: the first run ran out of memory, and the second did not";
+}
+
 }  // namespace
 
 std::string diff_report(const DiagnosedRun& before, const DiagnosedRun& after) {
@@ -166,9 +201,12 @@ std::string diff_report(const DiagnosedRun& before, const DiagnosedRun& after) {
   const Changes& deciding = leaks.is_empty() ? retention : leaks;
   const std::string entries = leaks.entries + retention.entries;
   const std::string peaks = compare_peaks(before.diagnosis, after.diagnosis);
-  const bool is_unchanged = peaks.empty() && leaks.is_noise() && retention.is_noise() &&
-                            (doubt.empty() || deciding.remains);
-  return fmt::format("memwhy: {}.{}\n\n{}{}{}{}", verdict_of(deciding, doubt),
+  // A leak says more than its last consequence.
+  const std::string ran_out = leaks.is_empty() ? verdict_on_running_out(before, after) : "";
+  const bool is_unchanged = ran_out.empty() && peaks.empty() && leaks.is_noise() &&
+                            retention.is_noise() && (doubt.empty() || deciding.remains);
+  return fmt::format("memwhy: {}.{}\n\n{}{}{}{}",
+                     ran_out.empty() ? verdict_of(deciding, doubt) : printable(ran_out),
                      is_unchanged ? " There is no change beyond the noise between runs." : "",
                      table(before, after), entries.empty() ? "" : "\n", entries, peaks);
 }

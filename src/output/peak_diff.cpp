@@ -71,6 +71,9 @@ std::string compare(const Peak& before, const Peak& after) {
   if (before.lines.empty() || after.lines.empty() || before.device != after.device ||
       change < std::max(kMaterial, std::max(before.bytes, after.bytes) / kPartsOfNoise))
     return "";
+  // A run that was cut short had not reached its peak.
+  if ((after.bytes > before.bytes ? before : after).ran_out) return "";
+  const bool has_modules = !before.modules.empty() && !after.modules.empty();
   const Bytes least = change / 10;
   const bool has_roles = std::max(before.bytes - before.roles.of(Role::kOther),
                                   after.bytes - after.roles.of(Role::kOther)) >= least;
@@ -79,7 +82,7 @@ std::string compare(const Peak& before, const Peak& after) {
                      after.bytes > before.bytes ? "rose" : "fell", size_text(before.bytes),
                      size_text(after.bytes),
                      has_roles ? rows("role", by_role(before), by_role(after), least) : "",
-                     rows("module", by_module(before), by_module(after), least),
+                     has_modules ? rows("module", by_module(before), by_module(after), least) : "",
                      rows("line", by_line(before), by_line(after), least));
 }
 

@@ -6,7 +6,6 @@
 namespace memwhy {
 namespace {
 
-constexpr Cause kPreallocated("preallocated");
 constexpr Cause kBounded("bounded");
 
 std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
@@ -14,11 +13,13 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
                         leak.suspect.fills_up_to.has_value()))
     return std::nullopt;
   return Explanation{
-      kPreallocated, Variant(), "in a buffer that is filling",
+      cause::kPreallocated, Variant(), "in a buffer that is filling",
       fmt::format("It was allocated at once, and its pages count as they are first written. It "
                   "stops at {}.",
                   size_text(*leak.suspect.fills_up_to)),
-      "Nothing to fix if that much fits. Otherwise allocate less, or map a file instead."};
+      leak.fits()
+          ? "Nothing to fix if that much fits. Otherwise allocate less, or map a file instead."
+          : "That does not fit. Check its shape, allocate less, or map a file instead."};
 }
 
 // One that would not fit is explained as any other container.

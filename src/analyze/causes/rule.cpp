@@ -29,11 +29,14 @@ Remark after_search(const Leak& leak) {
   const SearchOutcome outcome =
       leak.search != nullptr ? leak.search->outcome : SearchOutcome::kComplete;
   const auto reason = why_incomplete(outcome);
-  if (!reason) return {"No search for their holder ran in time.", "Let the job run for longer."};
+  constexpr char kMoreRoom[] = "Run it once with a higher limit, or with less data.";
+  if (!reason) {
+    const bool ran_out = leak.evidence->run.exit.value_or(Exit{}).out_of_memory;
+    return {"No search for their holder ran in time.",
+            ran_out ? kMoreRoom : "Let the job run for longer."};
+  }
   return {fmt::format("Their holder is not known, as {}.", *reason),
-          outcome == SearchOutcome::kOutOfMemory
-              ? "Run it once with a higher limit, or with less data."
-              : kFollow};
+          outcome == SearchOutcome::kOutOfMemory ? kMoreRoom : kFollow};
 }
 
 Explanation unknown(const Leak& leak) {

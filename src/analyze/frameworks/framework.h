@@ -78,7 +78,7 @@ class Framework {
   // Adds what it knows to a finding or note that is otherwise complete.
   virtual void annotate(const Evidence& /*evidence*/, Finding& /*finding*/) const {}
 
-  // For those of the pieces that it made.
+  // For those of the pieces that it made. It may also drop a holder that it knows to be false.
   virtual void assign_roles(const History& /*history*/, std::vector<Piece>& /*pieces*/) const {}
   // All that could lower a peak. The caller chooses among them.
   [[nodiscard]] virtual std::vector<Remedy> remedies(const PeakFacts& /*facts*/) const {

@@ -1,5 +1,6 @@
 // NumPy.
 #include "analyze/frameworks/known.h"
+#include "analyze/peak/pieces.h"
 
 namespace memwhy {
 namespace {
@@ -15,6 +16,18 @@ class Numpy final : public Framework {
   [[nodiscard]] std::optional<std::string> how_to_copy_views(const Leak& leak) const override {
     if (leak.is_on_device() || !is_mostly_in(leak, "numpy.ndarray")) return std::nullopt;
     return copy_into_one("array", ".copy()");
+  }
+
+  // Only an array owns what NumPy allocates, so a path without one has followed a stale pointer.
+  void assign_roles(const History& history, std::vector<Piece>& pieces) const override {
+    const auto allocates = [](const Frame* frame) {
+      return frame->function.starts_with("PyDataMem_");
+    };
+    for (Piece& piece : pieces) {
+      if (std::ranges::none_of(piece.path, [&](const Hop* hop) { return is_value(*hop); }) &&
+          std::ranges::any_of(history.evidence.frames_of(piece.stack), allocates))
+        piece.holder.clear();
+    }
   }
 };
 

@@ -286,8 +286,14 @@ class GrowthTest {
   void measure(const Climb& climb, Seconds begin, Seconds horizon, Growth& found) const {
     found.per_second = climb.per_second();
     const auto hidden_in = [&](Seconds from, Seconds to) {
-      return std::min(lifetimes_.bytes_born_in(from, to),
-                      static_cast<Bytes>(found.per_second * std::max(0.0, to - from)));
+      double expected = found.per_second * std::max(0.0, to - from);
+      // Steps take longer while the machine is busy with something else.
+      if (const double steps = clocks_.between(Clock::kSteps, from, to);
+          steps >= 2 && takes_steps(climb))
+        expected =
+            std::min(expected, (steps + 1) * real(climb.bytes()) /
+                                   clocks_.between(Clock::kSteps, climb.first(), climb.last()));
+      return std::min(lifetimes_.bytes_born_in(from, to), static_cast<Bytes>(expected));
     };
     const Seconds lead = 2 * climb.length() / kSlices;
     const std::span<const Cohort> earlier = lifetimes_.born_in(kAlways, climb.begin() - kInstant);

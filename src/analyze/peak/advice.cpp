@@ -19,6 +19,10 @@ std::optional<Remedy> for_findings(const PeakFacts& facts) {
   Bytes grown = 0;
   Bytes retained = 0;
   for (const Finding& finding : facts.diagnosis.findings) {
+    // One large result that is being built has no better advice than its line's.
+    if (finding.may_be_loading &&
+        (!finding.holder || finding.explanation.cause == cause::kPreallocated))
+      continue;
     const DeviceId device = facts.peak.device;
     if (device == kHost ? finding.devices.empty() : finding.devices.contains(device))
       (finding.explanation.cause == cause::kRetention ? retained : grown) += finding.bytes;
@@ -37,15 +41,55 @@ std::optional<Remedy> for_findings(const PeakFacts& facts) {
 }
 
 std::optional<Remedy> for_huge_request(const PeakFacts& facts) {
-  if (facts.fatal_refusal == nullptr) return std::nullopt;
-  const Bytes requested = facts.fatal_refusal->requested;
-  if (requested <= std::max(facts.peak.bytes, facts.peak.capacity / 2)) return std::nullopt;
-  const Bytes room = std::max(facts.peak.capacity, facts.peak.bytes) / 8;
+  const Peak& peak = facts.peak;
+  if (!peak.ran_out) return std::nullopt;
+  Bytes requested = facts.fatal_refusal != nullptr ? facts.fatal_refusal->requested : 0;
+  // The kernel grants such a request, and the job dies while it fills the block.
+  for (const Piece& piece : facts.pieces) {
+    if (piece.bytes > peak.bytes / 2 && piece.size > peak.capacity && peak.capacity > 0 &&
+        !facts.history.sites.is_pool(piece.stack, piece.kind))
+      requested = std::max(requested, piece.size);
+  }
+  if (requested <= std::max(peak.bytes, peak.capacity / 2)) return std::nullopt;
+  const Bytes room = std::max(peak.capacity, peak.bytes) / 8;
   const Bytes parts = std::max<Bytes>(2, requested / std::max(room, kMiB) + 1);
   return Remedy{"pieces",
                 fmt::format("One request for {} is the trouble. Check the shape of what this line "
-                            "makes, or compute it in pieces: {} would take {} each.",
+                            "makes, or compute it in {} pieces of {}.",
                             size_text(requested), count_text(parts), size_text(requested / parts))};
+}
+
+// As when a job tries smaller and smaller batches until one fits.
+std::optional<Remedy> for_failed_attempt(const PeakFacts& facts) {
+  const FailedAllocation* refusal = facts.refusal;
+  if (facts.peak.ran_out || facts.peak.device == kHost || refusal == nullptr || !refusal->went_on ||
+      facts.peak.time > refusal->time)
+    return std::nullopt;
+  return Remedy{"attempt",
+                "This peak came before a request that was refused, and the job then went on with "
+                "less. So it is not what the job needs."};
+}
+
+// Empty unless it is a variable of the user's own code.
+std::string variable_to_drop(const Evidence& evidence, const Piece& piece) {
+  if (piece.holder.empty() || piece.role != Role::kOther) return "";
+  const Hop& root = *piece.path.front();
+  if (root.link == Link::kModule) return root.label == "__main__" ? piece.holder : "";
+  const bool is_users =
+      root.link == Link::kFrame && std::ranges::any_of(evidence.frames, [&](const Frame& frame) {
+        return frame.function == root.label && is_users_code(frame);
+      });
+  return is_users ? fmt::format("{} in {}()", without_function(piece.holder), root.label) : "";
+}
+
+Remedy for_no_line(const PeakFacts& facts) {
+  if (facts.pieces.empty()) return {"none", "No line is known. `memwhy run` finds them."};
+  Bytes imports = 0;
+  for (const Piece& piece : facts.pieces)
+    imports += facts.history.sites.is_import(piece.stack) ? piece.bytes : 0;
+  return {"none", facts.peak.ran_out && imports > facts.peak.bytes / 2
+                      ? "Imports take most of it, so the job needs more memory."
+                      : "No line of the job's takes much."};
 }
 
 std::optional<Remedy> for_largest_line(const PeakFacts& facts) {
@@ -62,12 +106,11 @@ std::optional<Remedy> for_largest_line(const PeakFacts& facts) {
   if (top == by_site.end() || top->second.first < kMaterial) return std::nullopt;
   const auto [bytes, largest] = top->second;
   const Evidence& evidence = facts.history.evidence;
-  Remedy remedy{"line", fmt::format("{} is from {}. Make that line work on less at a time{}.",
-                                    size_text(bytes), place_text(evidence.frames[top->first]),
-                                    largest->holder.empty() || largest->role != Role::kOther
-                                        ? ""
-                                        : fmt::format(", or let go of {} sooner",
-                                                      without_function(largest->holder)))};
+  const std::string variable = variable_to_drop(evidence, *largest);
+  Remedy remedy{"line",
+                fmt::format("{} is from {}. Make that line work on less at a time{}.",
+                            size_text(bytes), place_text(evidence.frames[top->first]),
+                            variable.empty() ? "" : ", or let go of " + variable + " sooner")};
   for (const Library* library : known_libraries()) {
     const auto is_its = [&](const Frame* frame) { return library->has(*frame); };
     if (library->is_pool && std::ranges::any_of(evidence.frames_of(largest->stack), is_its))
@@ -79,8 +122,9 @@ std::optional<Remedy> for_largest_line(const PeakFacts& facts) {
 }  // namespace
 
 std::vector<Remedy> advise(const PeakFacts& facts) {
-  if (const auto first = for_findings(facts)) return {*first};
-  if (const auto first = for_huge_request(facts)) return {*first};
+  for (const auto comes_first : {for_findings, for_huge_request, for_failed_attempt}) {
+    if (const auto remedy = comes_first(facts)) return {*remedy};
+  }
   std::vector<Remedy> remedies;
   // One that is built on another comes after it, and speaks for both.
   for (const Framework* framework : frameworks()) {
@@ -93,9 +137,7 @@ std::vector<Remedy> advise(const PeakFacts& facts) {
   std::ranges::stable_sort(remedies, {}, &Remedy::estimate);
   remedies.resize(std::min(remedies.size(), kMostRemedies));
   if (!remedies.empty()) return remedies;
-  return {for_largest_line(facts).value_or(
-      Remedy{"none", facts.pieces.empty() ? "No line is known. `memwhy run` finds them."
-                                          : "No line of the job's takes much."})};
+  return {for_largest_line(facts).value_or(for_no_line(facts))};
 }
 
 }  // namespace memwhy

@@ -15,6 +15,7 @@ struct PeakFacts {
   const Peak& peak;            // With all but its remedies.
   std::span<const Piece> pieces;
   const FailedAllocation* fatal_refusal;  // Null unless the job failed of one in this memory.
+  const FailedAllocation* refusal;        // The same, or one that it got over.
 };
 
 // At most three. What must be dealt with first comes first, and then what saves most.

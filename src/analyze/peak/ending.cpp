@@ -19,16 +19,20 @@ bool is_kill(const Exit& exit) {
   return signal == SIGKILL || signal == SIGTERM;
 }
 
-// Whether the job was near its limit at the process's last reading, and largely by its doing.
-bool ended_near_limit(const Evidence& evidence, ProcessId process) {
+// Whether the job was near its limit when the process ended, and largely by its doing.
+bool ended_near_limit(const Evidence& evidence, const Exit& exit, ProcessId process) {
+  // If the kernel knows of a higher peak than any reading saw, that came after the last one.
+  const Bytes seen = std::ranges::max(evidence.processes, {}, &Process::kernel_peak).kernel_peak;
+  const bool rose = evidence.processes[process].kernel_peak == seen && exit.kernel_peak > seen;
   for (auto period = evidence.periods.rbegin(); period != evidence.periods.rend(); ++period) {
     const auto account = std::ranges::find(period->accounts, process, &Account::process);
     if (account == period->accounts.end()) continue;
     const Ledger ledger = ledger_of(*period);
-    const Bytes used = ledger.total() - ledger[Part::kFiles];
+    const Bytes rise = rose ? std::max<Bytes>(0, exit.kernel_peak - account->ledger.total()) : 0;
+    const Bytes used = ledger.total() - ledger[Part::kFiles] + rise;
     return static_cast<double>(used + evidence.run.taken_by_others) >=
                kNearLimit * static_cast<double>(evidence.run.memory_limit) &&
-           account->ledger.total() >=
+           account->ledger.total() + rise >=
                std::max(used, evidence.run.memory_limit / 2) / std::ssize(period->accounts);
   }
   return false;
@@ -56,7 +60,7 @@ Stop why_it_failed(const Evidence& evidence, const Exit& exit) {
     const Process& process = evidence.processes[id];
     const bool was_killed = process.parent && process.probed ? !process.teardown : is_kill(exit);
     if (was_killed && process.ended && evidence.duration() - *process.ended < kLongestDeath &&
-        (!exit.signal || is_kill(exit)) && ended_near_limit(evidence, id))
+        (!exit.signal || is_kill(exit)) && ended_near_limit(evidence, exit, id))
       return Stop::kByAnother;
   }
   return Stop::kNone;

@@ -55,12 +55,15 @@ std::optional<Frame> frame_at(const Evidence& evidence, uint32_t site) {
 
 // What a pass makes is best known by its module, and anything else by its holder.
 std::string owner_of(const History& history, const Piece& piece) {
+  if (piece.kind == BlockKind::kUnmappedFile) return "shared memory that nobody maps";
   const bool is_passing = piece.role == Role::kActivations || piece.role == Role::kTemporaries;
   if (is_passing && piece.module_name != nullptr) return piece.module_name->pattern;
   if (!is_passing && !piece.holder.empty()) return piece.holder;
   if (history.sites.is_import(piece.stack))
     return is_from_import(history, piece.process, piece) ? "imports" : "a library's pool";
   const auto site = frame_at(history.evidence, history.sites.site(piece.stack));
+  if (piece.kind == BlockKind::kUnsampledArena && (!site || site->language == Language::kNative))
+    return "Python objects";
   return site ? place_text(*site) : "unknown code";
 }
 
@@ -153,7 +156,7 @@ class Explainer {
       const Snapshot& largest = *std::ranges::max_element(snapshots, {}, &Snapshot::total);
       peak.time = largest.time;
       peak.steps = history_.clocks_of(largest.process)
-                       .steps(peak.ran_out ? evidence_.duration() : peak.time);
+                       .steps(peak.ran_out || is_fatal ? evidence_.duration() : peak.time);
     }
     if (peak.device == kHost)
       peak.bytes = peak.roles.of(Role::kOther) =
@@ -162,12 +165,16 @@ class Explainer {
     Pieces pieces(history_, snapshots);
     for (const Framework* framework : frameworks()) framework->assign_roles(history_, pieces.all);
     add_up(history_, pieces.all, peak);
+    if (const Bytes unmapped = unmapped_bytes(pieces.all); unmapped > 0)
+      peak.footprint =
+          ledger_of(evidence_.periods[history_.period_at(peak.time)]).total() + unmapped;
     if (peak.ran_out) peak.last_line = line_at_kill(history_, pieces.all);
     if (is_fatal) {
       peak.ran_out = true;
       peak.last_line = peak.refused.value_or(LineBytes{}).site;
     }
-    peak.remedies = advise({history_, diagnosis_, peak, pieces.all, is_fatal ? fatal_ : nullptr});
+    peak.remedies =
+        advise({history_, diagnosis_, peak, pieces.all, is_fatal ? fatal_ : nullptr, refusal});
     return peak;
   }
 

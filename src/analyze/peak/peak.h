@@ -53,6 +53,7 @@ struct Peak {
   Seconds time = 0;
   Bytes bytes = 0;
   ByRole<Bytes> roles{};
+  Bytes footprint = 0;  // The ledger's total then, with the files in /dev/shm that it leaves out.
 
   // Each list has the largest first, and no byte twice.
   std::vector<LineBytes> lines;

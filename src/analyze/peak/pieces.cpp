@@ -21,6 +21,13 @@ Bytes part_of(Bytes bytes, Bytes share, Bytes whole) {
 
 }  // namespace
 
+Bytes unmapped_bytes(std::span<const Piece> pieces) {
+  Bytes bytes = 0;
+  for (const Piece& piece : pieces)
+    bytes += piece.kind == BlockKind::kUnmappedFile ? piece.bytes : 0;
+  return bytes;
+}
+
 Pieces::Pieces(const History& history, std::span<const Snapshot> snapshots)
     : history_(history), modules_(history.evidence) {
   for (const Snapshot& snapshot : snapshots) add(snapshot);
@@ -115,6 +122,10 @@ void Pieces::add(const Snapshot& snapshot) {
     for (const Target* target : sighting.targets) met.emplace(stack, target->size);
   }
   for (const BlockGroup& group : snapshot.groups) {
+    if (group.kind == BlockKind::kUnmappedFile) {
+      all.push_back({group, snapshot.process});
+      continue;
+    }
     const Kind kind(key_of(group), group.size);
     Alike& alike = kinds[met.contains(kind) ? kind : Kind(kind.first, 0)];
     alike.groups.push_back(&group);

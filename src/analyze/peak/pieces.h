@@ -22,6 +22,8 @@ struct Piece : BlockGroup {
   const ModuleName* module_name = nullptr;
 };
 
+Bytes unmapped_bytes(std::span<const Piece> pieces);
+
 // A search is seldom at the instant of the peak. It shows who holds the blocks of each stack and
 // size. That is taken to hold for as many bytes as it found, or for all if variables lead to many.
 class Pieces {

@@ -34,7 +34,7 @@ void PeakSearchPolicy::add(const Evidence& evidence, const Snapshot& snapshot, W
                           (frame.language == Language::kNative || !runtime.is_users_code(frame))));
   }
   for (const BlockGroup& group : snapshot.groups) {
-    if (is_import_[group.stack]) continue;
+    if (is_import_[group.stack] || group.kind == BlockKind::kUnmappedFile) continue;
     wanted.stacks[group.stack] += group.bytes;
     wanted.total += group.bytes;
     if (group.kind == BlockKind::kUnsampledArena) wanted.small_objects += group.bytes;
@@ -48,6 +48,22 @@ Bytes PeakSearchPolicy::beyond(const Wanted& wanted, const Wanted& sought) {
     sum += std::max<Bytes>(0, bytes - (before != sought.stacks.end() ? before->second : 0));
   }
   return sum;
+}
+
+// A block that is still being filled has no holder yet, so of the earlier searches only what they
+// found counts.
+PeakSearchPolicy::Wanted PeakSearchPolicy::known_once_level(const Evidence& evidence,
+                                                            ProcessId process) {
+  Wanted known = sought_once_level_[process];
+  for (const Search& search : evidence.peak_searches) {
+    if (search.process != process) continue;
+    std::map<StackId, Bytes> found;
+    for (const Target& target : search.targets)
+      found[target.stack] += target.hop ? target.weight : 0;
+    for (const auto& [stack, bytes] : found)
+      known.stacks[stack] = std::max(known.stacks[stack], bytes);
+  }
+  return known;
 }
 
 SearchOrder PeakSearchPolicy::order_for(ProcessId process, const Wanted& wanted) {
@@ -81,10 +97,14 @@ std::optional<SearchOrder> PeakSearchPolicy::next(const Evidence& evidence) {
   std::pair<Bytes, ProcessId> most;
   for (const auto& [process, wanted] : by_process) {
     total = std::max(total, wanted.total);
-    most = std::max(most, {beyond(wanted, sought_[process]), process});
+    const Wanted known = is_rising ? sought_[process] : known_once_level(evidence, process);
+    most = std::max(most, {beyond(wanted, known), process});
   }
-  if (most.first >= std::max(kMaterial, total / (is_rising ? kPartsWhileRising : kPartsOnceLevel)))
+  if (most.first >=
+      std::max(kMaterial, total / (is_rising ? kPartsWhileRising : kPartsOnceLevel))) {
+    if (!is_rising) sought_once_level_[most.second] = by_process[most.second];
     return order_for(most.second, by_process[most.second]);
+  }
   is_settled_ = !is_rising;
   return std::nullopt;
 }

@@ -28,10 +28,12 @@ class PeakSearchPolicy {
 
   void add(const Evidence& evidence, const Snapshot& snapshot, Wanted& wanted);
   static Bytes beyond(const Wanted& wanted, const Wanted& sought);
+  [[nodiscard]] Wanted known_once_level(const Evidence& evidence, ProcessId process);
   SearchOrder order_for(ProcessId process, const Wanted& wanted);
 
   std::vector<bool> is_import_{false};  // By stack.
   std::map<ProcessId, Wanted> sought_;
+  std::map<ProcessId, Wanted> sought_once_level_;
   std::map<ProcessId, Wanted> sought_while_stopped_;
   Seconds latest_peak_ = -1;
   bool is_settled_ = false;  // Nothing is due until the peak changes.

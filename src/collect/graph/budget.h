@@ -30,8 +30,9 @@ class Budget {
     if (work > limits_.work || (limits_.is_cancelled != nullptr && *limits_.is_cancelled))
       outcome_ = SearchOutcome::kOutOfTime;
     if (std::cmp_greater(bytes, limits_.memory)) outcome_ = SearchOutcome::kOutOfMemory;
-    if (work < next_look_) return;
-    next_look_ = work + kBetweenLooks;
+    // By the wall clock, since the job goes on while a busy machine makes the search wait.
+    if (clock_.now() < next_look_) return;
+    next_look_ = clock_.now() + kBetweenLooks;
     if (!limits_.has_room()) outcome_ = SearchOutcome::kOutOfMemory;
   }
 
@@ -43,6 +44,7 @@ class Budget {
  private:
   Limits limits_;
   Seconds start_ = work_done();
+  RunClock clock_;
   Seconds next_look_ = 0;
   SearchOutcome outcome_ = SearchOutcome::kComplete;
 };

@@ -1,3 +1,6 @@
+#include <map>
+#include <set>
+
 #include "analyze/causes/rule.h"
 #include "analyze/frameworks/known.h"
 #include "analyze/frameworks/pytorch/roles.h"
@@ -74,7 +77,49 @@ std::optional<Explanation> explain_one_pass(const Leak& leak, Conditions& condit
       "torch.no_grad(). If this is a running total, add .item() of each term."};
 }
 
+// Each pass makes one block for each stack and module. A loop's variable keeps the last pass's
+// result during the next, so it takes a third block to show growth.
+double share_in_two_passes(const Leak& leak) {
+  struct Made {
+    Bytes bytes = 0;
+    Bytes blocks = 0;
+  };
+  std::set<StackId> stacks;
+  for (const Suspect::TrackGrowth& share : leak.suspect.shares) stacks.insert(share.track->stack);
+  std::map<std::pair<StackId, int64_t>, Made> by_origin;
+  for (const Snapshot& peak : leak.evidence->peaks) {
+    if (peak.process != leak.suspect.process || peak.time < leak.suspect.growth.begin) continue;
+    for (const BlockGroup& group : peak.groups) {
+      if (!stacks.contains(group.stack)) continue;
+      Made& made = by_origin[{group.stack, group.module}];
+      made.bytes += group.bytes;
+      const bool can_count = group.size > 0 && group.module != 0;
+      made.blocks += can_count ? (group.bytes + group.size / 2) / group.size : group.bytes;
+    }
+  }
+  Bytes all = 0;
+  Bytes few = 0;
+  for (const auto& [origin, made] : by_origin) {
+    all += made.bytes;
+    few += made.blocks <= 2 ? made.bytes : 0;
+  }
+  return static_cast<double>(few) / static_cast<double>(std::max({all, leak.bytes, Bytes{1}}));
+}
+
+std::optional<Explanation> explain_two_passes(const Leak& leak, Conditions& conditions) {
+  if (!conditions.holds("two steps had not ended", leak.suspect.steps_ended.value_or(0) < 2) ||
+      !conditions.at_least("share that a module made only once or twice", Unit::kShare,
+                           share_in_two_passes(leak), kMost))
+    return std::nullopt;
+  return Explanation{
+      cause::kUndecided, Variant("two-passes"), "from one or two forward passes",
+      "No module's results are there a third time, so whether anything grows from pass to pass "
+      "cannot be decided yet.",
+      "Run inference under torch.no_grad(). Let the job run for longer."};
+}
+
 const Rule kOnePassRule(140, "one-forward-pass", explain_one_pass);
+const Rule kTwoPassesRule(145, "two-forward-passes", explain_two_passes);
 const Rule kRule(310, "autograd-graph", explain);
 
 }  // namespace

@@ -93,12 +93,13 @@ void check_failed_allocations(const History& history, Findings& findings) {
     finding.explanation = {
         cause::kDeviceOutOfMemory, Variant(), "did not fit",
         fmt::format(
-            "After {}, a request for {} failed. Tensors took {}{}, and {} more was cached.{}",
+            "After {}, a request for {} failed. Tensors took {}{}, and {} more was cached.{}{}",
             duration_text(failed_allocation.time), size_text(failed_allocation.requested),
             size_text(failed_allocation.live), largest_lines(history, failed_allocation),
             size_text(failed_allocation.cached),
             account.capacity > 0 ? fmt::format(" The device has {}.", size_text(account.capacity))
-                                 : ""),
+                                 : "",
+            failed_allocation.went_on ? " The job went on." : ""),
         advice_for(history.evidence, failed_allocation, std::min(grown, failed_allocation.live))};
     findings.push_back(finding);
   }

@@ -50,7 +50,7 @@ class Advisor {
     for (const auto advise :
          {&Advisor::delete_copy, &Advisor::no_grad, &Advisor::fuse_attention, &Advisor::checkpoint,
           &Advisor::smaller_batch, &Advisor::leaner_optimizer, &Advisor::step_in_place,
-          &Advisor::lower_precision}) {
+          &Advisor::lower_precision, &Advisor::prefetch_less}) {
       if (auto remedy = (this->*advise)()) remedies.push_back(std::move(*remedy));
     }
     return remedies;
@@ -70,7 +70,8 @@ class Advisor {
     }
     if (piece.role != Role::kActivations) return;
     runs_model_ |= piece.module != 0 || activity_of(evidence_, piece.stack) == Activity::kForward;
-    largest_activation_ = std::max(largest_activation_, piece.size);
+    if (piece.size > 0) activations_[piece.size] += piece.bytes;
+    if (is_in_evaluation(piece)) in_evaluation_ += piece.bytes;
     if (std::ranges::any_of(piece.path, [](const Hop* hop) { return is_graph_node(*hop); }))
       in_graph_ += piece.bytes;
     const ModuleName* name = piece.module_name;
@@ -87,6 +88,30 @@ class Advisor {
   }
 
   [[nodiscard]] Bytes of(Role role) const { return peak_.roles.of(role); }
+
+  // Only names tell a job's forward passes apart, so the advice that rests on this says "if".
+  [[nodiscard]] bool is_in_evaluation(const Piece& piece) const {
+    return std::ranges::any_of(evidence_.frames_of(piece.stack), [](const Frame* frame) {
+      return frame->language == Language::kPython && is_users_code(*frame) &&
+             has_any(frame->function, {"valid", "evaluat", "predict", "infer"}) &&
+             !has_any(frame->function, {"train"});
+    });
+  }
+
+  // Whether the pass that made the peak is followed by backward().
+  [[nodiscard]] bool is_training_pass() const {
+    return trains_ && (in_backward_ > 0 || in_evaluation_ <= of(Role::kActivations) / 2);
+  }
+
+  [[nodiscard]] Bytes largest_activations(Bytes count) const {
+    Bytes sum = 0;
+    for (const auto& [size, bytes] : activations_) {
+      const Bytes taken = std::min(count, (bytes + size / 2) / size);
+      sum += taken * size;
+      count -= taken;
+    }
+    return sum;
+  }
 
   [[nodiscard]] const Series* largest_series() const {
     const auto top =
@@ -131,9 +156,9 @@ class Advisor {
   [[nodiscard]] Remedy remedy(std::string_view kind, const std::string& text,
                               Bytes estimate) const {
     return {kind,
-            is_unfinished() ? fmt::format("{}, which saves {} or more.", text,
-                                          size_text(peak_.bytes - estimate))
-                            : fmt::format("{}: a peak of about {}.", text, size_text(estimate)),
+            peak_.ran_out
+                ? fmt::format("{}. That saves {} or more.", text, size_text(peak_.bytes - estimate))
+                : fmt::format("{}: a peak of about {}.", text, size_text(estimate)),
             estimate};
   }
 
@@ -153,9 +178,10 @@ class Advisor {
       }
       if (like < of(Role::kParameters) / 5 * 4 || like == 0) continue;
       const std::string variable = without_function(holder);
-      const char* rest = peak_.device == kHost
-                             ? "Loading needs both for a moment, unless torch.load gets mmap=True."
-                             : "Or keep it on the host, as with map_location=\"cpu\".";
+      const char* rest =
+          peak_.device == kHost
+              ? "Also pass mmap=True to torch.load, or loading still needs both at once."
+              : "Or keep it on the host, as with map_location=\"cpu\".";
       return Remedy{"copy",
                     fmt::format("{0} has tensors of just the weights' sizes, so it is a second "
                                 "copy: del {0} after its last use frees {1}. {2}",
@@ -169,16 +195,16 @@ class Advisor {
   [[nodiscard]] Advice no_grad() const {
     const Series* series = largest_series();
     const bool is_shown = in_graph_ > of(Role::kActivations) / 2;
-    if (trains_ || !(is_shown || (series != nullptr && series->instances.size() >= 3)))
+    if (is_training_pass() || !(is_shown || (series != nullptr && series->instances.size() >= 3)))
       return std::nullopt;
-    Remedy advice =
-        remedy("no_grad",
-               fmt::format("{} backward() was not seen. Run the model under torch.no_grad()",
-                           is_shown ? "An autograd graph keeps the activations, but"
-                                    : "The activations of many layers are kept, but"),
-               without(of(Role::kActivations) - 3 * largest_activation_));
-    if (peak_.ran_out) advice.text = "If this is inference: " + advice.text;
-    return advice;
+    return remedy(
+        "no_grad",
+        fmt::format("{}{}. {} the model under torch.no_grad()",
+                    is_shown ? "An autograd graph keeps the activations"
+                             : "The activations of many layers are kept",
+                    trains_ ? "" : ", but backward() was not seen",
+                    trains_ || peak_.ran_out ? "If this pass is for inference, run" : "Run"),
+        without(of(Role::kActivations) - largest_activations(3)));
   }
 
   // The scores are the blocks of the size that softmax makes, where a module is named for
@@ -222,7 +248,8 @@ class Advisor {
   // Each module then keeps only its output, and backward() makes the rest again, for one at a time.
   [[nodiscard]] Advice checkpoint() const {
     const Series* series = largest_series();
-    if (!trains_ || series == nullptr || series->instances.size() < 2) return std::nullopt;
+    if (!is_training_pass() || series == nullptr || series->instances.size() < 2)
+      return std::nullopt;
     std::vector<Bytes> outputs;
     Bytes largest = 0;
     for (const auto& [address, instance] : series->instances) {
@@ -252,9 +279,9 @@ class Advisor {
     const Bytes scaling = of(Role::kActivations) + in_backward_;
     if (!runs_model_ || scaling < peak_.bytes / 5) return std::nullopt;
     const char* accumulate =
-        uses_trainer_ ? " Multiply gradient_accumulation_steps by as much to train the same."
-        : trains_     ? " Accumulate gradients over several batches to train the same."
-                      : "";
+        !is_training_pass() ? ""
+        : uses_trainer_     ? " Multiply gradient_accumulation_steps by as much to train the same."
+                            : " Accumulate gradients over several batches to train the same.";
     if (peak_.ran_out) return batch_that_fits(scaling, accumulate);
     Remedy advice =
         remedy("batch", fmt::format("Activations grow with the batch. Halve {}", batch_name()),
@@ -319,13 +346,27 @@ class Advisor {
                   peak_.bytes - (of(Role::kParameters) + of(Role::kActivations)) / 2);
   }
 
+  [[nodiscard]] Advice prefetch_less() const {
+    const Bytes waiting = unmapped_bytes(facts_.pieces);
+    if (std::ranges::none_of(evidence_.processes, [](const Process& process) {
+          return pytorch_framework().is_loader_worker(process);
+        }))
+      return std::nullopt;
+    return remedy("prefetch",
+                  fmt::format("{} is in batches that the loader's workers have ready. Halve "
+                              "prefetch_factor or num_workers",
+                              size_text(waiting)),
+                  peak_.bytes - waiting / 2);
+  }
+
   const PeakFacts& facts_;
   const Evidence& evidence_;
   const Peak& peak_;
-  std::map<Bytes, Bytes> parameters_;  // Their bytes, by their size.
+  std::map<Bytes, Bytes> parameters_;                   // Their bytes, by their size.
+  std::map<Bytes, Bytes, std::greater<>> activations_;  // The same.
   std::map<std::string, Series> series_;
   Bytes largest_parameter_ = 0;
-  Bytes largest_activation_ = 0;
+  Bytes in_evaluation_ = 0;
   Bytes in_graph_ = 0;
   Bytes in_backward_ = 0;  // These two are the temporaries.
   Bytes in_step_ = 0;

@@ -27,6 +27,7 @@ Activity activity_in(const Frame& frame) {
     return Activity::kOptimizing;
   const bool builds =
       (has_any(frame.file, {"/torch/nn/modules/"}) && (name == "__init__" || name == "_apply")) ||
+      (has_any(frame.file, {"/transformers/models/"}) && name == "__init__") ||
       has_any(frame.file, {"/torch/nn/parameter.py"}) || name == "from_pretrained";
   return builds ? Activity::kBuilding : Activity::kUnknown;
 }
@@ -82,8 +83,9 @@ class Tensors {
       return std::pair(role_by_path(*entry.first) != Role::kGradients, entry.first->first_born);
     });
     for (const auto& [piece, activity] : pieces_) {
-      if (activity == Activity::kBackward && piece->role == Role::kTemporaries)
-        find_gradients(*piece, more);
+      if (activity != Activity::kBackward || piece->role != Role::kTemporaries) continue;
+      if (!is_in_flight(*piece)) find_gradients(*piece, more);
+      if (role_by_path(*piece) == Role::kGradients) piece->holder.clear();
     }
   }
 
@@ -129,6 +131,28 @@ class Tensors {
                : is_under(evidence_, piece.stack, {"torch::autograd::VariableType::"});
   }
 
+  // Such as "torch::autograd::generated::AddmmBackward0::apply". Empty on a GPU.
+  [[nodiscard]] std::string_view node_of(const Piece& piece) const {
+    for (const Frame* frame : evidence_.frames_of(piece.stack)) {
+      if (frame->function.starts_with("torch::autograd::generated::")) return frame->function;
+    }
+    return {};
+  }
+
+  // A lone block is no gradient while its node still runs, or if it may be one of an activation.
+  [[nodiscard]] bool is_in_flight(const Piece& piece) const {
+    const std::string_view node = node_of(piece);
+    if (node.empty() || piece.size == 0 || piece.first_born != piece.last_born) return false;
+    bool has_node_ended = false;
+    bool is_like_activation = false;
+    for (const auto& [other, activity] : pieces_) {
+      has_node_ended = has_node_ended || (other->size > 0 && other->last_born > piece.last_born &&
+                                          node_of(*other) != node);
+      is_like_activation |= activity == Activity::kForward && other->size == piece.size;
+    }
+    return !has_node_ended || (is_like_activation && role_by_path(piece) != Role::kGradients);
+  }
+
   // A gradient has the size of its parameter, and each parameter has one.
   void find_gradients(Piece& piece, std::vector<Piece>& more) {
     Bytes& lacking = lacking_gradient_[piece.size];
@@ -140,7 +164,6 @@ class Tensors {
       gradients.bytes = bytes;
       piece.bytes -= bytes;
     }
-    if (role_by_path(piece) == Role::kGradients) piece.holder.clear();
   }
 
   const Evidence& evidence_;

@@ -243,7 +243,8 @@ def test_roles_are_those_of_pytorchs_own_tracker(memwhy, options):
 
 
 UNDER = {
-    "compile": "model = torch.compile(model)" + STEPS,
+    # Without the data, the peak is that of the C++ compiler, in the first step.
+    "compile": "model = torch.compile(model); step(); data = b'x' * (600 << 20)" + STEPS,
     "ddp": """
 import torch.distributed as dist
 dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
@@ -446,3 +447,13 @@ def test_two_slow_passes_are_no_leak(memwhy):
     report = memwhy.diagnose(PYTHON, memwhy.script(TRAINING, job), "trains=0")
     assert leaks(report) == []
     assert report["peak"]["remedies"][0]["kind"] == "no_grad"
+
+
+def test_a_program_that_the_job_ran_is_named_and_its_functions_are_not(memwhy):
+    job = """
+        import subprocess
+        subprocess.run("dd if=/dev/zero bs=200M count=1 | sleep 2", shell=True)
+        """
+    done = memwhy.run(PYTHON, memwhy.script(job))
+    assert re.search(r"20\d MiB +the program dd", done.stderr)
+    assert "is in dd, a program that the job ran" in memwhy.report()["peak"]["advice"]

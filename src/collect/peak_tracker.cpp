@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "collect/proc.h"
 #include "collect/untrusted.h"
 
 namespace memwhy {
@@ -25,7 +26,10 @@ void settle_unseen(std::vector<HighBlock>& blocks, const WatchedProcess::Residen
   const Bytes unseen = sum_of(blocks, &HighBlock::unseen);
   if (unseen == 0) return;
   const bool is_counted = !process.ended || process.teardown;
-  const Bytes ceiling = is_counted || limit == 0 ? process.kernel_peak : limit;
+  // The job may have filled and freed a block since this reading began.
+  const auto status = process.ended ? std::nullopt : proc::status(process.pid);
+  const Bytes highest = std::max(process.kernel_peak, status ? status->highest : 0);
+  const Bytes ceiling = is_counted || limit == 0 ? highest : limit;
   // The kernel's counters lag by some pages for each processor.
   const Bytes noise = std::max(2 * kMiB, ceiling / 100);
   const bool has_risen = is_counted ? ceiling > before.highest + noise : process.killed_for_memory;

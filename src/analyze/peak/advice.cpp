@@ -70,6 +70,24 @@ std::optional<Remedy> for_failed_attempt(const PeakFacts& facts) {
                 "less. So it is not what the job needs."};
 }
 
+std::optional<Remedy> for_outside_program(const PeakFacts& facts) {
+  const Evidence& evidence = facts.history.evidence;
+  std::map<ProcessId, Bytes> by_process;
+  for (const Piece& piece : facts.pieces) by_process[piece.process] += piece.bytes;
+  std::map<std::string, Bytes> by_name;
+  for (const auto& [process, bytes] : by_process) {
+    if (is_outside_program(evidence, process)) by_name[evidence.processes[process].name] += bytes;
+  }
+  for (const auto& [name, bytes] : by_name) {
+    if (bytes > facts.peak.bytes / 2 && bytes >= kMaterial) {
+      return Remedy{"program", fmt::format("{} is in {}, a program that the job ran. Give it less "
+                                           "to do, or run fewer of it at once.",
+                                           size_text(bytes), name)};
+    }
+  }
+  return std::nullopt;
+}
+
 // Empty unless it is a variable of the user's own code.
 std::string variable_to_drop(const Evidence& evidence, const Piece& piece) {
   if (piece.holder.empty() || piece.role != Role::kOther) return "";
@@ -122,7 +140,8 @@ std::optional<Remedy> for_largest_line(const PeakFacts& facts) {
 }  // namespace
 
 std::vector<Remedy> advise(const PeakFacts& facts) {
-  for (const auto comes_first : {for_findings, for_huge_request, for_failed_attempt}) {
+  for (const auto comes_first :
+       {for_findings, for_huge_request, for_failed_attempt, for_outside_program}) {
     if (const auto remedy = comes_first(facts)) return {*remedy};
   }
   std::vector<Remedy> remedies;

@@ -56,6 +56,8 @@ std::optional<Frame> frame_at(const Evidence& evidence, uint32_t site) {
 // What a pass makes is best known by its module, and anything else by its holder.
 std::string owner_of(const History& history, const Piece& piece) {
   if (piece.kind == BlockKind::kUnmappedFile) return "shared memory that nobody maps";
+  if (is_outside_program(history.evidence, piece.process))
+    return "the program " + history.evidence.processes[piece.process].name;
   const bool is_passing = piece.role == Role::kActivations || piece.role == Role::kTemporaries;
   if (is_passing && piece.module_name != nullptr) return piece.module_name->pattern;
   if (!is_passing && !piece.holder.empty()) return piece.holder;

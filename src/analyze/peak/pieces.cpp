@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <tuple>
 
 namespace memwhy {
 namespace {
 
 constexpr size_t kMostHoldersOfAStack = 16;
 constexpr int kManyBlocks = 8;
+constexpr Seconds kJustAfter = 3;
 
 // The searches give this stack to the small objects that the probe saw only as arenas.
 constexpr StackId kSmallObjects = 0;
@@ -28,6 +30,14 @@ Bytes unmapped_bytes(std::span<const Piece> pieces) {
   return bytes;
 }
 
+bool is_outside_program(const Evidence& evidence, ProcessId id) {
+  const Process& process = evidence.processes[id];
+  return process.python_version == 0 && !process.runs_dotnet() &&
+         std::ranges::any_of(evidence.processes, [&](const Process& other) {
+           return other.python_version != 0 && other.started < process.started;
+         });
+}
+
 Pieces::Pieces(const History& history, std::span<const Snapshot> snapshots)
     : history_(history), modules_(history.evidence) {
   for (const Snapshot& snapshot : snapshots) add(snapshot);
@@ -39,13 +49,15 @@ StackId Pieces::key_of(const BlockGroup& group) const {
              : group.stack;
 }
 
-// The search that found most of each stack's bytes. Of those that found nearly all, the nearest.
+// The search that found most of each stack's bytes. Of those that found nearly all, the nearest,
+// and rather just after than before, when a block may still have been with the call that made it.
 std::map<StackId, Pieces::Sighting> Pieces::best_sightings(
     const Snapshot& snapshot, const std::map<StackId, Bytes>& totals) const {
   std::map<StackId, Sighting> best;
   const auto merit = [&](const Sighting& one, Bytes total) {
-    return std::pair(std::min(one.weight, total - total / 10),
-                     -std::abs(one.search->time - snapshot.time));
+    const Seconds later = one.search->time - snapshot.time;
+    return std::tuple(std::min(one.weight, total - total / 10), later >= 0 && later < kJustAfter,
+                      -std::abs(later));
   };
   for (const auto* searches : {&history_.evidence.peak_searches, &history_.evidence.searches}) {
     for (const Search& search : *searches) {

@@ -24,6 +24,9 @@ struct Piece : BlockGroup {
 
 Bytes unmapped_bytes(std::span<const Piece> pieces);
 
+// A native program that a Python job ran, such as a compiler. Its lines mean nothing to the user.
+bool is_outside_program(const Evidence& evidence, ProcessId id);
+
 // A search is seldom at the instant of the peak. It shows who holds the blocks of each stack and
 // size. That is taken to hold for as many bytes as it found, or for all if variables lead to many.
 class Pieces {

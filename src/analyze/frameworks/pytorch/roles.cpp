@@ -48,7 +48,10 @@ std::optional<Role> role_by_path(const Piece& piece) {
     if (!is_a(*path[at], "torch.nn.parameter.Parameter")) continue;
     const bool is_direct = at + 1 == path.size() || (path[at + 1]->link == Link::kNative &&
                                                      !mentions(*path[at + 1], "AutogradMeta"));
-    return is_direct ? Role::kParameters : Role::kGradients;
+    if (is_direct) return Role::kParameters;
+    // Native types are listed from the block backwards. Only .grad leads so to another tensor.
+    if (mentions(*path[at + 1], "c10::TensorImpl torch::autograd::AutogradMeta"))
+      return Role::kGradients;
   }
   return std::nullopt;
 }

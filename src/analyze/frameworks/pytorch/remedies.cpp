@@ -195,8 +195,8 @@ class Advisor {
   [[nodiscard]] Advice no_grad() const {
     const Series* series = largest_series();
     const bool is_shown = in_graph_ > of(Role::kActivations) / 2;
-    if (is_training_pass() || !(is_shown || (series != nullptr && series->instances.size() >= 3)))
-      return std::nullopt;
+    const bool keeps_layers = series != nullptr && series->instances.size() >= 3;
+    if (is_training_pass() || (!is_shown && !keeps_layers)) return std::nullopt;
     return remedy(
         "no_grad",
         fmt::format("{}{}. {} the model under torch.no_grad()",

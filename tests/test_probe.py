@@ -264,3 +264,19 @@ def test_a_library_that_is_deleted_while_loaded_keeps_its_names(memwhy):
                 os.remove("libd.so")
         """)
     assert "decode" in functions_of(assert_one_leak(memwhy.diagnose(PYTHON, job)))
+
+
+@pytest.mark.parametrize("python", interpreters(range(10, 16)))
+def test_a_slow_last_collection_is_teardown_and_hides_no_leak(memwhy, python):
+    job = """
+        import gc, sys
+        def collect_slowly(phase, _):
+            while phase == "start" and sys.is_finalizing() and time.monotonic() < end:
+                pass
+        gc.callbacks.append(collect_slowly)
+        leak()
+        end = time.monotonic() + 3
+        """
+    (finding,) = leaks(memwhy.diagnose(python, memwhy.script(LEAK, job)))
+    assert finding["bytes"] > 90 * MIB
+    assert memwhy.query("SELECT ended - teardown FROM processes")[0] > 1.5

@@ -57,6 +57,7 @@ Paths::Paths(const Search& search, const Paths* earlier)
     for (auto hop = target.hop; hop; hop = search.hops[*hop].parent) {
       facts_[*hop].weight += target.weight;
       ++facts_[*hop].targets;
+      ++facts_[*hop].targets_by_stack[target.stack];
     }
     if (!target.hop || !target.other_hop) continue;
     const std::vector<uint32_t> own = path_to(*target.hop);
@@ -159,7 +160,7 @@ std::vector<std::string> Paths::patterns_of(uint32_t hop) const {
   return patterns;
 }
 
-bool Paths::descends(uint32_t hop, uint32_t next) const {
+bool Paths::descends(uint32_t hop, uint32_t next, StackId stack) const {
   const Hop& here = search.hops[hop];
   const Hop& there = search.hops[next];
   if (there.link == Link::kNative || there.link == Link::kChain ||
@@ -174,6 +175,13 @@ bool Paths::descends(uint32_t hop, uint32_t next) const {
   const bool is_named =
       there.link == Link::kAttribute || there.link == Link::kLocal || there.label.starts_with('\'');
   if (is_named) return dominates || facts.children <= 8;
+  // One item has all of this stack's blocks, and the others only what the search sought beside
+  // them.
+  constexpr int kManyTargets = 8;
+  const auto own = facts_[next].targets_by_stack.find(stack);
+  if (own != facts_[next].targets_by_stack.end() && own->second >= kManyTargets &&
+      facts.targets_by_stack.contains(stack) && own->second == facts.targets_by_stack.at(stack))
+    return true;
   // Too few samples to tell one item of a long container from all of them.
   if (facts.targets < 3 && here.length.value_or(0) >= 8) return false;
   // A few containers that all grow, in one that does not.
@@ -182,14 +190,15 @@ bool Paths::descends(uint32_t hop, uint32_t next) const {
 
 uint32_t Paths::holder_of(const Target& target) const {
   const std::vector<uint32_t> path = path_to(target.hop.value_or(0));
-  return search.hops[path.front()].link == Link::kGarbage ? path.back() : path[fan_out_on(path, 0)];
+  return search.hops[path.front()].link == Link::kGarbage ? path.back()
+                                                          : path[fan_out_on(path, 0, target.stack)];
 }
 
 std::string Paths::other_holder_of(const Target& target) const {
   const std::vector<uint32_t> own = path_to(target.hop.value_or(0));
   const std::vector<uint32_t> other = path_to(target.other_hop.value_or(0));
   const auto common = static_cast<size_t>(std::ranges::mismatch(other, own).in1 - other.begin());
-  return text_of(other[fan_out_on(other, std::min(common, other.size() - 1))]);
+  return text_of(other[fan_out_on(other, std::min(common, other.size() - 1), target.stack)]);
 }
 
 // A linked list is held by whatever has its head.
@@ -207,10 +216,10 @@ size_t Paths::length_before_chain(const std::vector<uint32_t>& path) const {
   return length;
 }
 
-size_t Paths::fan_out_on(const std::vector<uint32_t>& path, size_t first) const {
+size_t Paths::fan_out_on(const std::vector<uint32_t>& path, size_t first, StackId stack) const {
   const size_t length = length_before_chain(path);
   size_t at = first;
-  while (at + 1 < length && descends(path[at], path[at + 1])) ++at;
+  while (at + 1 < length && descends(path[at], path[at + 1], stack)) ++at;
   return at;
 }
 

@@ -71,6 +71,7 @@ class Paths {
     Bytes weight = 0;
     Bytes shared = 0;  // The part of that which it has by second paths.
     int targets = 0;
+    std::map<StackId, int> targets_by_stack;
     int children = 0;
     std::optional<double> growth;
     std::optional<Bytes> gain;
@@ -79,8 +80,9 @@ class Paths {
   [[nodiscard]] std::map<std::string_view, Bytes> weights_by_text() const;
   void compare_with(const Paths& earlier);
   [[nodiscard]] std::string spell(const Hop& hop) const;
-  [[nodiscard]] size_t fan_out_on(const std::vector<uint32_t>& path, size_t first) const;
-  [[nodiscard]] bool descends(uint32_t hop, uint32_t next) const;
+  [[nodiscard]] size_t fan_out_on(const std::vector<uint32_t>& path, size_t first,
+                                  StackId stack) const;
+  [[nodiscard]] bool descends(uint32_t hop, uint32_t next, StackId stack) const;
 
   std::vector<Facts> facts_;
 };

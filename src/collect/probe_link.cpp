@@ -27,7 +27,14 @@ void ProbeLink::read_header(Process& process, const RunClock& clock) const {
   process.samples_taken = bounded(header.samples_taken);
   process.kernel_peak = std::max(process.kernel_peak, bounded(header.kernel_peak));
   if (const uint64_t teardown = header.teardown_ns)
-    process.teardown = std::clamp(clock.at(teardown), 0.0, clock.now());
+    process.teardown = std::clamp(clock.at(teardown), 0.0, process.teardown.value_or(clock.now()));
+  // Python's last collections can take seconds before they free anything that the probe would see.
+  uint64_t finalizing = 0;
+  if (!process.teardown && header.finalizing != 0 &&
+      pread(memory_.get(), &finalizing, sizeof finalizing, static_cast<off_t>(header.finalizing)) >
+          0 &&
+      finalizing != 0)
+    process.teardown = clock.now();
 }
 
 void ProbeLink::symbolize(std::span<const LiveBlock> blocks) {

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include <algorithm>
 #include <array>
 #include <system_error>
 #include <utility>
@@ -56,7 +57,6 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
     task.limits.work = order.is_stopped ? kWorkWhileStopped : kWorkForPeak;
   }
   is_cancelled_ = false;
-  is_for_peak_ = order.is_for_peak;
   task.limits.is_cancelled = &is_cancelled_;
   if (link != nullptr && !order.stacks.empty()) task.samples = link->samples_for(order);
   trace::log("searching process {} for the blocks of {} stacks, with {} of memory", order.process,
@@ -74,12 +74,19 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
     result.search.is_census = !task.samples;
     return result;
   };
-  process_ = order.process;
+  order_ = order;
   try {
     result_ = std::async(std::launch::async, work, std::move(memory));
   } catch (const std::system_error& error) {
     trace::log("no thread for the search: {}", error.what());  // It will be asked for again.
   }
+}
+
+void Searcher::give_way_to(const SearchOrder& next) {
+  const auto is_sought = [&](StackId stack) { return order_.stacks.contains(stack); };
+  if (next.process == order_.process && !next.stacks.empty() && !order_.stacks.empty() &&
+      std::ranges::none_of(next.stacks, is_sought))
+    is_cancelled_ = true;
 }
 
 void Searcher::add_result(Evidence& evidence) {
@@ -88,18 +95,20 @@ void Searcher::add_result(Evidence& evidence) {
       "skipped swapped pages", "found no runtime", "was refused access"};
   if (!is_busy() || result_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
   auto [search, census, python] = result_.get();
-  trace::log("search {}of process {} {}: {} objects in {}", is_for_peak_ ? "for the peak " : "",
-             process_, kOutcomes.at(static_cast<size_t>(search.outcome)), search.objects_visited,
+  trace::log("search {}of process {} {}: {} objects in {}",
+             order_.is_for_peak ? "for the peak " : "", order_.process,
+             kOutcomes.at(static_cast<size_t>(search.outcome)), search.objects_visited,
              duration_text(search.work));
-  if (Process& process = evidence.processes[process_]; !process.probed && python.version != 0) {
+  if (Process& process = evidence.processes[order_.process];
+      !process.probed && python.version != 0) {
     process.python_version = python.version;
     if (!python.layout) process.flags |= protocol::kUnknownInterpreter;
     if (python.is_free_threaded) process.flags |= protocol::kFreeThreaded;
   }
   const auto add = [&](Search done) {
-    done.process = process_;
+    done.process = order_.process;
     assert_fits(evidence, done);
-    (is_for_peak_ ? evidence.peak_searches : evidence.searches).push_back(std::move(done));
+    (order_.is_for_peak ? evidence.peak_searches : evidence.searches).push_back(std::move(done));
   };
   if (census) {
     census->time = search.time;

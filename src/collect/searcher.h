@@ -22,6 +22,9 @@ class Searcher {
   [[nodiscard]] bool is_busy() const { return result_.valid(); }
   void start(const SearchOrder& order, WatchedProcess& watched, const Process& process);
 
+  // Gives up a search for growth of which the next order wants nothing, as when loading has ended.
+  void give_way_to(const SearchOrder& next);
+
   // Lets a search run for so long at most, and waits for what it has found.
   void cut_short(Seconds after = 0) {
     if (!is_busy()) return;
@@ -36,8 +39,7 @@ class Searcher {
  private:
   const RunClock& clock_;
   std::atomic<bool> is_cancelled_ = false;
-  ProcessId process_ = 0;
-  bool is_for_peak_ = false;
+  SearchOrder order_;
   std::future<graph::Result> result_;  // Last, since destroying it waits for the thread.
 };
 

@@ -108,6 +108,12 @@ inline bool has_debug_offsets(const DebugOffsets& runtime) {
   return std::memcmp(runtime.data(), "xdebugpy", 8) == 0;
 }
 
+// Where _PyRuntime has `_finalizing`. Before 3.13, only a mutex lies between it and the
+// interpreters.
+inline int64_t finalizing_offset(const Layout& layout, const DebugOffsets& runtime) {
+  return has_debug_offsets(runtime) ? runtime[4] : layout.runtime_interpreters - 16;
+}
+
 inline bool is_free_threaded(const DebugOffsets& runtime) {
   return has_debug_offsets(runtime) && runtime[2] != 0;
 }

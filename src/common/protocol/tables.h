@@ -142,6 +142,7 @@ struct Header {
   std::atomic<uint64_t> interval;
   std::atomic<uint64_t> samples_taken;
   std::atomic<uint64_t> teardown_ns;    // When the process began to shut down, or 0.
+  std::atomic<uint64_t> finalizing;     // The address of a word that Python sets as it shuts down.
   std::atomic<uint64_t> segment_bytes;  // Of all the shared mappings ever made.
   std::atomic<uint64_t> heap_cache;
   std::atomic<uint64_t> kernel_peak;    // Its highest resident size, noted as it exits.

@@ -50,6 +50,9 @@ Interpreter look_up() {
   python.is_free_threaded = is_free_threaded(*runtime);
   if (bound && python.version >> 24 == 3 && !objects_have_extra_fields)
     python.layout = layout_for(static_cast<int>(python.version >> 16 & 0xff), *runtime);
+  if (python.layout)
+    python.finalizing =
+        reinterpret_cast<uintptr_t>(runtime) + finalizing_offset(*python.layout, *runtime);
   return python;
 }
 

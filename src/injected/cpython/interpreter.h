@@ -33,6 +33,7 @@ struct Interpreter {
   void* (*main_interpreter)() = nullptr;
   int (*is_initialized)() = nullptr;
   int (*is_finalizing)() = nullptr;
+  uintptr_t finalizing = 0;  // The word that it reads, for the recorder. 0 if unknown.
 
   // This is safe there too. From 3.12, a last argument of 0 lets any thread make the call.
   int (*add_pending_call)(void* interpreter, int (*)(void*), void*, int) = nullptr;

@@ -108,6 +108,7 @@ Tables* attach() {
     header.version = protocol::kVersion;
     header.forked = forked ? 1 : 0;
     header.python_version = g_program.python.version;
+    header.finalizing = g_program.python.finalizing;
     header.flags = g_program.flags;
     header.interval = protocol::kFirstInterval;
     header.stack_nodes_used = 1;

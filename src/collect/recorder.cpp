@@ -100,7 +100,7 @@ void Recorder::start_search(const SearchOrder& order) {
   MEMWHY_ASSERT(order.process < evidence_.processes.size());
   const Process& process = evidence_.processes[order.process];
   Searcher& searcher = order.is_for_peak ? peak_searcher_ : searcher_;
-  if (searcher.is_busy() && !order.is_for_peak) searcher.give_way_to(order);
+  if (searcher.is_busy() && !order.is_for_peak) searcher.announce(order);
   if (!searcher.is_busy() && id_of(process.pid) == order.process)
     searcher.start(order, processes_.watched().at(process.pid), process);
 }

@@ -57,6 +57,8 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
     task.limits.work = order.is_stopped ? kWorkWhileStopped : kWorkForPeak;
   }
   is_cancelled_ = false;
+  has_successor_ = false;
+  task.limits.has_successor = &has_successor_;
   task.limits.is_cancelled = &is_cancelled_;
   if (link != nullptr && !order.stacks.empty()) task.samples = link->samples_for(order);
   trace::log("searching process {} for the blocks of {} stacks, with {} of memory", order.process,
@@ -82,11 +84,9 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
   }
 }
 
-void Searcher::give_way_to(const SearchOrder& next) {
-  const auto is_sought = [&](StackId stack) { return order_.stacks.contains(stack); };
-  if (next.process == order_.process && !next.stacks.empty() && !order_.stacks.empty() &&
-      std::ranges::none_of(next.stacks, is_sought))
-    is_cancelled_ = true;
+void Searcher::announce(const SearchOrder& next) {
+  if (next.process == order_.process && !std::ranges::includes(order_.stacks, next.stacks))
+    has_successor_ = true;
 }
 
 void Searcher::add_result(Evidence& evidence) {

@@ -22,8 +22,8 @@ class Searcher {
   [[nodiscard]] bool is_busy() const { return result_.valid(); }
   void start(const SearchOrder& order, WatchedProcess& watched, const Process& process);
 
-  // Gives up a search for growth of which the next order wants nothing, as when loading has ended.
-  void give_way_to(const SearchOrder& next);
+  // Tells the running search if this order has blocks to seek that it does not.
+  void announce(const SearchOrder& next);
 
   // Lets a search run for so long at most, and waits for what it has found.
   void cut_short(Seconds after = 0) {
@@ -39,6 +39,7 @@ class Searcher {
  private:
   const RunClock& clock_;
   std::atomic<bool> is_cancelled_ = false;
+  std::atomic<bool> has_successor_ = false;
   SearchOrder order_;
   std::future<graph::Result> result_;  // Last, since destroying it waits for the thread.
 };

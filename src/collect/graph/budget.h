@@ -18,6 +18,7 @@ class Budget {
     // Asked now and then, since the job goes on growing. False when the search must give up.
     std::function<bool()> has_room = [] { return true; };
     const std::atomic<bool>* is_cancelled = nullptr;
+    const std::atomic<bool>* has_successor = nullptr;  // It waits, with other blocks to seek.
   };
 
   explicit Budget(Limits limits) : limits_(std::move(limits)) {}
@@ -34,6 +35,11 @@ class Budget {
     if (clock_.now() < next_look_) return;
     next_look_ = clock_.now() + kBetweenLooks;
     if (!limits_.has_room()) outcome_ = SearchOutcome::kOutOfMemory;
+  }
+
+  void give_way_to_successor() {
+    if (!is_spent() && limits_.has_successor != nullptr && *limits_.has_successor)
+      outcome_ = SearchOutcome::kOutOfTime;
   }
 
   [[nodiscard]] bool is_spent() const { return outcome_ != SearchOutcome::kComplete; }

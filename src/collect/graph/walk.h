@@ -47,6 +47,7 @@ class Walk {
 
   // `more` is memory that the caller uses for the search.
   bool is_over(size_t more);
+  void give_way_to_successor() { budget_.give_way_to_successor(); }
 
   ReferenceReader& reader() { return reader_; }
   [[nodiscard]] Graph& graph() { return graph_; }

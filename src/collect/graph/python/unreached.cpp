@@ -22,6 +22,9 @@ Unreached::Unreached(Python& python, Walk& walk) : python_(python), walk_(walk) 
 bool Unreached::is_over() {
   constexpr size_t kBytesForEach = 80;
   if (++work_ % 4096 != 0) return false;
+  // So many take seconds. They are usually a dataset that is being built, and has no variable yet.
+  constexpr size_t kManyObjects = 500'000;
+  if (entries_.size() > kManyObjects) walk_.give_way_to_successor();
   if (!walk_.is_over(entries_.size() * kBytesForEach)) return false;
   --work_;
   return true;

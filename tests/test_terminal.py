@@ -27,6 +27,11 @@ def python(request):
     return f"{COMMAND} run --quiet {PYTHON}" if request.param == "watched" else PYTHON
 
 
+def wait_until_reading(pid):
+    """Python leaves a handler waiting if its signal comes just before a read that blocks."""
+    wait_until(lambda: status_of(pid)["State"].startswith("S"))
+
+
 def test_ctrl_c_arrives_once_and_ctrl_z_suspends(memwhy, shell):
     job = memwhy.script("""
         import os, signal
@@ -39,6 +44,7 @@ def test_ctrl_c_arrives_once_and_ctrl_z_suspends(memwhy, shell):
     shell.sendline(f"{COMMAND} run {PYTHON} {job}")
     shell.expect(r"listening as (\d+)\s")
     pid = int(shell.match[1])
+    wait_until_reading(pid)
     shell.sendintr()
     shell.expect("interrupted")
     shell.sendcontrol("z")
@@ -109,7 +115,7 @@ def test_a_job_that_suspends_itself_gives_the_shell_back(memwhy, shell, python, 
 def test_a_job_that_ignores_ctrl_z_keeps_the_terminal(memwhy, shell, python):
     handle = "import os, signal; signal.signal(signal.SIGTSTP, lambda *_: os.write(1, b'not now'))"
     shell.sendline(f"{python} {memwhy.script(handle, ASKS)}; echo status $?")
-    asker(shell)
+    wait_until_reading(asker(shell))
     shell.sendcontrol("z")
     shell.expect("not now")
     answer(shell)

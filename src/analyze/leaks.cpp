@@ -291,10 +291,11 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
     Vote vote = suspect.was_sought_by(paths.search) ? vote_on(suspect, paths) : Vote{&paths};
     const Bytes sought = vote.reached + vote.unreached;
     // One that the process's end cut off may have read objects as they were destroyed.
-    const bool is_better =
-        best.paths == nullptr ||
-        (vote.decided() >= best.decided() &&
-         (paths.search.outcome != SearchOutcome::kFailed || !best.is_complete()));
+    const std::optional<Seconds> teardown = whole.process().teardown;
+    const bool is_cut_off = paths.search.outcome == SearchOutcome::kFailed ||
+                            (teardown && paths.search.time > *teardown);
+    const bool is_better = best.paths == nullptr || (vote.decided() >= best.decided() &&
+                                                     (!is_cut_off || !best.is_complete()));
     if (sought > 0 && is_better) {
       best = std::move(vote);
       sought_before = sought_last;

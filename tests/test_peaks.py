@@ -17,7 +17,7 @@ del spike
 
 # Each option is one piece of advice, or a setting for which it is given.
 TRAINING = """
-import sys, torch
+import sys, time, torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 options = dict(word.split("=") for word in sys.argv[1:])
@@ -75,6 +75,7 @@ if option("load"):
     model.load_state_dict(saved)
     if option("delete"):
         del saved
+    time.sleep(2)  # A job that ends at its peak leaves no time to find the variable.
 if option("trains", 1):
     settings = {"fused": True} if option("fused") else {"foreach": bool(option("foreach"))}
     kind = torch.optim.Adafactor if option("adafactor") else torch.optim.Adam

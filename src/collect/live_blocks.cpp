@@ -104,7 +104,9 @@ std::vector<HighBlock> LiveBlocks::at_high(uint8_t device, uint64_t high, bool h
     const double share = is_whole ? 1 : std::max(0.0, state.resident_share);
     const auto resident = static_cast<Bytes>(static_cast<double>(block.weight) * share);
     // A block from malloc is usually being filled. A mapping is often a reserve.
-    const bool is_known = was_seen && (!(has_ended || lifetime.has_ended()) || state.wait > 0 ||
+    // Freeing a large one can take several readings, in which it seems to stay empty.
+    const bool was_settled = state.wait > 0 && !state.has_shrunk;
+    const bool is_known = was_seen && (!(has_ended || lifetime.has_ended()) || was_settled ||
                                        block.kind != BlockKind::kMalloc);
     blocks.push_back({block, resident, is_known ? 0 : static_cast<Bytes>(block.weight) - resident});
   }
@@ -125,6 +127,7 @@ void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
   const bool is_settled = state.unchanged >= (may_be_filling ? kLooksBeforeLargeOnesWait : 1);
   state.wait = is_settled ? std::min(2 * state.wait + 1, kLongestWait) : 0;
   state.waited = 0;
+  state.has_shrunk |= share < state.resident_share;
   state.resident_share = share;
 }
 

@@ -52,6 +52,7 @@ class LiveBlocks {
     int waited = 0;
     int unchanged = 0;  // Looks in a row.
     bool is_new = false;
+    bool has_shrunk = false;
   };
 
   void refresh(SlotState& state, protocol::BlockKind kind) const;

@@ -93,8 +93,10 @@ def await_stop(pid):
 def test_a_job_that_leads_its_own_group_has_the_terminal(memwhy, shell, python):
     job = memwhy.script("import os; os.setpgrp(); os.killpg(os.getpid(), 0)", ASKS, "input()")
     shell.sendline(f"{python} {job}")
-    shell.expect(r"asking as \d+ True")
+    shell.expect(r"asking as (\d+) True")
+    pid = int(shell.match[1])
     answer(shell)
+    wait_until_reading(pid)
     shell.sendintr()
     shell.expect("KeyboardInterrupt")
     shell.expect(PROMPT)

@@ -214,7 +214,7 @@ def test_a_shell_can_be_the_job(shell):
 
 def test_a_script_that_starts_the_job_is_interrupted_with_it(memwhy, shell, python):
     shell.sendline(f"bash -c '{python} {memwhy.script(ASKS)}; echo went on'")
-    asker(shell)
+    wait_until_reading(asker(shell))
     shell.sendintr()
     assert shell.expect([PROMPT, "went on"]) == 0
 

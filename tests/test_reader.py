@@ -58,7 +58,9 @@ def test_each_variable_retains_what_only_it_leads_to(memwhy, python):
         referents = {address: one["referents"] for address, one in objects.items()}
         everything = leaves_below(roots.values(), referents, objects)
         assert script["bytes"] // MIB == len(everything), seed
-        found = {node["holder"]: node["bytes"] // MIB for node in script["holders"]}
+        # A variable has a second row if the census drew a small object that it shares.
+        own = [node for node in script["holders"] if node["shared_with"] is None]
+        found = {node["holder"]: node["bytes"] // MIB for node in own}
         for name, address in roots.items():
             # What is still reached once this object is gone.
             without = leaves_below(roots.values(), {**referents, address: []}, objects)

@@ -78,7 +78,7 @@ void check_frameworks(const History& history, Findings& findings, Dismissals& di
 
 std::optional<Seconds> time_to_limit(const Evidence& evidence, const Diagnosis& diagnosis) {
   const Ledger& ledger = diagnosis.ledger;
-  const Bytes used = ledger.total() - ledger[Part::kFiles] - ledger[Part::kHeapCache];
+  const Bytes used = ledger.without_files() - ledger[Part::kHeapCache];
   if (diagnosis.per_second <= 0 || evidence.run.memory_limit == 0) return std::nullopt;
   return static_cast<double>(std::max<Bytes>(0, evidence.run.room() - used)) / diagnosis.per_second;
 }

@@ -10,10 +10,7 @@ namespace memwhy {
 
 namespace {
 
-Bytes without_files(const Period& period) {
-  const Ledger ledger = ledger_of(period);
-  return ledger.total() - ledger[Part::kFiles];
-}
+Bytes without_files(const Period& period) { return ledger_of(period).without_files(); }
 
 // The destructors of a large library bring in 50 MiB of its code, after the job has freed its data.
 // So a reading in which every process is shutting down counts only if it has more than that to

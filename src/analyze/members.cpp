@@ -23,7 +23,7 @@ std::map<int, Bytes> peaks_of_ranks(const Evidence& evidence) {
     std::map<int, Bytes> sums;
     for (const Account& account : period.accounts) {
       if (const auto rank = evidence.processes[account.process].rank)
-        sums[*rank] += account.ledger.total() - account.ledger[Part::kFiles];
+        sums[*rank] += account.ledger.without_files();
     }
     for (const auto& [rank, bytes] : sums) peaks[rank] = std::max(peaks[rank], bytes);
   }

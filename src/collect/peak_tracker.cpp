@@ -1,6 +1,7 @@
 #include "collect/peak_tracker.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "collect/proc.h"
@@ -41,11 +42,13 @@ void settle_unseen(std::vector<HighBlock>& blocks, const WatchedProcess::Residen
     block.resident += static_cast<Bytes>(share * static_cast<double>(block.unseen));
 }
 
-std::vector<HighBlock> in_memory(std::span<const LiveBlock> live, DeviceId device) {
-  std::vector<HighBlock> blocks;
+using ByDevice = std::array<std::vector<HighBlock>, 1 + protocol::kMaxDevices>;
+
+ByDevice by_device(std::span<const LiveBlock> live) {
+  ByDevice blocks;
   for (const auto& [block, resident, is_new, slot] : live) {
-    if (block.device == device && protocol::counts_as_live(block.kind))
-      blocks.push_back({block, block.backed != 0 ? bounded(block.weight) : resident});
+    if (block.device < blocks.size() && protocol::counts_as_live(block.kind))
+      blocks[block.device].push_back({block, block.backed != 0 ? bounded(block.weight) : resident});
   }
   return blocks;
 }
@@ -56,10 +59,11 @@ void PeakTracker::add(const WatchedProcess& watched, std::span<const LiveBlock> 
   const Process& process = evidence_.processes[watched.id()];
   HighWaterReader& reader = watched.link()->high_water();
   std::optional<FailedAllocation> failure = reader.take_refusal(clock_);
+  ByDevice present = by_device(live);
   for (DeviceId device = 0; device <= protocol::kMaxDevices; ++device) {
     auto high = reader.take(device, process.ended.has_value(), clock_);
     const bool was_refused = failure && failure->device == device;
-    if (!high) high = {clock_.now(), in_memory(live, device)};
+    if (!high) high = {clock_.now(), present[device]};
     if (device == kHost)
       settle_unseen(high->blocks, watched.residence_before(), process, evidence_.run.room());
     if (was_refused) {
@@ -68,7 +72,7 @@ void PeakTracker::add(const WatchedProcess& watched, std::span<const LiveBlock> 
       evidence_.failed_allocations[watched.id()] = *failure;
     }
     if (device == kHost) {
-      candidates_.push_back({watched.id(), &reader, std::move(*high), in_memory(live, kHost)});
+      candidates_.push_back({watched.id(), &reader, std::move(*high), std::move(present[kHost])});
     } else if (!high->blocks.empty()) {
       add_device(watched.id(), device, reader, *high);
     }

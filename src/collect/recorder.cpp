@@ -86,8 +86,7 @@ void Recorder::update_limit(const Period& period) {
   if (period.end < next_limit_check_ || watched.empty()) return;
   const auto largest =
       std::ranges::max_element(watched, {}, [](const auto& entry) { return entry.second.size(); });
-  const Ledger ledger = ledger_of(period);
-  oom_.update_limit(largest->first, ledger.total() - ledger[Part::kFiles], evidence_.run);
+  oom_.update_limit(largest->first, ledger_of(period).without_files(), evidence_.run);
   next_limit_check_ = period.end + std::clamp(period.end / 4, 0.2, 5.0);
 }
 

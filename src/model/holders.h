@@ -93,6 +93,13 @@ struct Search {
   std::vector<Target> targets;
   std::vector<Module> modules;  // Only a search for a peak lists them.
 
+  // Null if nothing reached it.
+  [[nodiscard]] const Hop* root_of(const Target& target) const {
+    const Hop* hop = target.hop ? &hops[*target.hop] : nullptr;
+    while (hop != nullptr && hop->parent) hop = &hops[*hop->parent];
+    return hop;
+  }
+
   // Only dead .NET objects lead to it.
   [[nodiscard]] bool awaits_finalizer(const Target& target) const {
     return target.hop && hops[*target.hop].link == Link::kFinalizer;

@@ -38,6 +38,8 @@ struct Ledger {
   [[nodiscard]] Bytes total() const {
     return std::accumulate(parts.begin(), parts.end(), Bytes{0});
   }
+  // The kernel can drop files' pages, so they do not count towards a limit.
+  [[nodiscard]] Bytes without_files() const { return total() - (*this)[Part::kFiles]; }
 
   Ledger& operator+=(const Ledger& other) {
     for (size_t part = 0; part < parts.size(); ++part) parts[part] += other.parts[part];

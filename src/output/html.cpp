@@ -111,11 +111,10 @@ Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagn
           {"phases", phases},
           {"starts", timeline.starts},
           {"limit", evidence.run.memory_limit},
-          {"forecast",
-           goes_on ? Json{{"from", diagnosis.ledger.total() - diagnosis.ledger[Part::kFiles]},
-                          {"rate", diagnosis.per_second},
-                          {"seconds", *diagnosis.time_to_limit}}
-                   : Json()}};
+          {"forecast", goes_on ? Json{{"from", diagnosis.ledger.without_files()},
+                                      {"rate", diagnosis.per_second},
+                                      {"seconds", *diagnosis.time_to_limit}}
+                               : Json()}};
 }
 
 Json processes_of(const Evidence& evidence) {

@@ -104,7 +104,7 @@ std::string compare_peaks(const Diagnosis& before, const Diagnosis& after) {
     const Peak* is = largest_on(after, device);
     // The peak of a leak says only how long the run was.
     const auto grew = [](const Peak* peak) {
-      return !peak->remedies.empty() && peak->remedies.front().kind == "growth";
+      return !peak->remedies.empty() && peak->remedies.front().kind == Remedy::kGrowth;
     };
     if (was != nullptr && is != nullptr && !grew(was) && !grew(is)) text += compare(*was, *is);
   }

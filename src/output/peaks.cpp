@@ -35,7 +35,7 @@ std::vector<const Peak*> peaks_to_show(const Diagnosis& diagnosis) {
                   })->peak);
   }
   std::erase_if(peaks, [](const Peak* peak) {
-    return peak->lines.empty() || (!peak->ran_out && peak->remedies.front().kind == "none");
+    return peak->lines.empty() || (!peak->ran_out && peak->remedies.front().kind == Remedy::kNone);
   });
   return peaks;
 }

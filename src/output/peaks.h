@@ -22,10 +22,10 @@ struct RoleRow {
 // Largest first. Where no role is known, each large owner has a row, with no role.
 std::vector<RoleRow> rows_of(const Peak& peak);
 
-// It follows "OUT OF MEMORY": " in the first step, at train.py:41".
+// It follows "OUT OF MEMORY": " in step 3, at train.py:41".
 std::string where_it_ran_out(const Peak& peak, bool names_line);
 
-// "It asked for 1.5 GiB, with 23 GiB of cuda:0's 24 GiB in tensors." The peak must have a refusal.
+// "It asked for 1.5 GiB, with 23 GiB of the GPU's 24 GiB in tensors." The peak must have a refusal.
 std::string refusal_of(const Peak& peak);
 
 }  // namespace memwhy

@@ -141,12 +141,12 @@ class Page {
                                     : fmt::format("   {:<16}{:>9}   ", role, size_text(bytes));
       text_ += start + fit(owners, start.size()) + '\n';
     }
-    if (peak.last_line && peak.remedies.front().kind != "growth") {
+    if (peak.last_line && peak.remedies.front().kind != Remedy::kGrowth) {
       const std::string source = source_line(*peak.last_line, evidence_.run.started_unix);
       if (!source.empty()) row("ran out at", source.substr(0, kLongestSource));
     }
     // Where memory grows, the peak is only the end of the growth.
-    if (!peak.ran_out && peak.remedies.front().kind == "growth") return;
+    if (!peak.ran_out && peak.remedies.front().kind == Remedy::kGrowth) return;
     for (const Remedy& remedy : peak.remedies) {
       const char* first = peak.ran_out ? "fix" : "to lower it";
       row(&remedy == peak.remedies.data() ? first : "or", remedy.text);

@@ -16,7 +16,7 @@ constexpr Bytes kWorthANote = 64 * kMiB;
 
 Bytes in_use(const Account& account) {
   const Ledger& ledger = account.ledger;
-  return ledger.total() - ledger[Part::kFiles] - ledger[Part::kRetained] - ledger[Part::kHeapCache];
+  return ledger.without_files() - ledger[Part::kRetained] - ledger[Part::kHeapCache];
 }
 
 }  // namespace

@@ -43,6 +43,12 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
       parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
+bool is_under(const Evidence& evidence, StackId stack,
+              std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(evidence.frames_of(stack),
+                             [&](const Frame* frame) { return has_any(frame->function, parts); });
+}
+
 bool is_mostly_in(const Leak& leak, std::string_view type) {
   return leak.holder->share_through([&](const Hop& hop) { return is_a(hop, type); }) >= kMost;
 }

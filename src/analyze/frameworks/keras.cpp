@@ -1,44 +1,42 @@
 // Keras, on TensorFlow or PyTorch. A tensor's role follows from the code that made it.
 #include <fmt/format.h>
 
-#include <map>
-
 #include "analyze/frameworks/known.h"
 #include "analyze/peak/advice.h"
+#include "analyze/peak/gradients.h"
 
 namespace memwhy {
 namespace {
 
 using Frames = std::vector<const Frame*>;
 
-bool is_under(const Frames& frames, std::string_view file, std::string_view function) {
+bool has_frame(const Frames& frames, std::string_view file, std::string_view function) {
   return std::ranges::any_of(frames, [&](const Frame* frame) {
     return has_any(frame->file, {file}) && has_any(frame->function, {function});
   });
 }
 
 // A region of the pool serves every role in turn, whichever tensor happened to enlarge it.
-bool is_tensorflow_tensor(const Frames& frames) {
-  return is_under(frames, "", "tensorflow::Tensor::Tensor") &&
-         !is_under(frames, "", "::BFCAllocator::Extend") &&
-         !is_under(frames, "", "tensorflow::data::");
+bool is_tensorflow_tensor(const Evidence& evidence, StackId stack) {
+  return is_under(evidence, stack, {"tensorflow::Tensor::Tensor"}) &&
+         !is_under(evidence, stack, {kEnlargesTensorFlowsPool, "tensorflow::data::"});
 }
 
 std::optional<Role> role_of_variable(const Frames& frames) {
-  if (is_under(frames, "/keras/src/optimizers/", "add_variable")) return Role::kOptimizerState;
-  if (is_under(frames, "/keras/src/layers/", "add_weight")) return Role::kParameters;
+  if (has_frame(frames, "/keras/src/optimizers/", "add_variable")) return Role::kOptimizerState;
+  if (has_frame(frames, "/keras/src/layers/", "add_weight")) return Role::kParameters;
   return std::nullopt;
 }
 
 // A traced step runs on TensorFlow's threads, where only a kernel's name tells its two passes
 // apart.
 std::optional<Role> role_in_step(const Frames& frames) {
-  if (is_under(frames, "/keras/src/optimizers/", "") ||
-      is_under(frames, "/eager/backprop.py", "gradient") || is_under(frames, "", "Backprop") ||
-      is_under(frames, "", "GradOp"))
+  if (has_frame(frames, "/keras/src/optimizers/", "") ||
+      has_frame(frames, "/eager/backprop.py", "gradient") || has_frame(frames, "", "Backprop") ||
+      has_frame(frames, "", "GradOp"))
     return Role::kTemporaries;
-  if (is_under(frames, "/keras/src/layers/layer.py", "__call__") ||
-      is_under(frames, "/polymorphic_function/", "call_flat"))
+  if (has_frame(frames, "/keras/src/layers/layer.py", "__call__") ||
+      has_frame(frames, "/polymorphic_function/", "call_flat"))
     return Role::kActivations;
   return std::nullopt;
 }
@@ -52,50 +50,34 @@ bool has_false_holder(const Piece& piece) {
          piece.role != (passes("Optimizer") ? Role::kOptimizerState : Role::kParameters);
 }
 
-// Each parameter has one gradient, of its own size.
-void split_off_gradients(std::span<Piece* const> made_in_step,
-                         std::map<std::pair<ProcessId, Bytes>, Bytes> parameters,
-                         std::vector<Piece>& more) {
-  for (Piece* piece : made_in_step) {
-    Bytes& lacking = parameters[{piece->process, piece->size}];
-    if (piece->size == 0 || lacking == 0) continue;
-    Piece& gradients = more.emplace_back(*piece);
-    gradients.role = Role::kGradients;
-    gradients.bytes = std::min(lacking, piece->bytes);
-    lacking -= gradients.bytes;
-    piece->bytes -= gradients.bytes;
-    piece->role = Role::kTemporaries;
-  }
-}
-
 class Keras final : public Framework {
  public:
   void assign_roles(const History& history, std::vector<Piece>& pieces) const override {
-    std::map<std::pair<ProcessId, Bytes>, Bytes> parameters;  // Their bytes, by their size.
+    Gradients gradients;
     std::vector<Piece*> made_in_step;
     for (Piece& piece : pieces) {
       const Frames frames = history.evidence.frames_of(piece.stack);
-      const bool is_tensorflows = is_tensorflow_tensor(frames);
+      const bool is_tensorflows = is_tensorflow_tensor(history.evidence, piece.stack);
       if (!is_tensorflows && piece.role == Role::kOther) continue;
       if (const auto role = role_of_variable(frames)) {
         piece.role = *role;
-        if (role == Role::kParameters) parameters[{piece.process, piece.size}] += piece.bytes;
+        if (role == Role::kParameters) gradients.expect_for(piece);
       } else if (const auto passing = role_in_step(frames); passing && is_tensorflows) {
         piece.role = *passing;
         made_in_step.push_back(&piece);
       }
     }
     // With no model, a traced function is no forward pass.
-    if (parameters.empty()) {
+    if (!gradients.are_expected()) {
       for (Piece* piece : made_in_step) piece->role = Role::kOther;
     }
     for (Piece& piece : pieces) {
       if (has_false_holder(piece)) piece.holder.clear();
     }
-    std::vector<Piece> more;
-    split_off_gradients(made_in_step, std::move(parameters), more);
-    std::ranges::move(more, std::back_inserter(pieces));
-    std::erase_if(pieces, [](const Piece& piece) { return piece.bytes == 0; });
+    for (Piece* piece : made_in_step) {
+      if (piece->size > 0 && gradients.split_from(*piece)) piece->role = Role::kTemporaries;
+    }
+    std::move(gradients).add_to(pieces);
   }
 
   [[nodiscard]] std::vector<Remedy> remedies(const PeakFacts& facts) const override {

@@ -22,7 +22,13 @@ const Framework& tensorflow_framework();
 
 // What several of them need.
 
+inline constexpr std::string_view kEnlargesTensorFlowsPool = "::BFCAllocator::Extend";
+
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts);
+
+// Whether the name of a function on the stack has one of these parts.
+bool is_under(const Evidence& evidence, StackId stack,
+              std::initializer_list<std::string_view> parts);
 
 // Whether most of a held leak's bytes are reached through objects of this type.
 bool is_mostly_in(const Leak& leak, std::string_view type);

@@ -6,8 +6,6 @@
 namespace memwhy {
 namespace {
 
-constexpr std::string_view kExtend = "::BFCAllocator::Extend";
-
 bool is_gradient_tape(const Hop& hop) {
   return is_a(hop, "tensorflow.python.eager.backprop.GradientTape");
 }
@@ -32,15 +30,12 @@ class TensorFlow final : public Framework {
 
   // No one object holds a region of the pool, or what is reached through the runtime.
   void assign_roles(const History& history, std::vector<Piece>& pieces) const override {
-    const auto enlarges_pool = [](const Frame* frame) {
-      return has_any(frame->function, {kExtend});
-    };
     const auto is_shared = [](const Hop* hop) {
       return is_runtime(*hop) || is_a(*hop, "tensorflow.python.eager.context.Context");
     };
     for (Piece& piece : pieces) {
       if (std::ranges::any_of(piece.path, is_shared) ||
-          std::ranges::any_of(history.evidence.frames_of(piece.stack), enlarges_pool))
+          is_under(history.evidence, piece.stack, {kEnlargesTensorFlowsPool}))
         piece.holder.clear();
     }
   }
@@ -121,7 +116,7 @@ const Rule kKernelsRule(
 const Rule kPoolRule(
     610, "tensorflow-pool",
     Library{
-        .functions = {kExtend},
+        .functions = {kEnlargesTensorFlowsPool},
         .is_pool = true,
         .least_share = kMost,
         .explanation = {cause::kUnknown, Variant("tensorflow-pool"), "in TensorFlow's pool",

@@ -28,8 +28,9 @@ std::optional<Remedy> for_findings(const PeakFacts& facts) {
       (finding.explanation.cause == cause::kRetention ? retained : grown) += finding.bytes;
   }
   if (grown > facts.peak.bytes / 5) {
-    return Remedy{"growth", fmt::format("{} had built up over the run. Fix that growth first.",
-                                        size_text(std::min(grown, facts.peak.bytes)))};
+    return Remedy{Remedy::kGrowth,
+                  fmt::format("{} had built up over the run. Fix that growth first.",
+                              size_text(std::min(grown, facts.peak.bytes)))};
   }
   if (facts.peak.ran_out && retained > facts.peak.bytes / 5) {
     return Remedy{"retention",
@@ -101,13 +102,13 @@ std::string variable_to_drop(const Evidence& evidence, const Piece& piece) {
 }
 
 Remedy for_no_line(const PeakFacts& facts) {
-  if (facts.pieces.empty()) return {"none", "No line is known. `memwhy run` finds them."};
+  if (facts.pieces.empty()) return {Remedy::kNone, "No line is known. `memwhy run` finds them."};
   Bytes imports = 0;
   for (const Piece& piece : facts.pieces)
     imports += facts.history.sites.is_import(piece.stack) ? piece.bytes : 0;
-  return {"none", facts.peak.ran_out && imports > facts.peak.bytes / 2
-                      ? "Imports take most of it, so the job needs more memory."
-                      : "No line of the job's takes much."};
+  return {Remedy::kNone, facts.peak.ran_out && imports > facts.peak.bytes / 2
+                             ? "Imports take most of it, so the job needs more memory."
+                             : "No line of the job's takes much."};
 }
 
 std::optional<Remedy> for_largest_line(const PeakFacts& facts) {

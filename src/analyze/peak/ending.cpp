@@ -29,7 +29,7 @@ bool ended_near_limit(const Evidence& evidence, const Exit& exit, ProcessId proc
     if (account == period->accounts.end()) continue;
     const Ledger ledger = ledger_of(*period);
     const Bytes rise = rose ? std::max<Bytes>(0, exit.kernel_peak - account->ledger.total()) : 0;
-    const Bytes used = ledger.total() - ledger[Part::kFiles] + rise;
+    const Bytes used = ledger.without_files() + rise;
     return static_cast<double>(used + evidence.run.taken_by_others) >=
                kNearLimit * static_cast<double>(evidence.run.memory_limit) &&
            account->ledger.total() + rise >=

@@ -177,10 +177,9 @@ double share_from(const Search& search, Matches matches) {
   Bytes all = 0;
   Bytes matching = 0;
   for (const Target& target : search.targets) {
-    auto root = target.hop;
-    while (root && search.hops[*root].parent) root = search.hops[*root].parent;
+    const Hop* root = search.root_of(target);
     all += target.weight;
-    if (root && matches(search.hops[*root])) matching += target.weight;
+    if (root != nullptr && matches(*root)) matching += target.weight;
   }
   // A buffer that is rebuilt in each step may have gone before it was reached.
   return all == 0 ? 0 : static_cast<double>(matching) / static_cast<double>(all);

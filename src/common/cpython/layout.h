@@ -12,6 +12,9 @@ namespace memwhy::cpython {
 
 inline constexpr int kAbsent = -1;
 
+// From 3.14 a frame's references have flags in their lowest bits. Both set mean an integer.
+inline constexpr uint64_t kTagBits = 3;
+
 struct Layout {
   int minor = kAbsent;
 

@@ -33,7 +33,7 @@ class RecorderProcess {
 
  private:
   int pid_ = 0;
-  bool is_looking_ = false;  // It has not answered `take_last_look`.
+  bool is_looking_ = false;  // Its answer to `take_last_look` has yet to be read.
   Descriptor connection_;
 };
 

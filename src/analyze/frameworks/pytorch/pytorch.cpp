@@ -64,10 +64,9 @@ double least_share_held(const Leak& leak) {
       Bytes held = 0;
       for (const Target& target : search.targets) {
         if (!stacks.contains(target.stack)) continue;
-        auto root = target.hop;
-        while (root && search.hops[*root].parent) root = search.hops[*root].parent;
+        const Hop* root = search.root_of(target);
         sought += target.weight;
-        if (root && search.hops[*root].link != Link::kVariable) held += target.weight;
+        if (root != nullptr && root->link != Link::kVariable) held += target.weight;
       }
       if (sought > 0)
         least = std::min(least, static_cast<double>(held) / static_cast<double>(sought));

@@ -31,7 +31,7 @@ class Advisor {
     for (const Piece& piece : facts.pieces) count(piece);
     for (const Period& period : evidence_.periods) {
       for (const MarkReading& mark : period.marks) {
-        has_optimizer_ |= mark.name == protocol::kOptimizerMark;
+        trains_ |= mark.name == protocol::kOptimizerMark;
         uses_adam_ |=
             mark.name.starts_with(protocol::kOptimizerClassMark) && has_any(mark.name, {"Adam"});
       }
@@ -39,10 +39,10 @@ class Advisor {
     uses_trainer_ = std::ranges::any_of(evidence_.frames, [](const Frame& frame) {
       return frame.file.ends_with("/transformers/trainer.py");
     });
-    trains_ = has_optimizer_ || std::ranges::any_of(evidence_.frames, [](const Frame& frame) {
-                return frame.function == "backward" ||
-                       frame.function.starts_with("torch::autograd::Engine::execute");
-              });
+    trains_ |= std::ranges::any_of(evidence_.frames, [](const Frame& frame) {
+      return frame.function == "backward" ||
+             frame.function.starts_with("torch::autograd::Engine::execute");
+    });
   }
 
   [[nodiscard]] std::vector<Remedy> all() const {
@@ -60,10 +60,7 @@ class Advisor {
   using Advice = std::optional<Remedy>;
 
   void count(const Piece& piece) {
-    if (piece.role == Role::kParameters) {
-      parameters_[piece.size] += piece.bytes;
-      largest_parameter_ = std::max(largest_parameter_, piece.size);
-    }
+    if (piece.role == Role::kParameters) parameters_[piece.size] += piece.bytes;
     if (piece.role == Role::kTemporaries) {
       const bool is_in_step = activity_of(evidence_, piece.stack) == Activity::kOptimizing;
       (is_in_step ? in_step_ : in_backward_) += piece.bytes;
@@ -72,8 +69,7 @@ class Advisor {
     runs_model_ |= piece.module != 0 || activity_of(evidence_, piece.stack) == Activity::kForward;
     if (piece.size > 0) activations_[piece.size] += piece.bytes;
     if (is_in_evaluation(piece)) in_evaluation_ += piece.bytes;
-    if (std::ranges::any_of(piece.path, [](const Hop* hop) { return is_graph_node(*hop); }))
-      in_graph_ += piece.bytes;
+    if (is_in_graph(piece)) in_graph_ += piece.bytes;
     const ModuleName* name = piece.module_name;
     if (name == nullptr || name->series.empty()) return;
     Series& series =
@@ -143,7 +139,8 @@ class Advisor {
   // What the optimizer's step needs, however few the activations are. On the host it works on one
   // parameter at a time.
   [[nodiscard]] Bytes floor() const {
-    const Bytes work = peak_.device == kHost ? 2 * largest_parameter_ : all_gradients();
+    const Bytes largest = parameters_.empty() ? 0 : parameters_.rbegin()->first;
+    const Bytes work = peak_.device == kHost ? 2 * largest : all_gradients();
     return of(Role::kOther) + of(Role::kParameters) + all_gradients() + all_state() +
            std::max(in_step_, uses_adam_ ? work : 0);
   }
@@ -218,10 +215,7 @@ class Advisor {
           !has_any(name->pattern + name->type, {"ttention", "attn"}))
         continue;
       sizes[piece.size] = &piece;
-      const auto is_softmax = [](const Frame* frame) {
-        return has_any(frame->function, {"softmax"});
-      };
-      if (std::ranges::any_of(evidence_.frames_of(piece.stack), is_softmax) &&
+      if (is_under(evidence_, piece.stack, {"softmax"}) &&
           (scores == nullptr || piece.size > scores->size))
         scores = &piece;
     }
@@ -293,8 +287,7 @@ class Advisor {
   // A burst can pass --limit before it is seen.
   [[nodiscard]] Bytes overshoot() const {
     if (peak_.device != kHost || peak_.capacity == 0) return 0;
-    const Ledger& ledger = facts_.diagnosis.ledger;
-    return std::max<Bytes>(0, ledger.total() - ledger[Part::kFiles] - peak_.capacity);
+    return std::max<Bytes>(0, facts_.diagnosis.ledger.without_files() - peak_.capacity);
   }
 
   // The job died at about the most that fits. The layers that it had not reached are taken to need
@@ -365,13 +358,11 @@ class Advisor {
   std::map<Bytes, Bytes> parameters_;                   // Their bytes, by their size.
   std::map<Bytes, Bytes, std::greater<>> activations_;  // The same.
   std::map<std::string, Series> series_;
-  Bytes largest_parameter_ = 0;
   Bytes in_evaluation_ = 0;
   Bytes in_graph_ = 0;
   Bytes in_backward_ = 0;  // These two are the temporaries.
   Bytes in_step_ = 0;
   bool runs_model_ = false;
-  bool has_optimizer_ = false;
   bool uses_adam_ = false;
   bool uses_trainer_ = false;  // Hugging Face's, whose user sets options and writes no loop.
   bool trains_ = false;

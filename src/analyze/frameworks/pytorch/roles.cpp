@@ -7,6 +7,7 @@
 #include <map>
 
 #include "analyze/frameworks/known.h"
+#include "analyze/peak/gradients.h"
 
 namespace memwhy {
 namespace {
@@ -32,16 +33,9 @@ Activity activity_in(const Frame& frame) {
   return builds ? Activity::kBuilding : Activity::kUnknown;
 }
 
-bool is_under(const Evidence& evidence, StackId stack,
-              std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(evidence.frames_of(stack),
-                             [&](const Frame* frame) { return has_any(frame->function, parts); });
-}
-
 std::optional<Role> role_by_path(const Piece& piece) {
+  if (is_in_graph(piece)) return std::nullopt;
   const std::vector<const Hop*>& path = piece.path;
-  if (std::ranges::any_of(path, [](const Hop* hop) { return is_graph_node(*hop); }))
-    return std::nullopt;
   for (size_t at = 0; at < path.size(); ++at) {
     if (at > 0 && path[at]->label == "state" && mentions(*path[at - 1], "Optimizer"))
       return Role::kOptimizerState;
@@ -66,33 +60,39 @@ class Tensors {
     if (activity == Activity::kForward || activity == Activity::kBackward)
       pass_ended_ = std::max(pass_ended_, piece.last_born);
     if (activity == Activity::kForward) pass_began_ = std::min(pass_began_, piece.first_born);
-    pieces_.emplace_back(&piece, activity);
+    tensors_.push_back({&piece, activity, role_by_path(piece), node_of(piece)});
   }
 
-  // What it splits off a piece goes to `more`.
-  void assign(std::vector<Piece>& more) {
-    for (const auto& [piece, activity] : pieces_) {
-      const std::optional<Role> found = role_by_path(*piece);
+  void assign(Gradients& gradients) {
+    for (const auto& [piece, activity, found, node] : tensors_) {
       // The same line of a pass may have made a gradient then and a temporary now, and a stale
       // pointer can lead from a weight to an activation.
       const bool is_from_pass = activity == Activity::kForward || activity == Activity::kBackward;
       piece->role = found && !is_from_pass ? *found : role_by_stack(*piece, activity);
       if (found && activity == Activity::kForward) piece->holder.clear();
-      if (piece->role == Role::kParameters) lacking_gradient_[piece->size] += piece->bytes;
+      if (piece->role == Role::kParameters) gradients.expect_for(*piece);
       if (found == Role::kGradients && piece->role == Role::kGradients)
-        lacking_gradient_[piece->size] -= piece->bytes;
+        gradients.note_known(*piece);
     }
-    std::ranges::stable_sort(pieces_, {}, [](const auto& entry) {
-      return std::pair(role_by_path(*entry.first) != Role::kGradients, entry.first->first_born);
+    std::ranges::stable_sort(tensors_, {}, [](const Tensor& tensor) {
+      return std::pair(tensor.by_path != Role::kGradients, tensor.piece->first_born);
     });
-    for (const auto& [piece, activity] : pieces_) {
-      if (activity != Activity::kBackward || piece->role != Role::kTemporaries) continue;
-      if (!is_in_flight(*piece)) find_gradients(*piece, more);
-      if (role_by_path(*piece) == Role::kGradients) piece->holder.clear();
+    for (const Tensor& tensor : tensors_) {
+      if (tensor.activity != Activity::kBackward || tensor.piece->role != Role::kTemporaries)
+        continue;
+      if (!is_in_flight(tensor)) gradients.split_from(*tensor.piece);
+      if (tensor.by_path == Role::kGradients) tensor.piece->holder.clear();
     }
   }
 
  private:
+  struct Tensor {
+    Piece* piece;
+    Activity activity;
+    std::optional<Role> by_path;
+    std::string_view node;
+  };
+
   [[nodiscard]] Role role_by_stack(const Piece& piece, Activity activity) const {
     switch (activity) {
       case Activity::kBuilding: return is_buffer(piece) ? Role::kOther : Role::kParameters;
@@ -104,17 +104,14 @@ class Tensors {
       case Activity::kUnknown: break;
     }
     // Such as a loss, which is computed outside any module.
-    const bool is_in_graph =
-        std::ranges::any_of(piece.path, [](const Hop* hop) { return is_graph_node(*hop); });
-    return (is_in_graph || piece.first_born > pass_began_) && is_computed(piece)
+    return (is_in_graph(piece) || piece.first_born > pass_began_) && is_computed(piece)
                ? Role::kActivations
                : Role::kOther;
   }
 
   // Such as the gradient of an input, in a list.
   static bool is_kept(const Piece& piece) {
-    return !piece.path.empty() && !role_by_path(piece) &&
-           std::ranges::none_of(piece.path, [](const Hop* hop) { return is_graph_node(*hop); });
+    return !piece.path.empty() && !role_by_path(piece) && !is_in_graph(piece);
   }
 
   static bool is_buffer(const Piece& piece) {
@@ -143,35 +140,21 @@ class Tensors {
   }
 
   // A lone block is no gradient while its node still runs, or if it may be one of an activation.
-  [[nodiscard]] bool is_in_flight(const Piece& piece) const {
-    const std::string_view node = node_of(piece);
-    if (node.empty() || piece.size == 0 || piece.first_born != piece.last_born) return false;
+  [[nodiscard]] bool is_in_flight(const Tensor& tensor) const {
+    const Piece& piece = *tensor.piece;
+    if (tensor.node.empty() || piece.size == 0 || piece.first_born != piece.last_born) return false;
     bool has_node_ended = false;
     bool is_like_activation = false;
-    for (const auto& [other, activity] : pieces_) {
-      has_node_ended = has_node_ended || (other->size > 0 && other->last_born > piece.last_born &&
-                                          node_of(*other) != node);
+    for (const auto& [other, activity, by_path, node] : tensors_) {
+      has_node_ended |=
+          other->size > 0 && other->last_born > piece.last_born && node != tensor.node;
       is_like_activation |= activity == Activity::kForward && other->size == piece.size;
     }
-    return !has_node_ended || (is_like_activation && role_by_path(piece) != Role::kGradients);
-  }
-
-  // A gradient has the size of its parameter, and each parameter has one.
-  void find_gradients(Piece& piece, std::vector<Piece>& more) {
-    Bytes& lacking = lacking_gradient_[piece.size];
-    const Bytes bytes = std::clamp<Bytes>(lacking, 0, piece.bytes);
-    lacking -= bytes;
-    if (bytes > 0) {
-      Piece& gradients = more.emplace_back(piece);
-      gradients.role = Role::kGradients;
-      gradients.bytes = bytes;
-      piece.bytes -= bytes;
-    }
+    return !has_node_ended || (is_like_activation && tensor.by_path != Role::kGradients);
   }
 
   const Evidence& evidence_;
-  std::vector<std::pair<Piece*, Activity>> pieces_;
-  std::map<Bytes, Bytes> lacking_gradient_;  // Bytes of parameters, by their size.
+  std::vector<Tensor> tensors_;
   Seconds pass_began_ = std::numeric_limits<Seconds>::max();
   Seconds pass_ended_ = 0;
 };
@@ -184,6 +167,10 @@ bool is_graph_node(const Hop& hop) {
   return mentions(hop, "torch::autograd::generated::") ||
          mentions(hop, "torch::autograd::PyNode") || mentions(hop, "torch::autograd::CppNode") ||
          mentions(hop, "torch::autograd::CopySlices");
+}
+
+bool is_in_graph(const Piece& piece) {
+  return std::ranges::any_of(piece.path, [](const Hop* hop) { return is_graph_node(*hop); });
 }
 
 Activity activity_of(const Evidence& evidence, StackId stack) {
@@ -205,10 +192,9 @@ void assign_pytorch_roles(const Evidence& evidence, std::vector<Piece>& pieces) 
     if (is_tensor(evidence, piece) || role_by_path(piece) == Role::kParameters)
       by_process.try_emplace(piece.process, evidence).first->second.add(piece);
   }
-  std::vector<Piece> more;
-  for (auto& [process, tensors] : by_process) tensors.assign(more);
-  std::ranges::move(more, std::back_inserter(pieces));
-  std::erase_if(pieces, [](const Piece& piece) { return piece.bytes == 0; });
+  Gradients gradients;
+  for (auto& [process, tensors] : by_process) tensors.assign(gradients);
+  std::move(gradients).add_to(pieces);
 }
 
 }  // namespace memwhy

@@ -22,6 +22,7 @@ bool is_tensor(const Evidence& evidence, const BlockGroup& group);
 
 // A node of an autograd graph. AutogradMeta alone is not one: any tensor with a gradient has it.
 bool is_graph_node(const Hop& hop);
+bool is_in_graph(const Piece& piece);  // Its path passes such a node.
 
 void assign_pytorch_roles(const Evidence& evidence, std::vector<Piece>& pieces);
 std::vector<Remedy> pytorch_remedies(const PeakFacts& facts);

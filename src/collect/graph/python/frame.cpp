@@ -54,9 +54,8 @@ bool PythonFrame::is_part_of_thread() const {
                                                             (layout_.minor == 11 ? 1 : 0)) == 0;
 }
 
-// From 3.14 the lowest bits are flags. Both set mean an integer, and not a reference.
 Address PythonFrame::field(int offset) const {
-  constexpr uint64_t kTagBits = 3;
+  using cpython::kTagBits;
   const uint64_t word = offset == kAbsent ? 0 : python_.memory.load(address_ + offset);
   return (word & kTagBits) == kTagBits ? 0 : word & ~kTagBits;
 }

@@ -10,7 +10,7 @@
 
 namespace memwhy::probe {
 
-inline constexpr uintptr_t kTagBits = 3;  // 3.14 keeps flags in a reference's lowest bits.
+using cpython::kTagBits;
 
 inline uint64_t mix(uint64_t hash, uint64_t value) {
   const auto product =

@@ -88,7 +88,8 @@ class SuspectFinder {
       }
       std::optional<Suspect> suspect = examine(all, find_climb, growth::kSeveralOnManyLines);
       if (!suspect || !suspect->grows()) suspect = examine(small);
-      if (!suspect || !suspect->grows()) continue;
+      // Less than this may be one swing of one of the small lines.
+      if (!suspect || !suspect->grows() || suspect->growth.bytes < kTooSmallToJudgeAlone) continue;
       suspect->is_spread = true;
       suspects_.push_back(std::move(*suspect));
     }

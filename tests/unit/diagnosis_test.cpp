@@ -74,6 +74,17 @@ TEST(Diagnosis, ALeakSpreadThinlyOverManyLinesCounts) {
   EXPECT_NEAR(diagnose(job.evidence).findings.at(0).bytes, 60 * kMiB, 3 * kMiB);
 }
 
+TEST(Diagnosis, ManyLinesTogetherNeedMoreThanOneOfThemMaySwingBy) {
+  const auto notes_after = [](Seconds length) {
+    SimulatedRun job;
+    for (int line = 1; line <= 30; ++line) job.allocate({users(line)}, climbing(0.01));
+    job.run(length);
+    return diagnose(job.evidence).notes.size();
+  };
+  EXPECT_EQ(notes_after(10), 0);
+  EXPECT_EQ(notes_after(20), 1);
+}
+
 TEST(Diagnosis, ImportsAreNeitherGrowthNorActivity) {
   SimulatedRun job;
   job.allocate({users(1), python_frame("<frozen importlib._bootstrap>", 5), torch()}, climbing(50));

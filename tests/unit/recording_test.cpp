@@ -99,6 +99,17 @@ TEST_F(RecordingTest, KeepsDevicesAndTheirFailedAllocations) {
   EXPECT_NE(read.find("3 GiB from train.py:3"), std::string::npos) << read;
 }
 
+TEST_F(RecordingTest, APeakThatRisesWithinOneReadingIsWrittenAgain) {
+  job_.run(5);
+  RecordingWriter writer(path_);
+  for (const Bytes bytes : {kGiB, 2 * kGiB}) {
+    job_.evidence.peaks = {
+        {0, kHost, 4, {{.stack = 2, .kind = BlockKind::kMalloc, .bytes = bytes}}}};
+    writer.write(job_.evidence);
+    EXPECT_EQ(read_recording(path_).peaks.at(0).total(), bytes);
+  }
+}
+
 TEST_F(RecordingTest, CatchesUpAfterAReaderHeldTheFile) {
   RecordingWriter writer(path_);
   job_.run(10);

@@ -73,10 +73,12 @@ void clear(const Database& database, int attempt) {
   database.prepare(fmt::format("DELETE FROM {} WHERE attempt = ?", Table::kName)).run(attempt);
 }
 
-std::vector<Seconds> times_of(const std::vector<Snapshot>& snapshots) {
-  std::vector<Seconds> times(snapshots.size());
-  std::ranges::transform(snapshots, times.begin(), &Snapshot::time);
-  return times;
+// A peak that rose just after a reading keeps that reading's time, so the time alone is not enough.
+std::vector<std::pair<Seconds, Bytes>> versions_of(const std::vector<Snapshot>& snapshots) {
+  std::vector<std::pair<Seconds, Bytes>> versions;
+  versions.reserve(snapshots.size());
+  for (const Snapshot& snapshot : snapshots) versions.emplace_back(snapshot.time, snapshot.total());
+  return versions;
 }
 
 template <typename Searches, typename Hops, typename Targets>
@@ -163,9 +165,9 @@ void RecordingWriter::write(const Evidence& evidence) {
     database_.roll_back();
     throw;
   }
-  written_ = {evidence.processes,       evidence.frames.size(),        evidence.stacks.size(),
-              evidence.searches.size(), evidence.peak_searches.size(), evidence.warnings.size(),
-              times_of(evidence.peaks)};
+  written_ = {evidence.processes,         evidence.frames.size(),        evidence.stacks.size(),
+              evidence.searches.size(),   evidence.peak_searches.size(), evidence.warnings.size(),
+              versions_of(evidence.peaks)};
   for (const Period& period : evidence.periods)
     written_.periods[period.id] = {period.end, period.usage.size()};
 }
@@ -237,7 +239,7 @@ void RecordingWriter::write_periods(const Evidence& evidence) {
 }
 
 void RecordingWriter::write_peaks(const Evidence& evidence) {
-  if (times_of(evidence.peaks) == written_.peaks) return;
+  if (versions_of(evidence.peaks) == written_.peaks) return;
   clear<tables::Peaks>(database_, attempt_);
   clear<tables::PeakGroups>(database_, attempt_);
   sql::Inserter<tables::Peaks> insert_peak(database_, attempt_);

@@ -339,8 +339,20 @@ class Advisor {
                   peak_.bytes - (of(Role::kParameters) + of(Role::kActivations)) / 2);
   }
 
+  // Those that wait, and those that the same code is still filling.
+  [[nodiscard]] Bytes in_batches() const {
+    const auto waiting = std::ranges::find(facts_.pieces, BlockKind::kUnmappedFile, &Piece::kind);
+    if (waiting == facts_.pieces.end()) return 0;
+    Bytes bytes = unmapped_bytes(facts_.pieces);
+    for (const Piece& piece : facts_.pieces) {
+      if (piece.stack == waiting->stack && piece.kind != BlockKind::kUnmappedFile)
+        bytes += piece.bytes;
+    }
+    return bytes;
+  }
+
   [[nodiscard]] Advice prefetch_less() const {
-    const Bytes waiting = unmapped_bytes(facts_.pieces);
+    const Bytes waiting = in_batches();
     if (std::ranges::none_of(evidence_.processes, [](const Process& process) {
           return pytorch_framework().is_loader_worker(process);
         }))

@@ -144,13 +144,16 @@ bool is_batch_building(const History& history, const Suspect& suspect) {
          history.evidence.duration() > suspect.growth.end;
 }
 
-// A cache that its library bounds is known by its stacks, and needs no holder.
-bool may_be_finding(const History& history, const Suspect& suspect) {
-  const auto is_in_bounded_cache = [](const Frame* frame) {
+// Such a cache is known by its stacks, and only a walk through all native code would reach it.
+bool fills_bounded_cache(const Evidence& evidence, StackId stack) {
+  return std::ranges::any_of(evidence.frames_of(stack), [](const Frame* frame) {
     return std::ranges::any_of(known_libraries(), [&](const Library* library) {
       return library->is_bounded && library->has(*frame);
     });
-  };
+  });
+}
+
+bool may_be_finding(const Suspect& suspect) {
   const Growth& growth = suspect.growth;
   // The first steps fill every library's caches.
   constexpr int64_t kFirstSteps = 4;
@@ -158,9 +161,7 @@ bool may_be_finding(const History& history, const Suspect& suspect) {
                              growth.end - growth.begin < 3 * kEarlyLook;
   return !is_warming_up &&
          static_cast<double>(growth.bytes) + kSoon * growth.per_second >= kMaterial &&
-         growth.trend != Trend::kSlowing &&
-         std::ranges::none_of(history.evidence.frames_of(suspect.largest().stack),
-                              is_in_bounded_cache);
+         growth.trend != Trend::kSlowing;
 }
 
 // A search looks for all of its process's suspects, so that their holders can be compared.
@@ -169,7 +170,8 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
   std::erase_if(suspects, [&](const Suspect& suspect) {
     if (suspect.growth.trend == Trend::kRecurring) return !is_batch_building(history, suspect);
     return suspect.has_stopped() || suspect.fills_up_to ||
-           suspect.largest().kind == BlockKind::kUnmappedFile;
+           suspect.largest().kind == BlockKind::kUnmappedFile ||
+           fills_bounded_cache(history.evidence, suspect.largest().stack);
   });
   std::map<ProcessId, Bytes> largest;
   std::map<ProcessId, SearchOrder> orders;
@@ -178,7 +180,9 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
     SearchOrder& order = orders.try_emplace(suspect.process, suspect.process).first->second;
     order.in_pass.merge(functions_in_pass(history.evidence, suspect));
     for (const Suspect::TrackGrowth& share : suspect.shares) {
+      if (fills_bounded_cache(history.evidence, share.track->stack)) continue;
       order.stacks.insert(share.track->stack);
+      order.grew += share.grew;
       if (suspect.is_pool) order.pools.insert(share.track->stack);
     }
   }
@@ -193,8 +197,7 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
       return search.targets.empty() || suspect.was_sought_by(search);
     };
     Wish wish{orders[suspect.process], suspect.growth.begin, suspect.growth.bytes,
-              searches_of(history.evidence, suspect.process, sought_it),
-              may_be_finding(history, suspect)};
+              searches_of(history.evidence, suspect.process, sought_it), may_be_finding(suspect)};
     // One answer is enough if it has a bound, by its holder or by being freed in batches.
     const auto is_answer = [&](const Search* search) {
       return std::ranges::any_of(search->targets, [&](const Target& target) {

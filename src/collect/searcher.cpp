@@ -49,7 +49,10 @@ graph::Budget::Limits limits_for_search() {
 
 void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Process& process) {
   ProbeLink* link = watched.link();
-  graph::Task task{.pid = process.pid, .limits = limits_for_search(), .in_pass = order.in_pass};
+  graph::Task task{.pid = process.pid,
+                   .limits = limits_for_search(),
+                   .grew = order.grew,
+                   .in_pass = order.in_pass};
   if (order.is_for_peak) {
     task.is_for_peak = true;
     task.seeks_small_objects = order.seeks_small_objects;

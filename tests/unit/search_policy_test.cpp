@@ -62,6 +62,15 @@ TEST_F(SearchPolicyTest, ASearchOfALinesMinorStackSaysNothingOfTheOneThatGrows) 
   EXPECT_TRUE(plan_requests(job_.evidence).search.value().stacks.contains(major));
 }
 
+TEST_F(SearchPolicyTest, ACacheThatItsLibraryBoundsIsNotSought) {
+  const StackId kernels = job_.allocate(
+      {python_frame("/project/train.py", 1), native_frame("dnnl_primitive_create")}, climbing(2));
+  job_.run(5);
+  const SearchOrder order = plan_requests(job_.evidence).search.value();
+  EXPECT_TRUE(order.stacks.contains(stack_));
+  EXPECT_FALSE(order.stacks.contains(kernels));
+}
+
 TEST(SearchPolicy, SmallGrowthInALargeHeapWaitsUntilItsSearchIsCheap) {
   const auto is_searched = [](double rate, Bytes objects, Seconds after) {
     SimulatedRun job;

@@ -6,7 +6,7 @@ namespace {
 
 const Rule kRule(
     420, "onednn-primitives",
-    Library{.functions = {"dnnl_primitive_create", "dnnl_primitive_desc_create",
+    Library{.functions = {"dnnl_primitive_create", "_primitive_desc_create",
                           "dnnl::primitive::primitive", "dnnl::impl::primitive_create",
                           "::create_primitive"},
             .is_pool = false,

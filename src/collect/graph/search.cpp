@@ -208,6 +208,14 @@ Result confirm(Result first, const Task& task, PageSource& pages, const Interpre
   return first;
 }
 
+// As at the end of a forward pass. What is left is not worth seconds of walking.
+bool has_nearly_all_gone(const Task& task) {
+  constexpr Bytes kPartsOfAll = 20;
+  Bytes live = 0;
+  for (const Sample& sample : task.samples()) live += sample.weight;
+  return live < task.grew / kPartsOfAll;
+}
+
 // A job that waits gets the whole walk, unless its own variables lead to nearly all.
 Result search_for_peak(const Task& task, PageSource& pages, const Interpreter& interpreter) {
   constexpr double kMostMissed = 0.1;
@@ -243,12 +251,13 @@ Result search_python(const Task& task, PageSource& pages, const Interpreter& int
   Result brief = walk_once(brief_task, pages, interpreter);
   if (brief.search.outcome != SearchOutcome::kOutOfTime || task.limits.work <= kBrief)
     return confirm(std::move(brief), task, pages, interpreter);
+  brief.census.reset();
+  if (has_nearly_all_gone(task)) return brief;
   Result whole = confirm(walk_once(task, pages, interpreter), task, pages, interpreter);
   const double missed = share_missed(brief.search);
   if (whole.search.outcome == SearchOutcome::kComplete || missed > kMostMissed ||
       share_missed(whole.search) <= missed)
     return whole;
-  brief.census.reset();
   return brief;
 }
 

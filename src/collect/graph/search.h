@@ -21,7 +21,8 @@ struct Task {
   bool counts_libraries = false;
   // It walks only the job's own modules and the running frames, which is ten times as quick.
   bool stays_in_job = false;
-  std::set<std::string> in_pass;  // These three are as in SearchOrder.
+  Bytes grew = 0;  // These four are as in SearchOrder.
+  std::set<std::string> in_pass;
   bool is_for_peak = false;
   bool seeks_small_objects = false;
 };

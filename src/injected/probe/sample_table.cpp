@@ -204,7 +204,14 @@ void SampleTable::link(Tables& tables, Slot slot) {
     std::atomic<Slot>& bucket = buckets_[bucket_of(block.address)];
     chain_[slot].store(bucket.load(std::memory_order_relaxed), std::memory_order_release);
     bucket.store(slot, std::memory_order_release);
+    update_in_use(bucket_of(block.address));
   }
+}
+
+void SampleTable::update_in_use(size_t bucket) {
+  std::atomic<uint64_t>& word = in_use_[bucket / 64];
+  const uint64_t bit = uint64_t{1} << bucket % 64;
+  word.store(buckets_[bucket] != 0 ? word | bit : word & ~bit, std::memory_order_release);
 }
 
 SampleTable::Slot SampleTable::unlink(Tables& tables, uintptr_t address) {
@@ -214,6 +221,7 @@ SampleTable::Slot SampleTable::unlink(Tables& tables, uintptr_t address) {
     link->store(chain_[slot], std::memory_order_release);
     // Before the slot is reused: a reader that stands on it would be led into another chain.
     removals_.fetch_add(1);
+    update_in_use(bucket_of(address));
     return slot;
   }
   return 0;

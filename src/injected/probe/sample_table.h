@@ -15,10 +15,10 @@ class SampleTable {
  public:
   using Slot = uint32_t;
 
-  // The cost of nearly every free. Nearby addresses share a cache line of the index.
+  // The cost of nearly every free. It reads one bit, as the buckets would not stay in the cache.
   [[gnu::always_inline]] bool may_hold(const void* block) const {
-    return buckets_[bucket_of(reinterpret_cast<uintptr_t>(block))].load(
-               std::memory_order_relaxed) != 0;
+    const size_t bucket = bucket_of(reinterpret_cast<uintptr_t>(block));
+    return (in_use_[bucket / 64].load(std::memory_order_relaxed) >> bucket % 64 & 1) != 0;
   }
 
   // Exact, and takes no lock unless a removal gets in the way.
@@ -61,10 +61,12 @@ class SampleTable {
   void free_slot(protocol::Tables& tables, Slot slot);
   void link(protocol::Tables& tables, Slot slot);
   Slot unlink(protocol::Tables& tables, uintptr_t address);
+  void update_in_use(size_t bucket);
   uint32_t first_mapping_after(const protocol::Tables& tables, uintptr_t address) const;
   void remove_mapping(protocol::Tables& tables, uint32_t position);
   void thin(protocol::Tables& tables);
 
+  std::atomic<uint64_t> in_use_[kBuckets / 64]{};  // A bit for each bucket that is not empty.
   std::atomic<Slot> buckets_[kBuckets]{};
   std::atomic<Slot> chain_[protocol::kMaxSamples]{};  // Of a bucket, or of the free slots.
   float probability_[protocol::kMaxSamples]{};        // 0 while free, negated while detached.

@@ -31,8 +31,14 @@ require_archive(bz2 libbz2-dev)
 require_header(CLI/CLI.hpp libcli11-dev)
 require_header(fmt/format.h libfmt-dev)
 require_header(nlohmann/json.hpp nlohmann-json3-dev)
+require_header(toml++/toml.h libtomlplusplus-dev)
 
 include(cmake/page.cmake)
+
+file(READ src/analyze/known_faults.toml KNOWN_FAULTS)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/analyze/known_faults.toml)
+file(CONFIGURE OUTPUT generated/known_faults_table.h @ONLY
+  CONTENT "inline constexpr char kKnownFaultsTable[] = R\"table(@KNOWN_FAULTS@)table\";\n")
 
 layer_sources(core_sources trace model collect analyze output supervise)
 add_library(memwhy_core OBJECT ${core_sources})

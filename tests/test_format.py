@@ -19,11 +19,12 @@ def layout(path):
 
 def test_every_table_column_and_key_is_as_released(memwhy):
     assert memwhy.run("true").returncode == 0
-    assert layout(memwhy.recording) == layout(ROOT / "tests/recordings/format-3.memwhy")
+    assert layout(memwhy.recording) == layout(ROOT / "tests/recordings/format-4.memwhy")
 
 
-@pytest.mark.parametrize(("version", "certainty"), [(1, "likely"), (2, "shown"), (3, "shown")])
-def test_a_recording_of_each_format_names_its_holder(memwhy, version, certainty):
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
+def test_a_recording_of_each_format_names_its_holder(memwhy, version):
+    certainty = "likely" if version == 1 else "shown"
     stored = ROOT / f"tests/recordings/format-{version}.memwhy"
     shutil.copy(stored, memwhy.recording)
     assert memwhy.query("PRAGMA user_version") == [version]

@@ -30,6 +30,7 @@ class Cause {
 
 namespace cause {
 inline constexpr Cause kAutogradGraph("autograd-graph", Cause::Use::kWaste);
+inline constexpr Cause kAwaitingGc("awaiting-gc", Cause::Use::kWaste);
 inline constexpr Cause kCache("cache");
 inline constexpr Cause kCopyOnWrite("copy-on-write");
 inline constexpr Cause kDeviceOutOfMemory("device-out-of-memory");
@@ -45,6 +46,7 @@ inline constexpr Cause kRetention("allocator-retention");
 inline constexpr Cause kSharedMemory("shared-memory");
 inline constexpr Cause kUndecided("undecided");
 inline constexpr Cause kUnknown("unknown");
+inline constexpr Cause kViewPinsBase("view-pins-base", Cause::Use::kWaste);
 }  // namespace cause
 
 // Tells apart the ways in which one cause comes about: a queue and a list of callbacks are both
@@ -52,13 +54,15 @@ inline constexpr Cause kUnknown("unknown");
 class Variant {
  public:
   constexpr Variant() = default;  // For a cause that has only one.
-  consteval explicit Variant(std::string_view key) : key_(key) {}
+  constexpr explicit Variant(std::string_view key) : key_(key) {}
 
   bool operator==(const Variant&) const = default;
 
  private:
   std::string_view key_;
 };
+
+struct KnownFault;
 
 struct Explanation {
   Cause cause = cause::kUnknown;
@@ -70,6 +74,9 @@ struct Explanation {
   // A number that the title quotes, rounded as it is there. A title with one number cannot stand
   // for a finding with another, so the two are not merged.
   std::string figure;
+  bool blames_package = false;  // The leak's culprit is at fault, and not the job's own code.
+  bool is_guess = false;        // It says more than the search showed.
+  const KnownFault* known = nullptr;
 };
 
 }  // namespace memwhy

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "analyze/cause.h"
+#include "analyze/culprit.h"
 #include "analyze/growth/growth.h"
 #include "analyze/peak/peak.h"
 #include "analyze/reasons.h"
@@ -43,9 +44,10 @@ struct Finding {
   std::optional<std::string> holder;
   std::string holder_detail;               // "list, 60 items, one more every 0.2 s"
   std::optional<std::string> shared_with;  // Another holder of most of the same memory.
-  bool rests_on_guess = false;             // Such as a word that only looks like a pointer.
-  bool is_problem = false;                 // Otherwise it is a note.
-  bool is_unbounded = false;               // A line that keeps growing, however small it is yet.
+  std::optional<Culprit> culprit;
+  bool rests_on_guess = false;  // Such as a word that only looks like a pointer.
+  bool is_problem = false;      // Otherwise it is a note.
+  bool is_unbounded = false;    // A line that keeps growing, however small it is yet.
   bool may_be_loading = false;  // It would look the same if the job were only loading its data.
   Seconds began = 0;
   std::optional<Pace> pace;
@@ -58,7 +60,7 @@ struct Finding {
 
   // Otherwise it is likely.
   [[nodiscard]] bool is_shown() const {
-    return !rests_on_guess && explanation.cause != cause::kUnknown;
+    return !rests_on_guess && !explanation.is_guess && explanation.cause != cause::kUnknown;
   }
 
   // Adds another part of the same leak. The explanation and the place stay this one's.

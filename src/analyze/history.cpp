@@ -12,6 +12,17 @@ namespace {
 
 Bytes without_files(const Period& period) { return ledger_of(period).without_files(); }
 
+auto highest_of(const Track& track) {
+  return std::ranges::max_element(track.changes, {},
+                                  [](const Track::Change& one) { return one.usage->reserved; });
+}
+
+// One large block, or two while it is copied.
+bool is_table(const Track& track) {
+  const Usage& highest = *highest_of(track)->usage;
+  return highest.reserved >= kMiB && highest.blocks <= 2;
+}
+
 // The destructors of a large library bring in 50 MiB of its code, after the job has freed its data.
 // So a reading in which every process is shutting down counts only if it has more than that to
 // show.
@@ -186,7 +197,13 @@ std::vector<Freed> History::deaths_of(const Tracks& tracks) const {
   if (readings.empty()) return {};
   const size_t first = readings.front().period;
   std::vector<Freed> deaths;
+  Bytes in_tables = 0;
+  Bytes in_items = 0;
+  for (const Track* track : tracks)
+    (is_table(*track) ? in_tables : in_items) += highest_of(*track)->usage->reserved;
   for (const Track* track : tracks) {
+    // A dict's items do not die each time that its table is moved to a larger block.
+    if (in_items > in_tables / 2 && is_table(*track)) continue;
     for (const auto& [born, died, bytes] : track->deaths) {
       if (died > first) deaths.push_back({std::max(born, first) - first, died - first, bytes});
     }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analyze/frameworks/framework.h"
+#include "analyze/packages.h"
 
 namespace memwhy {
 namespace {
@@ -27,13 +28,16 @@ double share(Bytes part, Bytes whole) {
   return static_cast<double>(part) / static_cast<double>(std::max<Bytes>(whole, 1));
 }
 
+bool is_by_native_words(const Holder& holder) {
+  return std::ranges::all_of(holder.targets, [&](const Target* target) {
+    const Hop& last = holder.paths->search.hops[target->hop.value_or(0)];
+    return last.link == Link::kNative && target->viewed == 0;
+  });
+}
+
 // A stale word in some library's object can point into a large block by chance.
 bool is_doubtful(const Holder& holder) {
-  return holder.targets.size() < kFewTargets &&
-         std::ranges::all_of(holder.targets, [&](const Target* target) {
-           const Hop& last = holder.paths->search.hops[target->hop.value_or(0)];
-           return last.link == Link::kNative && target->viewed == 0;
-         });
+  return holder.targets.size() < kFewTargets && is_by_native_words(holder);
 }
 
 // By its items, or by the bytes behind it. Empty unless two searches saw it.
@@ -92,12 +96,44 @@ std::vector<Holder> with_siblings_joined(const std::map<std::string, Holder>& by
   return holders;
 }
 
+// A compiler keeps each program in many caches, none of which has much of the whole. They are one
+// holder if they are the globals of one package.
+std::optional<Holder> joined_by_package(const Evidence& evidence,
+                                        const std::vector<Holder>& holders) {
+  constexpr size_t kMostNamed = 4;
+  std::map<std::string, std::map<std::string, std::vector<const Holder*>>> by_package;
+  for (const Holder& holder : holders) {
+    const Hop& root = holder.root();
+    const auto package =
+        root.link == Link::kModule ? package_of_name(evidence, root.label) : std::nullopt;
+    if (package) by_package[package->name][root.label].push_back(&holder);
+  }
+  std::optional<Holder> largest;
+  for (const auto& [name, modules] : by_package) {
+    Holder all{.paths = holders.front().paths, .is_many = true};
+    std::multimap<Bytes, std::string, std::greater<>> names;
+    for (const auto& [module, its] : modules) {
+      const Bytes before = weight_of(all.targets);
+      for (const Holder* one : its)
+        std::ranges::copy(one->targets, std::back_inserter(all.targets));
+      const auto entry = names.emplace(weight_of(all.targets) - before, module);
+      if (entry == names.begin()) all.hop = all.paths->path_to(its.front()->hop).front();
+    }
+    for (size_t at = 0; const auto& [bytes, module] : names) {
+      if (at++ < kMostNamed) all.text += (all.text.empty() ? "" : ", ") + module;
+    }
+    if (!largest || weight_of(all.targets) > weight_of(largest->targets)) largest = std::move(all);
+  }
+  return largest && std::ssize(largest->targets) >= kAmpleTargets / 2 ? largest : std::nullopt;
+}
+
 // What one search says of one suspect's blocks.
 struct Vote {
   const Paths* paths = nullptr;
   std::vector<Holder> holders;  // Largest first, and doubtful ones last.
   Bytes reached = 0;
   Bytes unreached = 0;
+  int lost = 0;                    // How many blocks that is.
   bool is_representative = false;  // It sought enough of the blocks to say that nothing holds them.
 
   [[nodiscard]] bool is_complete() const {
@@ -123,6 +159,7 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
     sought += std::exchange(unsought[target.stack], 0);
     ++targets;
     (target.hop ? vote.reached : vote.unreached) += target.weight;
+    vote.lost += target.hop ? 0 : 1;
     if (!target.hop) continue;
     const uint32_t hop = paths.holder_of(target);
     by_text.try_emplace(paths.text_of(hop), Holder{&paths, hop})
@@ -134,6 +171,31 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
     return std::pair(!is_doubtful(holder), weight_of(holder.targets));
   });
   return vote;
+}
+
+std::deque<Paths> paths_of(const std::vector<Search>& searches) {
+  std::deque<Paths> all;
+  std::map<ProcessId, const Paths*> latest;
+  for (const Search& search : searches) {
+    if (search.is_census && !search.targets.empty()) continue;
+    const Paths& paths = all.emplace_back(search, latest[search.process]);
+    if (!search.hops.empty()) latest[search.process] = &paths;
+  }
+  return all;
+}
+
+// On a busy machine, a short job can end before the search for its growth does. The brief ones for
+// its peak may have met the same blocks, and count if they reached most of them.
+Vote vote_of_peak(const Suspect& suspect, const std::deque<Paths>& searches) {
+  Vote best;
+  for (const Paths& paths : searches) {
+    if (paths.search.process != suspect.process || !suspect.was_sought_by(paths.search)) continue;
+    Vote vote = vote_on(suspect, paths);
+    if (vote.reached > std::max(best.reached, vote.unreached) &&
+        has_grown(vote.holders.front()).value_or(false))
+      best = std::move(vote);
+  }
+  return best;
 }
 
 bool only_lines_tell_apart(const Leak& one, const Leak& other) {
@@ -234,13 +296,10 @@ double Leak::share_under(const std::function<bool(const Frame&)>& matches) const
   return share(under, all);
 }
 
-Leaks::Leaks(const History& history, Dismissals& dismissed) : history_(history) {
-  std::map<ProcessId, const Paths*> latest;
-  for (const Search& search : history.evidence.searches) {
-    if (search.is_census && !search.targets.empty()) continue;
-    const Paths& paths = searches_.emplace_back(search, latest[search.process]);
-    if (!search.hops.empty()) latest[search.process] = &paths;
-  }
+Leaks::Leaks(const History& history, Dismissals& dismissed)
+    : history_(history),
+      searches_(paths_of(history.evidence.searches)),
+      peak_searches_(paths_of(history.evidence.peak_searches)) {
   std::vector<Leak> parts;
   for (const Suspect& suspect : find_suspects(history, GrowthCriteria{}.shortest, &dismissed))
     std::ranges::move(attribute(suspect), std::back_inserter(parts));
@@ -256,7 +315,10 @@ Leaks::Leaks(const History& history, Dismissals& dismissed) : history_(history) 
       leaks_.push_back(std::move(part));
     }
   }
-  for (Leak& leak : leaks_) leak.size_when_full = size_when_full(leak);
+  for (Leak& leak : leaks_) {
+    leak.size_when_full = size_when_full(leak);
+    leak.culprit = find_culprit(leak);
+  }
 }
 
 // If it has outgrown that size since the search, its items grow too.
@@ -302,6 +364,7 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
     }
     if (!paths.search.hops.empty()) sought_last = sought;
   }
+  if (best.paths == nullptr) best = vote_of_peak(suspect, peak_searches_);
   Conditions& conditions = whole.holder_conditions;
   if (!conditions.holds("a search sought its blocks", best.paths != nullptr)) return {whole};
   whole.search = &best.paths->search;
@@ -320,9 +383,18 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   const Bytes grown = best.reached + best.unreached - sought_before;
   const bool is_beside_a_buffer = suspect.growth.is_beside_a_buffer();
   const bool can_compare = sought_before > 0 && (grown > sought_before / 4 || is_beside_a_buffer);
+  // Where most blocks are lost, a library's workspace is not their holder, and nor is an object
+  // with a stale pointer to some of them.
+  const bool is_mostly_lost = best.is_complete() && best.lost >= kAmpleTargets &&
+                              best.unreached > best.reached && !suspect.may_be_pool();
+  Bytes beside = 0;
   std::erase_if(best.holders, [&](const Holder& holder) {
-    const bool is_bystander = (can_compare && !has_grown(holder).value_or(true)) ||
-                              (is_beside_a_buffer && holder.capacity());
+    const bool is_bystander =
+        (can_compare && !has_grown(holder).value_or(true)) ||
+        (is_beside_a_buffer && holder.capacity()) ||
+        (is_mostly_lost && !holder.object().length && is_by_native_words(holder));
+    whole.is_partly_reached |= is_bystander && holder.targets.size() >= kAmpleTargets;
+    beside += is_bystander ? weight_of(holder.targets) : 0;
     if (is_bystander && is_beside_a_buffer) voters -= weight_of(holder.targets);
     return is_bystander;
   });
@@ -335,6 +407,15 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   }
   Bytes most = 0;
   for (const Holder& holder : best.holders) most = std::max(most, weight_of(holder.targets));
+  if (std::optional<Holder> joined = joined_by_package(history_.evidence, best.holders)) {
+    const bool is_one_of_many =
+        std::ranges::count(joined->targets, best.holders.front().targets.front()) > 0 &&
+        2 * most < weight_of(joined->targets);
+    if (is_one_of_many || share(most, voters) < kLeastShare) {
+      most = weight_of(joined->targets);
+      best.holders = {std::move(*joined)};
+    }
+  }
   std::erase_if(best.holders, [&](const Holder& holder) {
     // A buffer that is being rebuilt has a slightly larger twin, which nothing holds yet.
     const bool on_thin_evidence = !best.is_complete() && holder.targets.size() < kFewTargets &&
@@ -347,9 +428,9 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   if (best.holders.empty()) {
     whole.reach = Reach::kCutShort;
     if (best.is_complete()) {
-      const bool is_unreached =
-          conditions.at_least("share that nothing reaches", Unit::kShare,
-                              share(best.unreached, best.decided()), kUnreachedShare);
+      const bool is_unreached = conditions.at_least(
+          "share that nothing reaches", Unit::kShare,
+          share(best.unreached, best.decided() - (is_mostly_lost ? beside : 0)), kUnreachedShare);
       whole.reach = is_unreached ? Reach::kUnreached : Reach::kScattered;
     }
     return {whole};

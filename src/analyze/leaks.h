@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analyze/culprit.h"
 #include "analyze/history.h"
 #include "analyze/holder_paths.h"
 #include "analyze/identity.h"
@@ -27,6 +28,8 @@ struct Holder {
   uint32_t hop;  // One of them, if the text stands for several.
   std::string text;
   std::vector<const Target*> targets;
+  // It stands for many globals of a package, and its text lists their modules.
+  bool is_many = false;
 
   [[nodiscard]] const Hop& object() const { return paths->search.hops[hop]; }
   [[nodiscard]] const Hop& root() const { return paths->search.hops[paths->path_to(hop).front()]; }
@@ -57,9 +60,11 @@ struct Leak {
   std::set<ProcessId> processes;
   bool passes = false;  // It ends with its short-lived process.
   Reach reach = Reach::kNotSearched;
+  bool is_partly_reached = false;  // Many blocks have a holder that was taken for a bystander.
   std::optional<Holder> holder;
   Conditions holder_conditions;
-  const Search* search = nullptr;       // The one that says most of it.
+  const Search* search = nullptr;  // The one that says most of it.
+  std::optional<Culprit> culprit;
   std::optional<Bytes> size_when_full;  // If its holder has a capacity.
 
   [[nodiscard]] const Process& process() const { return evidence->processes[suspect.process]; }
@@ -91,6 +96,7 @@ class Leaks {
 
   const History& history_;
   std::deque<Paths> searches_;
+  std::deque<Paths> peak_searches_;
   std::vector<Leak> leaks_;
 };
 

@@ -72,10 +72,11 @@ struct RuleResult {
 
 // Of one finding or note. Any part can be empty.
 struct Reasons {
-  Conditions detection;           // Why it is reported at all.
-  Conditions holder;              // Why a holder is named, or none.
-  std::vector<RuleResult> rules;  // In their order. The first that applies gave the cause.
-  Conditions severity;            // Why it is a finding, or only a note.
+  Conditions detection;                  // Why it is reported at all.
+  Conditions holder;                     // Why a holder is named, or none.
+  std::vector<RuleResult> rules;         // In their order. The first that applies gave the cause.
+  std::vector<RuleResult> known_faults;  // Those that came near. Only the last can have applied.
+  Conditions severity;                   // Why it is a finding, or only a note.
 };
 
 // Something that was looked at and is not reported.

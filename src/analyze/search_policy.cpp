@@ -66,7 +66,7 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
 std::vector<ProcessId> with_filling_pool(const std::vector<Suspect>& suspects) {
   std::vector<ProcessId> filling;
   for (const Suspect& suspect : suspects) {
-    if (suspect.largest().is_filled_later && !suspect.has_stopped())
+    if ((suspect.largest().is_filled_later || suspect.is_pool) && !suspect.has_stopped())
       filling.push_back(suspect.process);
   }
   return filling;
@@ -147,8 +147,8 @@ bool is_batch_building(const History& history, const Suspect& suspect) {
 // Such a cache is known by its stacks, and only a walk through all native code would reach it.
 bool fills_bounded_cache(const Evidence& evidence, StackId stack) {
   return std::ranges::any_of(evidence.frames_of(stack), [](const Frame* frame) {
-    return std::ranges::any_of(known_libraries(), [&](const Library* library) {
-      return library->is_bounded && library->has(*frame);
+    return std::ranges::any_of(known_faults(), [&](const KnownFault& fault) {
+      return fault.kind == KnownFault::Kind::kBounded && fault.has(*frame);
     });
   });
 }
@@ -265,8 +265,9 @@ std::optional<SearchOrder> next_search(const History& history, std::vector<Suspe
 Requests plan_requests(const Evidence& evidence) {
   const History history(evidence);
   const std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
-  return {with_growing_arenas(history), with_climbing_retention(history),
-          with_filling_pool(suspects), next_search(history, suspects)};
+  std::vector<ProcessId> finely = with_climbing_retention(history);
+  std::ranges::copy(with_filling_pool(suspects), std::back_inserter(finely));
+  return {with_growing_arenas(history), finely, next_search(history, suspects)};
 }
 
 }  // namespace memwhy

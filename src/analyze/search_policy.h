@@ -11,8 +11,7 @@ namespace memwhy {
 
 struct Requests {
   std::vector<ProcessId> sample_small_objects;
-  std::vector<ProcessId> sample_finely;       // For blocks of a few KiB.
-  std::vector<ProcessId> sample_very_finely;  // For those of a hundred bytes.
+  std::vector<ProcessId> sample_finely;
   std::optional<SearchOrder> search;
 };
 

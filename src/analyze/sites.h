@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "analyze/libraries.h"
+#include "analyze/known_faults.h"
 #include "model/evidence.h"
 
 namespace memwhy {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include "analyze/finding.h"
 #include "analyze/frameworks/framework.h"
@@ -38,6 +39,22 @@ bool continues(const Suspect& whole, const Suspect& part) {
 // Once it has stopped or while it is undecided, only a large climb is worth the reader's time.
 bool is_worth_a_note(const Growth& growth) {
   return growth.bytes >= (growth.trend == Trend::kUndecided ? kMaterial : kWorthANoteOnceStopped);
+}
+
+// Two large arrays that take seconds to fill make a climb too, but not one of many births.
+bool is_slow_filling(const Suspect& suspect, Bytes reserved) {
+  constexpr int kMostBirths = 2;
+  int births = 0;
+  Bytes born = 0;
+  for (const auto& [track, grew] : suspect.shares) {
+    for (Bytes before = 0; const Track::Change& change : track->changes) {
+      const Bytes rise = change.usage->reserved - std::exchange(before, change.usage->reserved);
+      if (rise < reserved / 32) continue;
+      ++births;
+      born += change.usage->blocks <= kMostBirths ? rise : 0;
+    }
+  }
+  return births <= kMostBirths && born >= reserved / 10 * 9;
 }
 
 class SuspectFinder {
@@ -221,9 +238,9 @@ class SuspectFinder {
       early += track->after(history_.period_at(suspect.growth.begin)).reserved;
       late += track->after(history_.period_at(suspect.growth.end)).reserved;
     }
-    return late - early < suspect.growth.bytes / 4 && early >= suspect.growth.bytes
-               ? std::optional(late)
-               : std::nullopt;
+    const bool was_reserved =
+        late - early < suspect.growth.bytes / 4 && early >= suspect.growth.bytes;
+    return was_reserved || is_slow_filling(suspect, late) ? std::optional(late) : std::nullopt;
   }
 
   const History& history_;

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 #include <utility>
 
 #include "collect/untrusted.h"
@@ -35,6 +37,24 @@ void ProbeLink::read_header(Process& process, const RunClock& clock) const {
           0 &&
       finalizing != 0)
     process.teardown = clock.now();
+}
+
+std::optional<std::string> ProbeLink::read_settings(const std::set<std::string>& names) const {
+  const auto read = [this](uint64_t address, auto& into) {
+    return pread(memory_.get(), &into, sizeof into, static_cast<off_t>(address)) > 0;
+  };
+  uint64_t table = 0;
+  std::array<uint64_t, 1024> entries{};
+  if (!read(tables_->header.environment, table) || !read(table, entries)) return std::nullopt;
+  std::string settings;
+  for (const uint64_t entry : entries) {
+    std::array<char, 96> letters{};
+    if (entry == 0 || !read(entry, letters)) break;
+    const std::string text(letters.data(), strnlen(letters.data(), letters.size()));
+    if (names.contains(text.substr(0, text.find('='))))
+      settings += (settings.empty() ? "" : " ") + text;
+  }
+  return settings;
 }
 
 void ProbeLink::symbolize(std::span<const LiveBlock> blocks) {
@@ -73,10 +93,14 @@ Bytes ProbeLink::heap_cache() const { return bounded(tables_->header.heap_cache)
 
 Bytes ProbeLink::segment_bytes() const { return bounded(tables_->header.segment_bytes); }
 
-void ProbeLink::sample_finely(uint32_t shift) {
+// The first interval finds blocks of a hundred bytes. A job that makes many soon uses those samples
+// up, and the second lasts eight times as long.
+void ProbeLink::sample_finely() {
   constexpr int32_t kFineSamples = 4000;
-  if (shift <= fine_shift_) return;
-  tables_->control.fine_shift = fine_shift_ = shift;
+  constexpr std::array<uint32_t, 2> kShifts{7, 4};
+  if (fine_rounds_ == kShifts.size() || tables_->control.fine_samples > 0) return;
+  const uint32_t shift = kShifts[fine_rounds_++];
+  tables_->control.fine_shift = shift;
   tables_->control.fine_samples = kFineSamples;
   trace::log("asked process {} to sample {} times as finely", id_, 1U << shift);
 }

@@ -1,6 +1,7 @@
 // The recorder's end of one probe: it owns the shared tables and the readers of their parts.
 #pragma once
 
+#include <set>
 #include <span>
 #include <vector>
 
@@ -32,6 +33,9 @@ class ProbeLink {
   [[nodiscard]] bool is_current() const { return blocks_.is_current(); }
   [[nodiscard]] bool is_off() const { return tables_->header.is_off(); }
   void read_header(Process& process, const RunClock& clock) const;
+  // Those of these variables that are set now, as in Process::settings. /proc/PID/environ would
+  // lack what the job has set itself. Empty if the process has gone.
+  [[nodiscard]] std::optional<std::string> read_settings(const std::set<std::string>& names) const;
 
   // It opens libraries through /proc, so call it while the process lives.
   void symbolize(std::span<const LiveBlock> blocks);
@@ -53,8 +57,8 @@ class ProbeLink {
   HighWaterReader& high_water() { return high_water_; }
 
   void sample_small_objects() { tables_->control.sample_small_objects = 1; }
-  // Halves the interval `shift` times, for a while. It does nothing if it was as fine before.
-  void sample_finely(uint32_t shift);
+  // For a few thousand samples. It does nothing while those last, or once it has done so twice.
+  void sample_finely();
 
   SampleSource samples_for(const SearchOrder& order);
   // A descriptor of its own for the process's memory. Closed if the probe sent none.
@@ -71,7 +75,7 @@ class ProbeLink {
   HighWaterReader high_water_{*tables_, blocks_, stacks_};
   NotebookCells cells_{tables_->cells};
   Descriptor memory_;
-  uint32_t fine_shift_ = 0;
+  size_t fine_rounds_ = 0;
 };
 
 }  // namespace memwhy

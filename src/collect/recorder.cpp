@@ -22,8 +22,10 @@ Seconds cost_of(Task task) {
 
 }  // namespace
 
-Recorder::Recorder(Run run, ProcessTree tree)
-    : evidence_{.run = std::move(run)}, processes_(evidence_, clock_, std::move(tree)) {}
+Recorder::Recorder(Run run, ProcessTree tree, std::set<std::string> variables)
+    : evidence_{.run = std::move(run)},
+      processes_(evidence_, clock_, std::move(tree)),
+      variables_(std::move(variables)) {}
 
 Seconds Recorder::take_reading() {
   searcher_.add_result(evidence_);
@@ -51,6 +53,8 @@ Seconds Recorder::take_reading() {
   unmapped_files_.add_usage(watched, period);
   excluded += cost_of([&] { period.devices = gpus_.read(watched, clock_, period.end); });
   update_limit(period);
+  excluded += cost_of([&] { update_settings(period.end); });
+  packages_.update(evidence_);
 
   std::ranges::sort(period.accounts, {}, &Account::process);
   std::ranges::sort(period.usage, {}, &Usage::key);
@@ -90,6 +94,21 @@ void Recorder::update_limit(const Period& period) {
   next_limit_check_ = period.end + std::clamp(period.end / 4, 0.2, 5.0);
 }
 
+// Jobs set their variables and import their packages near the start, so this grows rarer.
+void Recorder::update_settings(Seconds now) {
+  if (now < next_settings_check_) return;
+  next_settings_check_ = 1.5 * now + 1;
+  for (const auto& [pid, watched] : processes_.watched()) {
+    Process& process = evidence_.processes[watched.id()];
+    // A process that is ending has no mappings left.
+    if (std::string names = packages_.read_extensions(pid); !names.empty())
+      process.extensions = std::move(names);
+    if (watched.link() == nullptr) continue;
+    if (auto settings = watched.link()->read_settings(variables_))
+      process.settings = std::move(*settings);
+  }
+}
+
 std::optional<ProcessId> Recorder::id_of(int pid) const {
   const auto found = processes_.watched().find(pid);
   return found != processes_.watched().end() ? std::optional(found->second.id()) : std::nullopt;
@@ -113,6 +132,7 @@ void Recorder::finish_searches() {
   searcher_.cut_short();
   searcher_.add_result(evidence_);
   finish_search_for_peak(0);
+  packages_.update(evidence_, 1);
 }
 
 std::vector<ProcessId> Recorder::paused() const {

@@ -7,6 +7,7 @@
 
 #include "collect/clock.h"
 #include "collect/gpu_monitor.h"
+#include "collect/integrations/packages.h"
 #include "collect/oom_monitor.h"
 #include "collect/peak_tracker.h"
 #include "collect/probe_link.h"
@@ -23,7 +24,8 @@ namespace memwhy {
 
 class Recorder {
  public:
-  Recorder(Run run, ProcessTree tree);
+  // Of each process's environment, it records only the `variables`.
+  Recorder(Run run, ProcessTree tree, std::set<std::string> variables = {});
 
   // A probe has connected.
   void welcome(Listener::Arrival arrival) { processes_.add_probe(std::move(arrival)); }
@@ -64,6 +66,7 @@ class Recorder {
  private:
   Seconds read_process(WatchedProcess& watched, Period& period);
   void update_limit(const Period& period);
+  void update_settings(Seconds now);
 
   Evidence evidence_;
   RunClock clock_;
@@ -76,7 +79,10 @@ class Recorder {
   PeakTracker peaks_{evidence_, clock_};
   Searcher searcher_{clock_};
   Searcher peak_searcher_{clock_};  // Its searches are brief, and must not wait for a long one.
+  PackageLister packages_;
+  std::set<std::string> variables_;
   Seconds next_limit_check_ = 0;
+  Seconds next_settings_check_ = 0;
   int64_t readings_ = 0;
 };
 

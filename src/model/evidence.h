@@ -43,6 +43,13 @@ struct Stack {
   uint32_t frame = 0;
 };
 
+// One top-level folder or module of an installed Python package.
+struct Package {
+  std::string path;  // "/venv/lib/python3.11/site-packages/sklearn"
+  std::string name;  // As pip knows it: "scikit-learn"
+  std::string version;
+};
+
 // One process image: from a fork or exec to the next exec or the exit.
 struct Process {
   int pid = 0;
@@ -60,6 +67,10 @@ struct Process {
   std::optional<Seconds> ended;
   bool killed_for_memory = false;  // By the kernel.
   Bytes kernel_peak = 0;  // Its highest resident size, as the kernel counts it. 0 if unknown.
+  // Those of its variables that some advice names, with spaces between them: "A=1 B=system".
+  std::string settings;
+  // The folders and modules of packages whose native code it has loaded: "numpy ujson".
+  std::string extensions;
 
   [[nodiscard]] bool runs_dotnet() const { return (flags & protocol::kRunsDotnet) != 0; }
   bool operator==(const Process&) const = default;
@@ -187,6 +198,7 @@ struct Evidence {
   std::vector<Process> processes;
   std::vector<Frame> frames;
   std::vector<Stack> stacks{Stack{}};
+  std::vector<Package> packages;
   std::vector<Period> periods;
   std::vector<Search> searches;
   // For the host, each process at the tree's highest. For a GPU, each process at its own.

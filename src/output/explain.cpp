@@ -117,16 +117,19 @@ class Writer {
                                   : "Why it counts as growth (on one line, if it has several):",
             reasons.detection);
     section("Its holder:", reasons.holder);
-    rules(reasons.rules);
+    rules("The rules for its cause, in the order in which they are tried:", reasons.rules);
+    if (!reasons.rules.empty() && std::ranges::none_of(reasons.rules, &RuleResult::applies))
+      line(4, "", "No rule applies, so the evidence shows no cause.");
+    rules("The known faults that it resembles:", reasons.known_faults);
     section(finding.is_problem ? "Why it is a finding:" : "Why it is only a note:",
             reasons.severity);
   }
 
   // The winner comes with all of its conditions, and a rule that does not apply with the one that
   // ruled it out.
-  void rules(const std::vector<RuleResult>& results) {
+  void rules(std::string_view title, const std::vector<RuleResult>& results) {
     if (results.empty()) return;
-    line(2, "", "The rules for its cause, in the order in which they are tried:");
+    line(2, "", title);
     bool has_winner = false;
     for (const auto& [rule, applies, conditions] : results) {
       if (!applies) {
@@ -141,7 +144,6 @@ class Writer {
         for (const Condition& one : conditions.all()) condition(9, one);
       }
     }
-    if (!has_winner) line(4, "", "No rule applies, so the cause is unknown.");
   }
 
   void dismissed() {

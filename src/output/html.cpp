@@ -10,6 +10,7 @@
 #include "analyze/holder_tree.h"
 #include "analyze/sites.h"
 #include "output/flame.h"
+#include "output/packages.h"
 #include "output/peaks.h"
 #include "output/processes.h"
 #include "output/sentences.h"
@@ -56,12 +57,16 @@ Json entries_of(const std::vector<Finding>& findings, const Diagnosis& diagnosis
     entries.push_back(
         {{"heading", shown(heading_of(finding), kLongestText)},
          {"cause", finding.explanation.cause.name()},
+         {"verb", verb_for_site(finding)},
          {"place", finding.site ? shown(place_of(*finding.site)) : ""},
          {"source", finding.site ? source_around(*finding.site, run) : Json::array()},
          {"holder", shown(finding.holder.value_or(""), kLongestText)},
          {"detail", shown(finding.holder_detail, kLongestText)},
          {"members",
           diagnosis.processes > 1 ? shown(members_of(finding, diagnosis), kLongestText) : ""},
+         {"package", shown(culprit_text(finding), kLongestText)},
+         {"see", finding.explanation.known != nullptr ? finding.explanation.known->source : ""},
+         {"bugReport", shown(bug_report(finding), kLongestText)},
          {"why", shown(finding.explanation.evidence, kLongestText)},
          {"fix", shown(finding.explanation.advice, kLongestText)},
          {"stack", stack}});

@@ -5,7 +5,9 @@
 #include <array>
 #include <cmath>
 
+#include "analyze/known_faults.h"
 #include "model/thinning.h"
+#include "output/packages.h"
 #include "output/processes.h"
 #include "output/sentences.h"
 
@@ -42,6 +44,19 @@ Json to_json(const Member& member) {
           {"device", member.device == kHost ? Json() : Json(device_name(member.device))}};
 }
 
+Json package_of(const Finding& finding) {
+  if (!finding.culprit) return {};
+  const auto text = [](const std::string& one) { return one.empty() ? Json() : Json(one); };
+  const Culprit& culprit = *finding.culprit;
+  const KnownFault* known = finding.explanation.known;
+  return {{"name", culprit.package.name},
+          {"version", text(culprit.package.version)},
+          {"function", text(culprit.function)},
+          {"known_fault", known != nullptr ? Json(known->name) : Json()},
+          {"source", known != nullptr ? Json(known->source) : Json()},
+          {"bug_report", text(bug_report(finding))}};
+}
+
 Json to_json(const Finding& finding) {
   Json stack = Json::array();
   for (const Frame& frame : finding.stack) stack.push_back(to_json(frame));
@@ -69,6 +84,7 @@ Json to_json(const Finding& finding) {
           {"holder", or_null(finding.holder)},
           {"holder_detail", finding.holder ? Json(finding.holder_detail) : Json()},
           {"shared_with", or_null(finding.shared_with)},
+          {"package", package_of(finding)},
           {"certainty", finding.is_shown() ? "shown" : "likely"},
           {"evidence", finding.explanation.evidence},
           {"advice", finding.explanation.advice},

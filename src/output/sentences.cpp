@@ -229,4 +229,10 @@ std::string warning_of(const Finding& finding, const Evidence& evidence,
   return text;
 }
 
+std::string_view verb_for_site(const Finding& finding) {
+  const bool is_pin =
+      finding.explanation.cause == cause::kRetention && finding.reasons.rules.empty();
+  return is_pin ? "pinned by" : "allocated at";
+}
+
 }  // namespace memwhy

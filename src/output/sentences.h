@@ -38,4 +38,7 @@ std::string_view label_of(Part part);            // "freed but kept by malloc"
 std::string warning_of(const Finding& finding, const Evidence& evidence,
                        const Diagnosis& diagnosis);
 
+// What its line did: "allocated at", or "pinned by" for what malloc keeps.
+std::string_view verb_for_site(const Finding& finding);
+
 }  // namespace memwhy

@@ -13,6 +13,7 @@
 #include "analyze/frameworks/framework.h"
 #include "analyze/sites.h"
 #include "model/thinning.h"
+#include "output/packages.h"
 #include "output/peaks.h"
 #include "output/processes.h"
 #include "output/sentences.h"
@@ -158,7 +159,7 @@ class Page {
     if (finding.site) {
       const Frame& site = *finding.site;
       const std::string source = source_line(site, evidence_.run.started_unix);
-      row(finding.explanation.cause == cause::kRetention ? "pinned by" : "allocated at",
+      row(verb_for_site(finding),
           fmt::format("{}{}{}{}", place_of(site), site.borrowed ? " (inferred)" : "",
                       source.empty() ? "" : "    ", source.substr(0, kLongestSource)));
       if (const std::string callers = callers_of(finding); !callers.empty())
@@ -170,8 +171,11 @@ class Page {
     if (finding.shared_with) row("and by", *finding.shared_with);
     if (diagnosis_.processes > 1 && !finding.members.empty())
       row("in", members_of(finding, diagnosis_));
+    if (finding.culprit) row("package", culprit_text(finding));
     row("why", finding.explanation.evidence);
     row("fix", finding.explanation.advice);
+    if (const KnownFault* known = finding.explanation.known) row("see", known->source);
+    if (const std::string report = bug_report(finding); !report.empty()) row("bug report", report);
   }
 
   void brief_entries() {

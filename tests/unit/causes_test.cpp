@@ -91,17 +91,14 @@ TEST(Rules, AreTriedInThisOrder) {
       // What the blocks are a part of.
       "gradient-tape", "autograd-graph", "open-figures", "pinned-memory", "shared-tensors",
       "shared-memory", "view-pins-base",
-      // A library's cache.
-      "tensorflow-traces", "tensorflow-kernels", "onednn-primitives", "cudnn-plans", "onnx-arena",
-      "pytorch-profiler", "notebook-outputs",
+      // A package's globals.
+      "package-globals",
       // What the holder's items are.
       "tracebacks", "callbacks", "native-callbacks", "running-calls", "unreleased-objects",
-      // A library's pool.
-      "arrow-pool", "tensorflow-pool",
       // What kind of container holds it.
-      "tensorflow-data", "keyed-cache", "tensorflow-runtime", "native-variable",
+      "tensorflow-data", "keyed-cache", "tensorflow-runtime", "native-variable", "native-cache",
       // Anything that is held, or is not.
-      "held", "unreleased-small-objects", "native-leak"};
+      "held", "unreleased-values", "native-leak"};
   std::vector<std::string_view> names;
   for (const Rule* rule : Rule::all()) names.push_back(rule->name);
   EXPECT_EQ(names, expected);
@@ -207,10 +204,10 @@ TEST_F(CausesTest, AwaitingGc) {
   EXPECT_THAT(finding.explanation.evidence, HasSubstr("turned off"));
 }
 
-TEST_F(CausesTest, Callbacks) {
+TEST_F(CausesTest, CallbacksWithoutPyTorchGetNoAdviceForIt) {
   reach(leak(), {script(), attribute("hooks", "dict", 20)},
         {entry("method"), attribute("__self__", "m.Map")});
-  EXPECT_THAT(only_finding().explanation.advice, HasSubstr("handle.remove()"));
+  EXPECT_EQ(only_finding().explanation.advice, "Register once, or unregister each when done.");
 }
 
 TEST_F(CausesTest, ATensorsHooksAreCallbacks) {
@@ -362,10 +359,11 @@ TEST_F(CausesTest, AKnownCacheThatTwoLinesFillGrowsByBothInEachStep) {
 }
 
 TEST_F(CausesTest, AKnownCacheHasItsLargestLineAndNoPassingHolder) {
+  const Frame call = python_frame("/env/site-packages/tensorflow/polymorphic_function/f.py", 1);
   const Frame tracing = native_frame("TF_GraphToFunction");
-  reach(job_.allocate({python_frame("/project/train.py", 9), tracing}, climbing(1)),
+  reach(job_.allocate({python_frame("/project/train.py", 9), call, tracing}, climbing(1)),
         {script(), attribute("traces", "dict", 2)}, {native("tensorflow::EagerContext")});
-  job_.allocate({python_frame("/project/train.py", 10), tracing}, climbing(10));
+  job_.allocate({python_frame("/project/train.py", 10), call, tracing}, climbing(10));
   const Finding finding = only_finding();
   EXPECT_EQ(finding.site.value_or(Frame{}).line, 10);
   EXPECT_GT(finding.bytes, 105 * kMiB);
@@ -377,6 +375,52 @@ TEST_F(CausesTest, AKnownCacheIsNotALeak) {
   const Explanation explanation = only_finding().explanation;
   EXPECT_EQ(explanation.cause.name(), "cache");
   EXPECT_THAT(explanation.advice, HasSubstr("TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT"));
+}
+
+TEST_F(CausesTest, AKnownCacheDoesNotOverruleAListOfTheJobs) {
+  reach(leak(native_frame("dnnl_primitive_create")), {script(), list()}, {item("bytes")});
+  EXPECT_EQ(cause(), "held");
+}
+
+TEST_F(CausesTest, LostObjectsAreOnlyLikelyToBeTheFaultOfTheOneOtherExtension) {
+  job_.evidence.packages = {{"/env/site-packages/numpy", "numpy", "2.0"},
+                            {"/env/site-packages/packer", "packer", "1.2"}};
+  job_.evidence.processes[0].extensions = "numpy packer";
+  reach(leak(native_frame("PyArray_NewFromDescr", "/env/site-packages/numpy/core.so")), {}, {});
+  const Finding finding = only_finding();
+  EXPECT_THAT(finding.explanation.advice, HasSubstr("upgrade from packer 1.2"));
+  EXPECT_FALSE(finding.is_shown());
+}
+
+TEST_F(CausesTest, LostObjectsThatSeveralExtensionsMayHaveHadBlameNone) {
+  job_.evidence.packages = {{"/env/site-packages/codec", "codec", "2.0"},
+                            {"/env/site-packages/packer", "packer", "1.2"}};
+  job_.evidence.processes[0].extensions = "codec packer";
+  reach(leak(native_frame("PyUnicode_New")), {}, {});
+  const Finding finding = only_finding();
+  EXPECT_FALSE(finding.culprit);
+  EXPECT_THAT(finding.explanation.advice, HasSubstr("codec 2.0, packer 1.2"));
+}
+
+TEST_F(CausesTest, ALibrarysWorkspaceOnTheSameLineDoesNotHideALeak) {
+  const StackId stack = leak(native_frame("solve"));
+  reach(stack, {}, {});
+  reach_one(stack, {{{}, Link::kVariable, "workspace", "libblas.so"}, native("")}, 12 * kMiB, 0);
+  EXPECT_EQ(cause(), "native-leak");
+}
+
+TEST_F(CausesTest, SearchesForThePeakNameTheHolderIfNoOtherEnded) {
+  const StackId stack = leak();
+  for (const int64_t length : {20, 40}) {
+    reach(stack, {script(), attribute("kept", "list", length)}, {item("bytes")});
+    search_.outcome = SearchOutcome::kOutOfTime;
+    search_again();
+  }
+  std::swap(job_.evidence.searches, job_.evidence.peak_searches);
+  search_.outcome = SearchOutcome::kFailed;
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.holder, "kept");
+  EXPECT_FALSE(finding.is_shown());
 }
 
 TEST_F(CausesTest, APoolIsNotALeak) {

@@ -156,6 +156,8 @@ TEST(NativeClasses, LoseTheirTemplateArguments) {
   EXPECT_EQ(demangle_class("N3c1010TensorImplE"), "c10::TensorImpl");
   EXPECT_EQ(demangle_class("*N5torch12_GLOBAL__N_14NodeIiEE"), "torch::Node");
   EXPECT_EQ(demangle_class("St23_Sp_counted_ptr_inplaceIiE"), "std");
+  EXPECT_EQ(demangle_class("St23_Sp_counted_ptr_inplaceIN5arrow9ArrayDataESaIvEE"),
+            "arrow::ArrayData");
   EXPECT_EQ(demangle_class("N99cut"), "");
 }
 

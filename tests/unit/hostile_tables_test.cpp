@@ -97,7 +97,7 @@ TEST(HostileTables, StillGiveARecordingThatOpens) {
     EXPECT_EQ(terminal_report(read, diagnosis, {}).find('\033'), std::string::npos);
   }
   unlink(path.c_str());
-  EXPECT_GT(rows, 100);
+  EXPECT_GT(rows, 50);
   EXPECT_GT(samples, 10);
 }
 

@@ -105,6 +105,22 @@ TEST(FunctionName, LosesItsTypes) {
   EXPECT_EQ(shorten_function("a::operator<<(b&, c)"), "a::operator<<");
 }
 
+TEST(FunctionName, RustLosesItsHashItsTraitAndItsTypeArguments) {
+  EXPECT_EQ(readable_symbol("_ZN4text3Bpe5merge17h0123456789abcdefE.llvm.42"), "text::Bpe::merge");
+  EXPECT_EQ(readable_symbol("_ZN41_$LT$text..Bpe$u20$as$u20$text..Model$GT$3run"
+                            "17h0123456789abcdefE"),
+            "text::Bpe::run");
+  EXPECT_EQ(readable_symbol("_ZN4text14Cache$LT$K$GT$3set17h0123456789abcdefE"),
+            "text::Cache::set");
+}
+
+TEST(FunctionName, CythonHasItsDottedName) {
+  EXPECT_EQ(readable_symbol("__pyx_f_5spacy_5vocab_5Vocab__new_lexeme"),
+            "spacy.vocab.Vocab._new_lexeme");
+  EXPECT_EQ(readable_symbol("_ZL29__pyx_pw_2av_6Packet_13decodeP7_object"), "av.Packet.decode");
+  EXPECT_EQ(readable_symbol("__pyx_pymod_exec_h5"), "__pyx_pymod_exec_h5");
+}
+
 TEST(PerfMap, SignaturesBecomeMethods) {
   const Frame plain = frame_of_method(" void [job] Net.Layer::Forward(int32)[Optimized]");
   EXPECT_EQ(plain.function, "Net.Layer.Forward");

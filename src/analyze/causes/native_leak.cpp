@@ -12,17 +12,22 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   std::string allocator = "native code";
   for (const Frame* frame : leak.evidence->frames_of(leak.suspect.largest().stack)) {
     if (frame->language != Language::kNative) break;
-    if (frame->function.starts_with("operator new")) continue;
+    if (only_allocates(*frame) || frame->library.empty()) continue;
     allocator = frame->function + " in " + frame->library.substr(frame->library.rfind('/') + 1);
     break;
   }
-  return Explanation{
-      cause::kNativeLeak, Variant(), "leaked by native code",
-      fmt::format(
-          "A complete search found no {} object that leads to these blocks. They come from {}.",
-          runtime_of(leak.process()).name(), allocator),
-      "Free them on every path there, or call that library's release function. If the code is not "
-      "yours, upgrade it, or call it in a worker that is restarted now and then."};
+  if (leak.culprit) {
+    const Culprit& culprit = *leak.culprit;
+    allocator = culprit.function + (culprit.function.empty() ? "" : " in ") + culprit.package.name;
+  }
+  return for_whoever_owns_it(
+      leak,
+      {cause::kNativeLeak, Variant(), "leaked by native code",
+       fmt::format(
+           "A complete search found no {} object that leads to these blocks. They come from {}.",
+           runtime_of(leak.process()).name(), allocator),
+       "Free them on every path there, or call that library's release function. If the code is not "
+       "yours, upgrade it, or call it in a worker that is restarted now and then."});
 }
 
 const Rule kRule(820, "native-leak", explain);

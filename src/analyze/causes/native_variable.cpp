@@ -16,15 +16,15 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
                        "A native function that is still running leads to these blocks.",
                        "Give that call less to do at once, so that it returns sooner."};
   }
-  return Explanation{
-      cause::kCache, Variant("native-variable"), "kept by a library's variable",
-      fmt::format(
-          "No variable of the job's leads to these blocks. One of {} does, so they are kept, "
-          "and not lost.",
-          root.type),
-      "Look for a call or a setting of that library that clears or bounds what it keeps. If there "
-      "is "
-      "none, upgrade it, or call it in a worker that is restarted now and then."};
+  return for_whoever_owns_it(
+      leak,
+      {cause::kCache, Variant("native-variable"), "kept by a library's variable",
+       fmt::format(
+           "No variable of the job's leads to these blocks. One of {} does, so they are kept, "
+           "and not lost.",
+           root.type),
+       "Look for a call or a setting of that library that clears or bounds what it keeps. If there "
+       "is none, upgrade it, or call it in a worker that is restarted now and then."});
 }
 
 const Rule kRule(730, "native-variable", explain);

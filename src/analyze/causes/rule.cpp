@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analyze/causes/known.h"
 #include "analyze/frameworks/framework.h"
 
 namespace memwhy {
@@ -53,27 +54,22 @@ Rule::Rule(int priority, std::string_view name, Test test)
   add_in_order(this);
 }
 
-Rule::Rule(int priority, std::string_view name, Library library)
-    : priority(priority), name(name), library(std::move(library)) {
-  add_in_order(this);
-}
-
 const std::vector<const Rule*>& Rule::all() { return registry(); }
 
 std::optional<Explanation> Rule::apply(const Leak& leak, Conditions& conditions) const {
-  return library ? library->explain(leak, conditions) : test_(leak, conditions);
+  return test_(leak, conditions);
 }
 
-Explanation explain_leak(const Leak& leak, std::vector<RuleResult>& results) {
+Explanation explain_leak(const Leak& leak, Reasons& reasons) {
   // The rules after the winner are tried too, so that `--explain` can show a close call.
   std::optional<Explanation> first;
   for (const Rule* rule : Rule::all()) {
-    RuleResult& result = results.emplace_back(RuleResult{rule->name});
+    RuleResult& result = reasons.rules.emplace_back(RuleResult{rule->name});
     std::optional<Explanation> found = rule->apply(leak, result.conditions);
     result.applies = found.has_value();
     if (!first) first = std::move(found);
   }
-  return first ? *first : unknown(leak);
+  return with_known_fault(leak, first ? *first : unknown(leak), reasons.known_faults);
 }
 
 bool has_holder(const Leak& leak, Conditions& conditions) {

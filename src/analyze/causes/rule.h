@@ -10,7 +10,6 @@
 
 #include "analyze/cause.h"
 #include "analyze/leaks.h"
-#include "analyze/libraries.h"
 #include "analyze/reasons.h"
 
 namespace memwhy {
@@ -19,9 +18,9 @@ namespace memwhy {
 // by name, so the order never depends on linking. The more specific come first:
 //
 //     100  it stopped, or it must stop         500  what the holder's items are
-//     200  it is garbage, or behind .NET       600  a library's pool
-//     300  what the blocks are a part of       700  what kind of container holds it
-//     400  a library's cache                   800  anything that is held, or is not
+//     200  it is garbage, or behind .NET       700  what kind of container holds it
+//     300  what the blocks are a part of       800  anything that is held, or is not
+//     400  a package's globals
 //
 // The test `Rules.AreTriedInThisOrder` has the whole list, and `report --explain` prints it.
 class Rule {
@@ -30,7 +29,6 @@ class Rule {
 
   // Each adds the rule to `all()`, so it must be a constant at namespace scope.
   Rule(int priority, std::string_view name, Test test);
-  Rule(int priority, std::string_view name, Library library);
   Rule(const Rule&) = delete;
   Rule& operator=(const Rule&) = delete;
 
@@ -41,14 +39,17 @@ class Rule {
 
   const int priority;
   const std::string_view name;
-  const std::optional<Library> library;
 
  private:
   Test test_ = nullptr;
 };
 
-// `unknown` if no rule applies. It adds what each rule said to `results`.
-Explanation explain_leak(const Leak& leak, std::vector<RuleResult>& results);
+// `unknown` if no rule and no known fault applies. It adds what each of those said to `reasons`.
+Explanation explain_leak(const Leak& leak, Reasons& reasons);
+
+// If a package keeps or loses the memory, the job cannot follow advice that is meant for whoever
+// wrote that code. This puts advice for the package's user in its place.
+Explanation for_whoever_owns_it(const Leak& leak, Explanation explanation);
 
 // The share of a leak's bytes that must show a sign for a rule to go by it.
 inline constexpr double kMost = 0.5;

@@ -9,7 +9,7 @@ namespace {
 Explanation explain_while_it_grew(Leak leak) {
   leak.suspect.growth.trend = Trend::kGrows;
   leak.suspect.growth.may_be_loading = false;
-  std::vector<RuleResult> ignored;
+  Reasons ignored;
   return explain_leak(leak, ignored);
 }
 
@@ -22,6 +22,7 @@ Explanation with_waste(const Leak& leak, Explanation explanation) {
     explanation.title += ", " + earlier.title;
     explanation.evidence += ' ' + earlier.evidence;
     explanation.advice = earlier.advice;
+    explanation.blames_package = earlier.blames_package;
   }
   return explanation;
 }

@@ -6,8 +6,6 @@
 namespace memwhy {
 namespace {
 
-constexpr Cause kViewPinsBase("view-pins-base", Cause::Use::kWaste);
-
 std::string advice_for(const Leak& leak) {
   for (const Framework* framework : frameworks()) {
     if (const auto advice = framework->how_to_copy_views(leak)) return *advice;
@@ -20,8 +18,9 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   if (!has_holder(leak, conditions) ||
       !conditions.holds("its blocks stay",
                         !leak.suspect.growth.is_replaced || leak.suspect.growth.has_evicted) ||
-      !conditions.holds("its blocks are from malloc or on a GPU",
-                        leak.suspect.largest().kind == BlockKind::kMalloc || leak.is_on_device()))
+      !conditions.holds("its blocks are from malloc, in a pool or on a GPU",
+                        leak.suspect.largest().kind == BlockKind::kMalloc || leak.suspect.is_pool ||
+                            leak.is_on_device()))
     return std::nullopt;
   Bytes all = 0;
   Bytes pinned = 0;
@@ -36,11 +35,18 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
       !conditions.at_least("bytes behind such views", Unit::kBytes, pinned,
                            kMost * static_cast<double>(all)))
     return std::nullopt;
-  return Explanation{
-      kViewPinsBase, Variant("views"), "in buffers that small views keep",
-      fmt::format("Each item is a view of {}, and keeps the whole {} buffer that it was cut from.",
-                  size_text(example->viewed), size_text(example->size)),
-      advice_for(leak)};
+  // The search knows a pool by its slices, and not by its buffers.
+  const std::string evidence =
+      leak.suspect.is_pool
+          ? fmt::format(
+                "Each item shows 1 part in {} of the buffers that it was cut from, and keeps them "
+                "whole.",
+                count_text(example->size / example->viewed))
+          : fmt::format(
+                "Each item is a view of {}, and keeps the whole {} buffer that it was cut from.",
+                size_text(example->viewed), size_text(example->size));
+  return Explanation{cause::kViewPinsBase, Variant("views"), "in buffers that small views keep",
+                     evidence, advice_for(leak)};
 }
 
 const Rule kRule(350, "view-pins-base", explain);

@@ -29,8 +29,9 @@ std::optional<Growth> find_lasting_growth(const History& history, ProcessId proc
                                           Conditions& conditions);
 
 struct Leak;
-// Call it once the finding has its explanation.
+// Call these once the finding has its explanation.
 void name_holder(const Leak& leak, Finding& finding);
+void name_culprit(const Leak& leak, Finding& finding);
 
 // Sets the site and the stack, and adds the pid.
 void locate(Finding& finding, const History& history, const Track& track);

@@ -3,17 +3,16 @@
 #include <map>
 
 #include "analyze/checks/checks.h"
+#include "analyze/known_faults.h"
 #include "analyze/suspects.h"
 
 namespace memwhy {
+namespace {
 
-// No call shows who fills a region that an import reserved. But each buffer in it comes with a few
-// small blocks from the same library, and those are sampled.
-void locate_filler(Finding& finding, const History& history, const Suspect& suspect) {
-  const auto library_of = [&](const Track& track) {
-    return track.stack == 0 ? "" : history.evidence.frames_of(track.stack).front()->library;
-  };
-  const std::string library = library_of(suspect.largest());
+// Of the lines that malloc under such a frame, the one that kept more most often while the pool
+// filled. Null if none did so twice.
+template <typename Matches>
+const Track* keeper_of_most(const History& history, const Suspect& suspect, Matches matches) {
   const size_t begin = history.period_at(suspect.growth.begin);
   const size_t end = history.period_at(suspect.growth.end);
   struct Line {
@@ -22,10 +21,8 @@ void locate_filler(Finding& finding, const History& history, const Suspect& susp
   };
   std::map<uint32_t, Line> lines;
   for (const Track& track : history.tracks()) {
-    if (track.process != suspect.process || track.kind != BlockKind::kMalloc || track.is_import)
-      continue;
-    const auto is_its = [&](const Frame* frame) { return frame->library == library; };
-    if (library.empty() || std::ranges::none_of(history.evidence.frames_of(track.stack), is_its))
+    if (track.process != suspect.process || track.kind != BlockKind::kMalloc || track.is_import ||
+        std::ranges::none_of(history.evidence.frames_of(track.stack), matches))
       continue;
     Line& line = lines[history.sites.site(track.stack)];
     line.track = &track;
@@ -39,10 +36,32 @@ void locate_filler(Finding& finding, const History& history, const Suspect& susp
   }
   const auto best =
       std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.additions; });
-  finding.explanation.evidence +=
-      " They lie in a region that a library reserved as it was imported.";
-  if (best == lines.end() || best->second.additions < 2) return;
-  locate(finding, history, *best->second.track);
+  return best != lines.end() && best->second.additions >= 2 ? best->second.track : nullptr;
+}
+
+}  // namespace
+
+// No call shows who fills a pool's region. But each buffer in it comes with a few small blocks from
+// the same library, and those are sampled. Of some libraries it is known which blocks they are.
+void locate_filler(Finding& finding, const History& history, const Suspect& suspect) {
+  const Track& region = suspect.largest();
+  const Track* filler = keeper_of_most(
+      history, suspect, [](const Frame* frame) { return makes_pool_buffer(*frame); });
+  if (filler == nullptr && region.is_filled_later && region.stack != 0) {
+    const std::string& library = history.evidence.frames_of(region.stack).front()->library;
+    filler = keeper_of_most(history, suspect, [&](const Frame* frame) {
+      return !library.empty() && frame->library == library;
+    });
+  }
+  std::string& evidence = finding.explanation.evidence;
+  if (region.is_filled_later) {
+    evidence += " They lie in a region that a library reserved as it was imported.";
+  } else {
+    evidence += filler != nullptr ? " They lie in a library's pool."
+                                  : " The line is only the one that enlarged the library's pool.";
+  }
+  if (filler == nullptr) return;
+  locate(finding, history, *filler);
   if (finding.site) finding.site->borrowed = true;
 }
 

@@ -134,10 +134,11 @@ void check_process(const History& history, ProcessId process, Findings& findings
   for (const uint32_t hop : holders) {
     const double share = share_per_byte * static_cast<double>(comparison.gain_of(hop));
     const auto bytes = static_cast<Bytes>(share * static_cast<double>(growth->bytes));
-    const Leak leak{.evidence = &evidence,
-                    .suspect = {process, *growth, {{&no_line, bytes}}},
-                    .reach = Reach::kHeld,
-                    .holder = holder_at(comparison.paths(), hop)};
+    Leak leak{.evidence = &evidence,
+              .suspect = {process, *growth, {{&no_line, bytes}}},
+              .reach = Reach::kHeld,
+              .holder = holder_at(comparison.paths(), hop)};
+    leak.culprit = find_culprit(leak);
     Finding finding{.bytes = bytes,
                     .per_second = share * growth->per_second,
                     .pids = {pid},
@@ -146,8 +147,9 @@ void check_process(const History& history, ProcessId process, Findings& findings
                     .members = {{evidence.run.host, evidence.processes[process], kHost, bytes}},
                     .reasons = {conditions}};
     finding.parts[Part::kUnexplained] = bytes;
-    finding.explanation = explain_leak(leak, finding.reasons.rules);
+    finding.explanation = explain_leak(leak, finding.reasons);
     name_holder(leak, finding);
+    name_culprit(leak, finding);
     add(std::move(finding), findings);
   }
 }

@@ -8,8 +8,8 @@
 #include "analyze/causes/rule.h"
 #include "analyze/checks/checks.h"
 #include "analyze/identity.h"
+#include "analyze/known_faults.h"
 #include "analyze/leaks.h"
-#include "analyze/libraries.h"
 #include "analyze/pace.h"
 
 namespace memwhy {
@@ -28,8 +28,8 @@ std::string remark_on_bound(const Leak& leak, Cause cause) {
     return fmt::format(" Its bound of {} items would take about {}, which does not fit.",
                        count_text(leak.holder->capacity().value_or(0)),
                        size_text(*leak.size_when_full));
-  if (cause.is_waste() || cause == cause::kRetention || !leak.holder ||
-      !leak.holder->object().length || leak.suspect.growth.has_evicted)
+  if (cause.is_waste() || cause == cause::kRetention || cause == cause::kNativeLeak ||
+      !leak.holder || !leak.holder->object().length || leak.suspect.growth.has_evicted)
     return "";
   if (leak.suspect.growth.may_be_loading)
     return " If this loop loads data or fills a buffer, it had not finished: that cannot yet be "
@@ -80,7 +80,7 @@ Part part_of(BlockKind kind) {
 Finding finding_for(const Leak& leak, const History& history) {
   const auto shares = shares_of(leak);
   Reasons reasons{.detection = leak.suspect.conditions, .holder = leak.holder_conditions};
-  Finding finding{explain_leak(leak, reasons.rules), leak.bytes, leak.per_second,
+  Finding finding{explain_leak(leak, reasons), leak.bytes, leak.per_second,
                   leak.suspect.growth.jumps};
   finding.reasons = std::move(reasons);
   if (leak.suspect.has_stopped()) {
@@ -91,7 +91,7 @@ Finding finding_for(const Leak& leak, const History& history) {
     finding.jumps->size = static_cast<Bytes>(leak.per_second * finding.jumps->period);
   finding.is_unbounded = is_unbounded(leak, finding.explanation.cause, finding.reasons.severity);
   finding.may_be_loading = leak.suspect.growth.may_be_loading;
-  if (finding.is_unbounded)
+  if (finding.is_unbounded && !finding.explanation.blames_package)
     finding.explanation.evidence += remark_on_bound(leak, finding.explanation.cause);
   finding.began = leak.suspect.growth.begin;
   if (finding.per_second > 0) {
@@ -100,7 +100,7 @@ Finding finding_for(const Leak& leak, const History& history) {
     for (size_t at = 0; at < shares.size() && !leak.is_on_device(); ++at)
       finding.parts[part_of(leak.suspect.shares[at].track->kind)] += shares[at].second;
   }
-  locate(finding, history, leak.suspect.largest());
+  locate(finding, history, telling_track(leak, finding.explanation.known));
   finding.members = members_of(leak, shares);
   for (const Member& member : finding.members) {
     if (member.device != kHost) finding.devices.insert(member.device);
@@ -108,11 +108,9 @@ Finding finding_for(const Leak& leak, const History& history) {
   for (const ProcessId process : leak.processes)
     finding.pids.insert(history.evidence.processes[process].pid);
   name_holder(leak, finding);
-  if (leak.suspect.largest().is_filled_later) {
+  name_culprit(leak, finding);
+  if (leak.suspect.largest().is_filled_later || leak.suspect.is_pool)
     locate_filler(finding, history, leak.suspect);
-  } else if (leak.suspect.is_pool) {
-    finding.explanation.evidence += " The line is only the one that enlarged the library's pool.";
-  }
   if (leak.suspect.is_spread)
     finding.explanation.evidence +=
         " They come from many lines, of which this is only the largest.";
@@ -132,17 +130,12 @@ bool is_worth_reporting(const Leak& leak, const Leaks& leaks) {
   });
 }
 
-// Null unless a known library explains it.
-const Library* library_of(const Finding& finding) {
-  for (const Library* library : known_libraries()) {
-    if (library->explanation.variant == finding.explanation.variant) return library;
-  }
-  return nullptr;
-}
-
 // A cache has no holder by which its lines could have been merged, or one for each of its parts.
 bool are_parts_of_one_cache(const Finding& one, const Finding& other) {
-  if (one.explanation.cause != cause::kCache || one.per_second <= 0 || one.pids != other.pids)
+  const KnownFault* known = one.explanation.known;
+  const bool is_known_by_stacks = known != nullptr && !known->frames.empty();
+  if ((one.explanation.cause != cause::kCache && !is_known_by_stacks) || one.per_second <= 0 ||
+      one.pids != other.pids)
     return false;
   Identity ours = identity_of(one);
   Identity theirs = identity_of(other);
@@ -150,24 +143,24 @@ bool are_parts_of_one_cache(const Finding& one, const Finding& other) {
     // Any line may fill it.
     ours.site.reset();
     theirs.site.reset();
-  } else if (library_of(one) != nullptr) {
+  } else if (known != nullptr) {
     ours.holder.reset();
   } else {
     return false;
   }
-  return theirs.cause == cause::kCache && is_same(ours, theirs, Across::kCacheParts);
+  return theirs.cause == ours.cause && is_same(ours, theirs, Across::kCacheParts);
 }
 
 Bytes least_problem(const Finding& finding, Bytes material, Bytes peak) {
-  const Library* library = library_of(finding);
-  if (library == nullptr) return material;
+  const KnownFault* known = finding.explanation.known;
+  if (known == nullptr) return material;
   // Any job with varying shapes puts a little in such a cache, and it cannot grow for ever.
   constexpr Bytes kPartsOfPeak = 32;
-  if (library->is_bounded) material = std::max(material, peak / kPartsOfPeak);
+  if (known->kind == KnownFault::Kind::kBounded) material = std::max(material, peak / kPartsOfPeak);
   // One long trace, such as Keras' first, looks like steady growth while it lasts.
   constexpr Seconds kLongestWarmUp = 15;
   const bool is_brief = static_cast<double>(finding.bytes) <= finding.per_second * kLongestWarmUp;
-  return is_brief ? std::max(material, library->warm_up) : material;
+  return is_brief ? std::max(material, known->warm_up) : material;
 }
 
 }  // namespace

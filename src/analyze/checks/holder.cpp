@@ -1,4 +1,4 @@
-// What a finding says of its holder.
+// What a finding says of its holder, and of the package that is at fault.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -6,6 +6,8 @@
 
 #include "analyze/causes/rule.h"
 #include "analyze/checks/checks.h"
+#include "analyze/known_faults.h"
+#include "analyze/packages.h"
 
 namespace memwhy {
 namespace {
@@ -13,6 +15,7 @@ namespace {
 // "list, 60 items after 6 s, one more every 0.2 s"
 std::string detail_of(const Holder& holder) {
   if (holder.root().link == Link::kGarbage) return "a cycle";
+  if (holder.is_many) return "many of their globals";
   if (holder.object().link == Link::kVariable) return "a variable of " + holder.object().type;
   std::string detail = short_type(holder.object());
   if (const auto length = holder.object().length) {
@@ -45,10 +48,21 @@ bool rests_on_guess(const Holder& holder) {
 
 }  // namespace
 
+void name_culprit(const Leak& leak, Finding& finding) {
+  const KnownFault* known = finding.explanation.known;
+  if (known != nullptr) {
+    const auto package = find_package(*leak.evidence, leak.process(), known->package);
+    finding.culprit = culprit_in(leak, package.value_or(Package{.name = known->package}), known);
+  } else if (finding.explanation.blames_package) {
+    finding.culprit = leak.culprit;
+  }
+}
+
 void name_holder(const Leak& leak, Finding& finding) {
   if (!leak.holder) {
     finding.rests_on_guess =
-        leak.reach == Reach::kUnreached && leak.search != nullptr && !leak.search->is_exact;
+        leak.reach == Reach::kUnreached &&
+        (leak.is_partly_reached || (leak.search != nullptr && !leak.search->is_exact));
     return;
   }
   const Holder& holder = *leak.holder;
@@ -56,7 +70,14 @@ void name_holder(const Leak& leak, Finding& finding) {
   if (!finding.explanation.blames_holder) return;
   finding.holder = holder.text;
   finding.holder_detail = detail_of(holder);
-  if (holder.root().link == Link::kGarbage ||
+  // Any of an object's private handles can lead to its native memory.
+  if (leak.culprit && !leak.culprit->owner.empty() && leak.culprit->owner != holder.text &&
+      holder.share_through([](const Hop& hop) { return hop.link == Link::kNative; }) >= kMost &&
+      !holder.object().length) {
+    finding.holder = leak.culprit->owner;
+    finding.holder_detail = "a native part of it";
+  }
+  if (holder.root().link == Link::kGarbage || holder.is_many ||
       finding.reasons.holder.at_least("share that dropping it would free", Unit::kShare,
                                       holder.share_retained(), kMost))
     return;

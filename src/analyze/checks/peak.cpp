@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <map>
 
+#include "analyze/causes/known.h"
 #include "analyze/checks/checks.h"
-#include "analyze/libraries.h"
 #include "analyze/peak/explain.h"
 
 namespace memwhy {
@@ -63,11 +63,10 @@ void check_peak(const History& history, Findings& findings, Dismissals& dismisse
       fmt::format("Memory in use was highest after {}: {}.", duration_text(snapshots.front().time),
                   fmt::join(parts, ", ")),
       "To lower the peak, make this line work on less at a time, such as a smaller batch."};
-  for (const Library* library : known_libraries()) {
-    const auto is_its = [&](const Frame& frame) { return library->has(frame); };
-    if (!library->is_pool || std::ranges::none_of(finding.stack, is_its)) continue;
-    finding.explanation.evidence += ' ' + library->explanation.evidence;
-    finding.explanation.advice += ' ' + library->explanation.advice;
+  const Track& track = ranked.front().second.track;
+  if (const KnownFault* pool = pool_of(history, track.process, track.stack)) {
+    finding.explanation.evidence += ' ' + pool->mechanism;
+    finding.explanation.advice += ' ' + pool->advice_for(history.evidence.processes[track.process]);
   }
   findings.push_back(finding);
 }

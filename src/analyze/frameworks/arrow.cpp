@@ -1,21 +1,23 @@
 // Apache Arrow.
-#include "analyze/causes/rule.h"
+#include "analyze/frameworks/known.h"
 
 namespace memwhy {
 namespace {
 
-const Rule kRule(600, "arrow-pool",
-                 Library{
-                     .file = "/libarrow.so",
-                     .is_pool = true,
-                     .least_share = kMost,
-                     .explanation = {
-                         cause::kUnknown, Variant("arrow-pool"), "in Arrow's memory pool",
-                         "pyarrow has a pool of its own. memwhy sees its size, but not which of "
-                         "its bytes are in "
-                         "use.",
-                         "Run again with ARROW_DEFAULT_MEMORY_POOL=system to see each buffer. "
-                         "pyarrow.default_memory_pool().release_unused() returns the free ones."}});
+class Arrow final : public Framework {
+ public:
+  [[nodiscard]] std::optional<std::string> how_to_copy_views(const Leak& leak) const override {
+    const auto is_its = [](const Hop& hop) { return hop.type.starts_with("pyarrow.lib."); };
+    if (leak.holder->share_through(is_its) == 0) return std::nullopt;
+    return "Copy the rows that you keep with take(), which slice() and [a:b] do not.";
+  }
+};
 
 }  // namespace
+
+const Framework& arrow_framework() {
+  static const Arrow instance;
+  return instance;
+}
+
 }  // namespace memwhy

@@ -62,6 +62,13 @@ class Framework {
   [[nodiscard]] virtual std::optional<std::string> how_to_copy_views(const Leak& /*leak*/) const {
     return std::nullopt;
   }
+  // Advice for callbacks that pile up in it.
+  [[nodiscard]] virtual std::optional<std::string> how_to_unregister(
+      const Holder& /*holder*/) const {
+    return std::nullopt;
+  }
+  // Other extensions have this package make their arrays, so its frames show no fault of its own.
+  [[nodiscard]] virtual bool makes_values(const Package& /*package*/) const { return false; }
 
   [[nodiscard]] virtual bool is_loader_worker(const Process& /*process*/) const { return false; }
   // Whether it gave the process a name that says more than its rank.

@@ -12,6 +12,7 @@ namespace memwhy {
 const Runtime& dotnet_runtime();
 const Runtime& native_runtime();
 const Runtime& python_runtime();
+const Framework& arrow_framework();
 const Framework& ipython_framework();
 const Framework& keras_framework();
 const Framework& numpy_framework();

@@ -18,6 +18,10 @@ class Numpy final : public Framework {
     return copy_into_one("array", ".copy()");
   }
 
+  [[nodiscard]] bool makes_values(const Package& package) const override {
+    return package.name == "numpy";
+  }
+
   // Only an array owns what NumPy allocates, so a path without one has followed a stale pointer.
   void assign_roles(const History& history, std::vector<Piece>& pieces) const override {
     const auto allocates = [](const Frame* frame) {

@@ -86,45 +86,6 @@ const Rule kTapeRule(300, "gradient-tape", on_a_tape);
 const Rule kPipelineRule(700, "tensorflow-data", in_a_pipeline);
 const Rule kRuntimeRule(720, "tensorflow-runtime", in_the_runtime);
 
-// A small share is enough, as much of a traced graph is Python objects, made under no native frame.
-const Rule kTracesRule(
-    400, "tensorflow-traces",
-    Library{.functions = {"TF_FinishOperation", "TF_GraphToFunction", "TFE_ContextAddFunction",
-                          "KernelAndDeviceFunc::Init", "::InstantiateMultiDevice"},
-            .is_pool = false,
-            .least_share = 0.15,
-            .explanation =
-                {cause::kCache, Variant("tensorflow-traces"), "in traced TensorFlow graphs",
-                 "A tf.function is traced again and again, and every graph is kept.",
-                 "Pass tensors instead of Python numbers, and define the function once, outside "
-                 "the loop. "
-                 "For changing shapes, give it an input_signature or reduce_retracing=True."},
-            .warm_up = 32 * kMiB});
-
-const Rule kKernelsRule(
-    410, "tensorflow-kernels",
-    Library{
-        .functions = {"GetOrCreateKernelAndDevice", "KernelAndDeviceOp::Init"},
-        .is_pool = false,
-        .least_share = kMost,
-        .explanation = {
-            cause::kCache, Variant("tensorflow-kernels"), "in TensorFlow's kernel cache",
-            "Eager execution keeps a kernel for each distinct operation and set of attributes.",
-            "No setting bounds it. Make the attributes repeat, or move the loop's body into one "
-            "tf.function."}});
-
-const Rule kPoolRule(
-    610, "tensorflow-pool",
-    Library{
-        .functions = {kEnlargesTensorFlowsPool},
-        .is_pool = true,
-        .least_share = kMost,
-        .explanation = {cause::kUnknown, Variant("tensorflow-pool"), "in TensorFlow's pool",
-                        "TensorFlow takes large tensors from a pool that does not shrink. memwhy "
-                        "sees its size, "
-                        "but not which of its bytes are in use.",
-                        "Run again with TF_ONEDNN_USE_SYSTEM_ALLOCATOR=1 to see each tensor."}});
-
 }  // namespace
 
 const Framework& tensorflow_framework() {

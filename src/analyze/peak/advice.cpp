@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "analyze/causes/known.h"
 #include "analyze/checks/checks.h"
 #include "analyze/frameworks/framework.h"
-#include "analyze/libraries.h"
 
 namespace memwhy {
 namespace {
@@ -71,6 +71,29 @@ std::optional<Remedy> for_failed_attempt(const PeakFacts& facts) {
                 "less. So it is not what the job needs."};
 }
 
+// What a library keeps once, as a notebook does its last traceback, raises a peak and never grows.
+std::optional<Remedy> for_known_holder(const PeakFacts& facts) {
+  const Evidence& evidence = facts.history.evidence;
+  for (const KnownFault& fault : known_faults()) {
+    if (fault.title.empty()) continue;
+    Bytes bytes = 0;
+    const Process* process = nullptr;
+    for (const Piece& piece : facts.pieces) {
+      if (!fault.is_held_by(piece.holder, piece.path) ||
+          !fault.matches(evidence.frames_of(piece.stack)))
+        continue;
+      bytes += piece.bytes;
+      process = &evidence.processes[piece.process];
+    }
+    if (process != nullptr && bytes >= std::max(kMaterial, facts.peak.bytes / 5) &&
+        fault.is_installed(evidence, *process)) {
+      return Remedy{fault.name, fmt::format("{} is {}. {} {}", size_text(bytes), fault.title,
+                                            fault.mechanism, fault.advice_for(*process))};
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Remedy> for_outside_program(const PeakFacts& facts) {
   const Evidence& evidence = facts.history.evidence;
   std::map<ProcessId, Bytes> by_process;
@@ -130,19 +153,16 @@ std::optional<Remedy> for_largest_line(const PeakFacts& facts) {
                 fmt::format("{} is from {}. Make that line work on less at a time{}.",
                             size_text(bytes), place_text(evidence.frames[top->first]),
                             variable.empty() ? "" : ", or let go of " + variable + " sooner")};
-  for (const Library* library : known_libraries()) {
-    const auto is_its = [&](const Frame* frame) { return library->has(*frame); };
-    if (library->is_pool && std::ranges::any_of(evidence.frames_of(largest->stack), is_its))
-      remedy.text += ' ' + library->explanation.advice;
-  }
+  if (const KnownFault* pool = pool_of(facts.history, largest->process, largest->stack))
+    remedy.text += ' ' + pool->advice_for(evidence.processes[largest->process]);
   return remedy;
 }
 
 }  // namespace
 
 std::vector<Remedy> advise(const PeakFacts& facts) {
-  for (const auto comes_first :
-       {for_findings, for_huge_request, for_failed_attempt, for_outside_program}) {
+  for (const auto comes_first : {for_findings, for_huge_request, for_failed_attempt,
+                                 for_known_holder, for_outside_program}) {
     if (const auto remedy = comes_first(facts)) return {*remedy};
   }
   std::vector<Remedy> remedies;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "collect/graph/frameworks/classes.h"
 
@@ -116,10 +117,26 @@ class Answer {
     target.hop = facts.hop;
     target.dominators = facts.dominators;
     target.viewed = static_cast<Bytes>(bytes_viewed(vertex) % (uint64_t{1} << 48));
+    if (const double share = share_viewed_in_arrow(vertex); share > 0)
+      target.viewed = std::max<Bytes>(1, std::llround(share * static_cast<double>(target.size)));
     if (facts.detour == 0) return;
     Detour& detour = detours_[facts.detour];
     if (detour.hop == kNoHop) detour.hop = hop_for(detour.arc).first;
     target.other_hop = detour.hop;
+  }
+
+  // From the bytes, the way up is by a buffer, perhaps its counts, and a vector to the array.
+  double share_viewed_in_arrow(Vertex vertex) {
+    constexpr int kFarthest = 4;
+    bool has_buffer = false;
+    for (int up = 0; vertex != Routes::kTop && up <= kFarthest; ++up, vertex = parent_of(vertex)) {
+      const Node& node = node_of(vertex);
+      if (node.class_name == nullptr) continue;
+      if (const double share = has_buffer ? names_.share_viewed_by(node) : 0; share > 0)
+        return share;
+      has_buffer |= role_of(*node.class_name) == ClassRole::kArrowBuffer;
+    }
+    return 0;
   }
 
   // By the outermost of the views that lead straight to the block.
@@ -167,6 +184,8 @@ class Answer {
     const bool may_quote =
         place == Place::kValue && !search_.is_census && quoted_[above]++ < kKeysQuoted;
     names_.name_link(parent, holds_attributes, node, arc.slot, may_quote, hop);
+    if (search_.hops[above].label == "_PyRuntime" && names_.has_interned_strings(node))
+      hop = {above, Link::kAttribute, "interned_strings", hop.type, hop.length};
     if (depths_[above] + 1 == kDeepestPath) hop = {above, Link::kChain, "", hop.type};
     return {append(hop), true};
   }

@@ -250,7 +250,9 @@ void Walk::note_edge(const Reference& reference) {
       stack_.size() == 1 ||
       (stack_.size() <= kShallow && reference.slot.place() == Place::kValue &&
        from.slot.place() == Place::kAttributes && stack_[stack_.size() - 2].id != kNoNode);
-  if (!is_variable && (count >= kMostEdgesToOne || is_crowded())) return;
+  // Hundreds of stale words can point into a large block, and must leave room for its owner.
+  const int most = reference.slot.place() == Place::kGuess ? kMostEdgesToOne / 2 : kMostEdgesToOne;
+  if (!is_variable && (count >= most || is_crowded())) return;
   ++count;
   graph_.edges.push_back({reference.to, keep(), reference.slot});
 }

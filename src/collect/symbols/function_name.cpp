@@ -3,26 +3,86 @@
 #include <cxxabi.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstdlib>
 
 namespace memwhy {
+namespace {
+
+// Rust mangles names as C++ does, and ends each with a hash.
+constexpr size_t kRustHashLength = std::string_view("::h0123456789abcdef").size();
+
+bool is_rust(std::string_view name) {
+  return name.size() > kRustHashLength && name.rfind("::h") == name.size() - kRustHashLength &&
+         name.find_last_not_of("0123456789abcdef") == name.size() - kRustHashLength + 2;
+}
+
+// "_$LT$a..B$u20$as$u20$c..D$GT$::run::h0123456789abcdef" is "<a::B as c::D>::run", and gives
+// "a::B::run".
+std::string shorten_rust(std::string_view name) {
+  name.remove_suffix(kRustHashLength);
+  std::string text;
+  int depth = 0;
+  int kept_depth = 0;  // The type in "<Type as Trait>" is kept, and all other brackets are not.
+  for (size_t at = 0; at < name.size(); ++at) {
+    const std::string_view rest = name.substr(at);
+    if (rest.starts_with("_$")) continue;
+    if (rest.starts_with("..")) {
+      if (depth == kept_depth) text += "::";
+      ++at;
+    } else if (rest.starts_with('$')) {
+      const std::string_view code = rest.substr(1, rest.find('$', 1) - 1);
+      at += code.size() + 1;
+      if (code == "LT") kept_depth += ++depth == 1 && text.empty() ? 1 : 0;
+      if (code == "GT") kept_depth = std::min(kept_depth, depth = std::max(0, depth - 1));
+      if (code == "u20" && name.substr(std::min(at + 1, name.size())).starts_with("as$") &&
+          depth == kept_depth)
+        kept_depth = 0;
+      if (depth == kept_depth && (code == "u7b" || code == "u7d"))
+        text += code == "u7b" ? '{' : '}';
+    } else if (depth == kept_depth) {
+      text += rest.front();
+    }
+  }
+  for (size_t at = 0; (at = text.find("::::")) != std::string::npos;) text.erase(at, 2);
+  return text;
+}
+
+// Cython's "__pyx_f_5spacy_5vocab_5Vocab__new_lexeme" gives "spacy.vocab.Vocab._new_lexeme". Each
+// scope has its length before it, and a method may have its number.
+std::string shorten_cython(std::string_view name) {
+  const size_t first = name.find_first_of("123456789");
+  if (!name.starts_with("__pyx_") || first == std::string_view::npos || name[first - 1] != '_' ||
+      name.starts_with("__pyx_fuse"))
+    return std::string(name);
+  std::string_view rest = name.substr(first);
+  std::string text;
+  while (true) {
+    size_t length = 0;
+    rest.remove_prefix(std::from_chars(rest.begin(), rest.end(), length).ptr - rest.begin());
+    if (length == 0 || length + 1 >= rest.size() || rest[length] != '_') return text.append(rest);
+    text.append(rest.substr(0, length)).push_back('.');
+    rest.remove_prefix(length + 1);
+  }
+}
+
+}  // namespace
 
 std::string readable_symbol(const char* symbol) {
-  char* demangled = std::string_view(symbol).starts_with("_Z")
-                        ? abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr)
-                        : nullptr;
-  std::string name = demangled != nullptr ? shorten_function(demangled) : symbol;
+  const std::string_view text = symbol;
+  const std::string own(text.substr(0, text.find(".llvm.")));
+  char* demangled =
+      own.starts_with("_Z") ? abi::__cxa_demangle(own.c_str(), nullptr, nullptr, nullptr) : nullptr;
+  std::string name = symbol;
+  if (demangled != nullptr)
+    name = is_rust(demangled) ? shorten_rust(demangled) : shorten_function(demangled);
   std::free(demangled);
-  return name;
+  return shorten_cython(name);
 }
 
 std::string readable_variable(const char* symbol) {
-  constexpr std::string_view kHash = "::h0123456789abcdef";
   const std::string_view text = symbol;
-  std::string name = readable_symbol(std::string(text.substr(0, text.find('.'))).c_str());
-  if (name.size() > kHash.size() && name.rfind("::h") == name.size() - kHash.size())
-    name.resize(name.size() - kHash.size());
-  return name;
+  return readable_symbol(std::string(text.substr(0, text.find('.'))).c_str());
 }
 
 std::string shorten_function(std::string_view demangled) {

@@ -6,10 +6,10 @@
 
 namespace memwhy {
 
-// Demangles and shortens a C++ symbol. Any other is returned as it is.
+// Demangles and shortens a C++, Rust or Cython symbol. Any other is returned as it is.
 std::string readable_symbol(const char* symbol);
 
-// The same for a variable. A Rust symbol loses its hash, and a C one the number that GCC adds.
+// The same for a variable. It loses the number that the compiler adds.
 std::string readable_variable(const char* symbol);
 
 // Drops a demangled name's return type, template arguments and parameters.

@@ -15,6 +15,15 @@ inline bool is_installed(std::string_view path) {
       [path](std::string_view folder) { return path.find(folder) != std::string_view::npos; });
 }
 
+// "/venv/lib/python3.11/site-packages/" for a file in that folder. Empty for any other.
+inline std::string_view packages_folder_of(std::string_view path) {
+  for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
+    if (const size_t at = path.find(folder); at != std::string_view::npos)
+      return {path.begin(), path.begin() + at + folder.size()};
+  }
+  return {};
+}
+
 enum class Origin : uint8_t { kUser, kInstalled, kImportSystem, kGenerated };
 
 inline Origin origin_of(std::string_view file) {

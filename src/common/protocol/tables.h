@@ -14,7 +14,7 @@
 namespace memwhy::protocol {
 
 inline constexpr uint64_t kMagic = 0x7968776d656d;  // "memwhy"
-inline constexpr uint32_t kVersion = 3;
+inline constexpr uint32_t kVersion = 4;
 
 // Names the abstract socket to which each process image sends its tables.
 inline constexpr char kSocketVariable[] = "MEMWHY_SOCKET";
@@ -143,6 +143,7 @@ struct Header {
   std::atomic<uint64_t> samples_taken;
   std::atomic<uint64_t> teardown_ns;    // When the process began to shut down, or 0.
   std::atomic<uint64_t> finalizing;     // The address of a word that Python sets as it shuts down.
+  std::atomic<uint64_t> environment;    // The address of `environ`.
   std::atomic<uint64_t> segment_bytes;  // Of all the shared mappings ever made.
   std::atomic<uint64_t> heap_cache;
   std::atomic<uint64_t> kernel_peak;    // Its highest resident size, noted as it exits.

@@ -109,6 +109,7 @@ Tables* attach() {
     header.forked = forked ? 1 : 0;
     header.python_version = g_program.python.version;
     header.finalizing = g_program.python.finalizing;
+    header.environment = reinterpret_cast<uintptr_t>(&environ);
     header.flags = g_program.flags;
     header.interval = protocol::kFirstInterval;
     header.stack_nodes_used = 1;

@@ -58,15 +58,21 @@ std::string_view columns_since_format_2(std::string_view table) {
   return has_peak ? ", 0 AS kernel_peak" : "";
 }
 
+// The same for format 3, which has no packages.
+std::string_view columns_since_format_3(std::string_view table) {
+  return table == tables::Processes::kName ? ", '' AS settings, '' AS extensions" : "";
+}
+
 int64_t format_of(const Database& database) { return database.number("PRAGMA user_version"); }
 
 template <typename Table>
 std::string select_from(const Database& database) {
   const int64_t format = format_of(database);
   if (format == kFormatVersion) return sql::select<Table>();
-  return sql::select<Table>(fmt::format("(SELECT *{}{} FROM {})",
-                                        format == 1 ? columns_since_format_1(Table::kName) : "",
-                                        columns_since_format_2(Table::kName), Table::kName));
+  return sql::select<Table>(fmt::format("(SELECT *{}{}{} FROM {})",
+                                        format <= 1 ? columns_since_format_1(Table::kName) : "",
+                                        format <= 2 ? columns_since_format_2(Table::kName) : "",
+                                        columns_since_format_3(Table::kName), Table::kName));
 }
 
 std::vector<Run> read_attempts(const Database& database) {
@@ -127,6 +133,11 @@ void read_stacks(const Database& database, Evidence& evidence) {
     sql::read<tables::Stacks>(query, stack);
     require(stack.caller < evidence.stacks.size() - 1 && stack.frame < evidence.frames.size());
   }
+}
+
+void read_packages(const Database& database, Evidence& evidence) {
+  for (Statement query = rows_of<tables::Packages>(database, evidence); query.next();)
+    sql::read<tables::Packages>(query, append(query, evidence.packages));
 }
 
 Period& period_of(Statement& query, std::vector<Period>& periods) {
@@ -337,6 +348,7 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt, Det
     read_deaths(database, evidence);
     read_warnings(database, evidence);
     if (format_of(database) > 2) read_peaks(database, evidence);
+    if (format_of(database) > 3) read_packages(database, evidence);
     return evidence;
   } catch (const DatabaseError& error) {
     if (error.code == SQLITE_NOTADB)

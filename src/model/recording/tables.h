@@ -66,6 +66,8 @@ struct Processes {
     column("ended", row.ended);
     column("killed_for_memory", row.killed_for_memory);
     column("kernel_peak", row.kernel_peak);
+    column("settings", row.settings);
+    column("extensions", row.extensions);
   }
 };
 
@@ -94,6 +96,18 @@ struct Stacks {
   static void columns(auto&& column, auto& row) {
     column("caller", row.caller);
     column("frame", row.frame);
+  }
+};
+
+struct Packages {
+  using Row = Package;
+  static constexpr std::string_view kName = "packages";
+  static constexpr std::array<std::string_view, 1> kPosition{"id"};
+  static constexpr size_t kKeyColumns = 0;
+  static void columns(auto&& column, auto& row) {
+    column("path", row.path);
+    column("name", row.name);
+    column("version", row.version);
   }
 };
 
@@ -344,6 +358,6 @@ struct Modules {
 using OfAnAttempt =
     std::tuple<Processes, Frames, Stacks, Periods, Accounts, DeviceAccounts, Usages, Deaths, Marks,
                Warnings, Searches, Hops, Targets, FailedAllocations, FailedAllocationGroups, Peaks,
-               PeakGroups, PeakSearches, PeakHops, PeakTargets, Modules>;
+               PeakGroups, PeakSearches, PeakHops, PeakTargets, Modules, Packages>;
 
 }  // namespace memwhy::tables

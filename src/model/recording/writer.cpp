@@ -165,9 +165,9 @@ void RecordingWriter::write(const Evidence& evidence) {
     database_.roll_back();
     throw;
   }
-  written_ = {evidence.processes,         evidence.frames.size(),        evidence.stacks.size(),
-              evidence.searches.size(),   evidence.peak_searches.size(), evidence.warnings.size(),
-              versions_of(evidence.peaks)};
+  written_ = {evidence.processes,       evidence.frames.size(),        evidence.stacks.size(),
+              evidence.searches.size(), evidence.peak_searches.size(), evidence.warnings.size(),
+              evidence.packages.size(), versions_of(evidence.peaks)};
   for (const Period& period : evidence.periods)
     written_.periods[period.id] = {period.end, period.usage.size()};
 }
@@ -197,6 +197,9 @@ void RecordingWriter::write_stacks(const Evidence& evidence) {
   }
   for (size_t id = written_.stacks; id < evidence.stacks.size(); ++id)
     insert_stack(evidence.stacks[id], id);
+  sql::Inserter<tables::Packages> insert_package(database_, attempt_);
+  for (size_t id = written_.packages; id < evidence.packages.size(); ++id)
+    insert_package(evidence.packages[id], id);
 }
 
 // Thinning removes a period and moves its neighbour's end, or else drops rows.

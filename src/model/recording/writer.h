@@ -41,6 +41,7 @@ class RecordingWriter {
     size_t searches = 0;
     size_t peak_searches = 0;
     size_t warnings = 0;
+    size_t packages = 0;
     std::vector<std::pair<Seconds, Bytes>> peaks;           // The time and the size of each.
     std::map<int64_t, std::pair<Seconds, size_t>> periods;  // The end, and the rows of usage.
   };

@@ -9,12 +9,14 @@ function sourceOf(entry) {
 function factsOf(entry) {
   const facts = make("dl");
   const add = (label, ...content) => facts.append(make("dt", "", label), make("dd", "", ...content));
-  const verb = entry.cause === "allocator-retention" ? "pinned by" : "allocated at";
-  if (entry.place) add(verb, make("code", "", entry.place), sourceOf(entry));
+  if (entry.place) add(entry.verb, make("code", "", entry.place), sourceOf(entry));
   if (entry.holder) add("held by", make("code", "", make("b", "", entry.holder)), ` — ${entry.detail}`);
   if (entry.members) add("in", entry.members);
+  if (entry.package) add("package", entry.package);
   add("why", entry.why);
   add("fix", entry.fix);
+  if (entry.see) add("see", entry.see);
+  if (entry.bugReport) add("bug report", entry.bugReport);
   if (entry.stack.length) {
     const summary = make("summary", "hint", "innermost first");
     add("stack", make("details", "", summary, make("pre", "", entry.stack.join("\n"))));

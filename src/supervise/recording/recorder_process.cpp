@@ -10,6 +10,7 @@
 #include <array>
 #include <csignal>
 
+#include "analyze/known_faults.h"
 #include "supervise/failure.h"
 #include "supervise/job/descriptors.h"
 #include "supervise/recording/loop.h"
@@ -44,7 +45,7 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
   detach(theirs.get(), listener.descriptor());
   try {
     bystanders.insert(getpid());
-    Recorder recorder(run, ProcessTree(supervisor, std::move(bystanders)));
+    Recorder recorder(run, ProcessTree(supervisor, std::move(bystanders)), advised_variables());
     record(&listener, recorder, recording, theirs.get(), options);
     const Outcome outcome{
         true, std::ranges::any_of(recorder.evidence().processes, &Process::killed_for_memory)};

@@ -7,10 +7,7 @@ void send_requests(const Requests& requests, Recorder& recorder) {
     if (ProbeLink* link = recorder.link_to(process)) link->sample_small_objects();
   }
   for (const ProcessId process : requests.sample_finely) {
-    if (ProbeLink* link = recorder.link_to(process)) link->sample_finely(4);
-  }
-  for (const ProcessId process : requests.sample_very_finely) {
-    if (ProbeLink* link = recorder.link_to(process)) link->sample_finely(7);
+    if (ProbeLink* link = recorder.link_to(process)) link->sample_finely();
   }
   if (requests.search) recorder.start_search(*requests.search);
 }

@@ -6,8 +6,6 @@
 namespace memwhy {
 namespace {
 
-constexpr Cause kAwaitingGc("awaiting-gc", Cause::Use::kWaste);
-
 std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("only garbage leads to it", leak.is_rooted_in(Link::kGarbage)))
     return std::nullopt;
@@ -17,21 +15,30 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   };
   if (conditions.holds("the collector cannot see the cycle",
                        std::ranges::any_of(cycle, is_array))) {
-    return Explanation{
-        kAwaitingGc, Variant("hidden-cycles"), "in garbage that is never collected",
-        "Nothing can reach these objects, but they refer to each other through an array "
-        "of objects, which the cycle collector cannot see into.",
-        "Break the cycle: clear that reference when done, or use a list for the array."};
+    return for_whoever_owns_it(
+        leak,
+        {cause::kAwaitingGc, Variant("hidden-cycles"), "in garbage that is never collected",
+         "Nothing can reach these objects, but they refer to each other through an array "
+         "of objects, which the cycle collector cannot see into.",
+         leak.culprit
+             ? fmt::format("Your code cannot break this cycle, so upgrade {}, or call it in a "
+                           "worker that is restarted now and then.",
+                           leak.culprit->package.name)
+             : "Break the cycle: clear that reference when done, or use a list for the array."});
   }
   const bool enabled = leak.holder->paths->search.collector_enabled;
-  return Explanation{
-      kAwaitingGc, Variant("cycles"), "in garbage that awaits the collector",
-      fmt::format("Nothing can reach these objects, but they refer to each other, and the cycle "
-                  "collector {}.",
-                  enabled ? "goes by the number of objects, not by their size" : "is turned off"),
-      fmt::format("Break the cycle: clear that reference when done, or make it a weakref. Or call "
-                  "gc.collect() every few steps{}.",
-                  enabled ? "" : ", which works while it is off")};
+  return for_whoever_owns_it(
+      leak,
+      {cause::kAwaitingGc, Variant("cycles"), "in garbage that awaits the collector",
+       fmt::format("Nothing can reach these objects, but they refer to each other, and the cycle "
+                   "collector {}.",
+                   enabled ? "goes by the number of objects, not by their size" : "is turned off"),
+       fmt::format(
+           "{} gc.collect() every few steps{}.",
+           leak.culprit
+               ? "Call"
+               : "Break the cycle: clear that reference when done, or make it a weakref. Or call",
+           enabled ? "" : ", which works while it is off")});
 }
 
 const Rule kRule(200, "awaiting-gc", explain);

@@ -28,11 +28,19 @@ std::optional<Explanation> in_a_container(const Leak& leak, Conditions& conditio
   if (!conditions.at_least("share behind its callable items", Unit::kShare,
                            holder.share_through(is_callable_item), kMost))
     return std::nullopt;
-  return Explanation{
+  Explanation found{
       cause::kHeld, kCallbacks, "kept by callbacks",
       "Callbacks keep being registered, and each keeps its object or the variables that it closes "
       "over.",
-      "Register once, or unregister each when done: handle.remove() for a PyTorch hook."};
+      "Register once, or unregister each when done."};
+  for (const Framework* framework : frameworks()) {
+    if (auto advice = framework->how_to_unregister(holder)) {
+      found.advice = std::move(*advice);
+      return found;
+    }
+  }
+  // A library may register functions of its own, which the job has never seen.
+  return leak.culprit && leak.culprit->owner.empty() ? for_whoever_owns_it(leak, found) : found;
 }
 
 std::optional<Explanation> in_native_code(const Leak& leak, Conditions& conditions) {

@@ -18,19 +18,21 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   const bool is_memoised =
       is_memoiser(holder.object()) || (owner && is_memoiser(holder.paths->search.hops[*owner]));
   if (conditions.holds("the holder is an lru_cache", is_memoised)) {
-    return Explanation{
-        cause::kCache, Variant("memoised"), "in a memoised function's results",
-        fmt::format("It keeps the arguments and the result of every distinct call{}.", examples),
-        "Give lru_cache a small maxsize, or drop the cache if calls seldom repeat."};
+    return for_whoever_owns_it(
+        leak,
+        {cause::kCache, Variant("memoised"), "in a memoised function's results",
+         fmt::format("It keeps the arguments and the result of every distinct call{}.", examples),
+         "Give lru_cache a small maxsize, or drop the cache if calls seldom repeat."});
   }
   if (!conditions.holds("the holder is a dict", is_a(holder.object(), "dict")) ||
       !conditions.holds("it gains keys, or was seen only once",
                         holder.paths->growth_of(holder.hop).value_or(1) > 0))
     return std::nullopt;
-  return Explanation{cause::kCache, Variant("new-keys"), "kept under ever new keys",
-                     fmt::format("New keys keep arriving{}, and their entries stay.", examples),
-                     "Evict old entries, as lru_cache(maxsize=...) does, or make the keys repeat, "
-                     "by padding shapes to a few sizes for example."};
+  return for_whoever_owns_it(
+      leak, {cause::kCache, Variant("new-keys"), "kept under ever new keys",
+             fmt::format("New keys keep arriving{}, and their entries stay.", examples),
+             "Evict old entries, as lru_cache(maxsize=...) does, or make the keys repeat, "
+             "by padding shapes to a few sizes for example."});
 }
 
 const Rule kRule(710, "keyed-cache", explain);

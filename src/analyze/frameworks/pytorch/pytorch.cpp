@@ -31,6 +31,15 @@ class PyTorch final : public Framework {
     return copy_into_one("tensor", ".clone()");
   }
 
+  [[nodiscard]] std::optional<std::string> how_to_unregister(const Holder& holder) const override {
+    const auto is_its = [](const Hop& hop) {
+      return mentions(hop, "torch.") ||
+             (hop.link == Link::kModule && hop.label.starts_with("torch."));
+    };
+    if (holder.share_through(is_its) < kMost) return std::nullopt;
+    return "Register once, or unregister each when done: handle.remove() for a PyTorch hook.";
+  }
+
   [[nodiscard]] bool is_loader_worker(const Process& process) const override {
     return process.name == "pt_data_worker";
   }
@@ -120,27 +129,6 @@ std::optional<Explanation> in_shared_tensors(const Leak& leak, Conditions& condi
 }
 
 const Rule kSharedTensorsRule(330, "shared-tensors", in_shared_tensors);
-
-const Rule kPlansRule(
-    430, "cudnn-plans",
-    Library{.functions = {"cudnnBackendFinalize", "cudnn_frontend::"},
-            .is_pool = false,
-            .least_share = kMost,
-            .explanation = {
-                cause::kCache, Variant("cudnn-plans"), "in cuDNN's execution plans",
-                "PyTorch keeps a plan for each new convolution shape, up to 10,000.",
-                "Pad inputs to a few shapes, or set TORCH_CUDNN_V8_API_LRU_CACHE_LIMIT=100."}});
-
-const Rule kProfilerRule(
-    450, "pytorch-profiler",
-    Library{
-        .functions = {"torch::profiler::impl::", "torch::autograd::profiler::"},
-        .is_pool = false,
-        .least_share = kMost,
-        .explanation = {
-            cause::kHeld, Variant("pytorch-profiler"), "in the events of PyTorch's profiler",
-            "The profiler keeps an event for every operation until it is stopped.",
-            "Profile only a few steps, or give it a schedule with repeat=1 and call its step()."}});
 
 }  // namespace
 

@@ -30,6 +30,11 @@ ClassRole role_of(std::string_view name) {
   if (name.starts_with("torch::autograd::Py")) return ClassRole::kPythonGraph;
   if (name.starts_with("torch::autograd::")) return ClassRole::kGraph;
   if (name == "arrow::PoolBuffer") return ClassRole::kArrowBuffer;
+  if (name.starts_with("arrow::") &&
+      std::ranges::any_of(
+          std::array{"Array", "::ArrayData", "::Buffer", "::SimpleTable", "::SimpleRecordBatch"},
+          [&](const char* end) { return name.ends_with(end); }))
+    return ClassRole::kArrow;
   if (name.ends_with("::BFCAllocator") || name.ends_with("::MklCPUAllocator"))
     return ClassRole::kAllocator;
   return ClassRole::kUnknown;
@@ -48,6 +53,32 @@ Block buffer_of_storage(Memory& memory, Address storage) {
 Block buffer_of_arrow(Memory& memory, Address buffer) {
   const auto [data, size, capacity] = memory.load<std::array<uint64_t, 3>>(buffer + 16);
   return {data, size <= capacity ? capacity : 0};
+}
+
+// After the reference counts come the type, the length, the nulls, the offset and a vector of
+// buffers. The second buffer has one value or offset of a fixed width for each row.
+double share_viewed_by_arrow(Memory& memory, NativeHeap& heap, Address block) {
+  const auto [type, type_counts, length, nulls, offset, first, end] =
+      memory.load<std::array<uint64_t, 7>>(block + 16);
+  if (!memory.is_heap(type) || !memory.is_heap(first) || end - first < 32 || end - first > 48)
+    return 0;
+  const std::string& name = heap.class_at(type);
+  const auto has = [&](std::initializer_list<std::string_view> parts) {
+    return name.starts_with("arrow::") && std::ranges::any_of(parts, [&](std::string_view part) {
+             return name.find(part) != std::string::npos;
+           });
+  };
+  const int width = has({"Decimal", "View", "Fixed", "Half", "Dictionary"})   ? 0
+                    : has({"64", "Double", "Timestamp", "Duration", "Large"}) ? 8
+                    : has({"32", "Float", "String", "Binary", "List"})        ? 4
+                                                                              : 0;
+  const auto [buffer, counts] = memory.load<std::array<Address, 2>>(first + 16);
+  if (width == 0 || !memory.is_heap(buffer) || !memory.is_heap(counts) ||
+      role_of(heap.class_at(buffer)) != ClassRole::kArrowBuffer)
+    return 0;
+  const auto size = static_cast<double>(memory.load(buffer + 24));
+  const double shown = static_cast<double>(length) * width * memory.load<uint32_t>(counts + 8);
+  return size > 0 ? std::min(1.0, shown / size) : 0;
 }
 
 uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor) {

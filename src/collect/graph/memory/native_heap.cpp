@@ -86,17 +86,33 @@ Block NativeHeap::block_behind(Address slot) {
 // the number of entries, less one. Their size is not stored, so each is tried.
 Block NativeHeap::hash_table_behind(Address slot) {
   constexpr uint64_t kLargestEntry = 256;
+  constexpr uint64_t kManyEntries = 32;
   const auto [bytes, mask, room, used] = memory_.load<std::array<uint64_t, 4>>(slot);
   const uint64_t entries = mask + 1;
-  if (mask < 3 || mask >> 32 != 0 || !std::has_single_bit(entries) || room > mask || used > mask)
+  if (mask < 3 || mask >> 24 != 0 || !std::has_single_bit(entries) || room > mask || used > mask)
     return {};
   for (uint64_t entry = 8; entry <= kLargestEntry; entry += 8) {
     const uint64_t size = entries * entry + entries + 16;
     const Block block = block_at(bytes - entries * entry);
-    if (block.size >= size && block.size - size < (size < kPage ? 32 : kPage + 32))
-      return {block.address, block.size};
+    if (block.size < size || block.size - size >= (size < kPage ? 32 : kPage + 32)) continue;
+    if (entries >= kManyEntries) large_tables_[block.address] = {entries, entry};
+    return block;
   }
   return {};
+}
+
+// The bytes are in the opposite order to the entries, and have their top bit set where one is free.
+std::optional<std::vector<Range>> NativeHeap::entries_of_table(Address block) {
+  const auto found = large_tables_.find(block);
+  if (found == large_tables_.end()) return std::nullopt;
+  const auto [entries, size] = found->second;
+  const Address bytes = block + entries * size;
+  std::vector<Range> used;
+  for (uint64_t at = entries; at-- > 0;) {
+    if ((memory_.load<uint8_t>(bytes + at) & 0x80) == 0)
+      used.push_back({bytes - (at + 1) * size, bytes - at * size});
+  }
+  return used;
 }
 
 Block NativeHeap::guess_block(Address slot) {
@@ -132,6 +148,10 @@ const std::string& NativeHeap::class_in(Block block) {
 }
 
 std::string demangle_class(std::string_view mangled) {
+  // Arrow's columns have no virtual table, but the block that make_shared puts them in has.
+  constexpr std::string_view kShared = "St23_Sp_counted_ptr_inplaceI";
+  if (mangled.starts_with(kShared) && mangled.substr(kShared.size()).starts_with("N5arrow"))
+    mangled.remove_prefix(kShared.size());
   if (mangled.starts_with('*')) mangled.remove_prefix(1);
   const bool is_nested = mangled.starts_with('N');
   if (is_nested) mangled.remove_prefix(1);

@@ -1,6 +1,7 @@
 // What can be told about a word that may point into a block of C, C++ or Rust.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <unordered_map>
 
@@ -54,7 +55,15 @@ class NativeHeap {
     }
   }
 
+  // The entries that are in use, if `block_behind` has found this block to be a Rust map's. Such a
+  // table can be nearly empty, and its other entries hold whatever was there before.
+  std::optional<std::vector<Range>> entries_of_table(Address block);
+
  private:
+  struct Table {
+    uint64_t entries = 0;
+    uint64_t entry_size = 0;
+  };
   struct Pool {
     Range blocks;
     uint64_t block_size = 0;
@@ -67,6 +76,7 @@ class NativeHeap {
   Block guess_block(Address slot);
 
   Memory& memory_;
+  std::unordered_map<Address, Table> large_tables_;
   bool guesses_sizes_ = false;
   std::unordered_map<Address, std::string> classes_{{0, ""}};  // By virtual table.
 };

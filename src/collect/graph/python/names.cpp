@@ -164,6 +164,21 @@ std::string Names::function_of(const Node& frame) {
   return PythonFrame(python_, frame.address).function_name();
 }
 
+bool Names::has_interned_strings(const Node& node) {
+  constexpr uint64_t kEnough = 16;
+  if (node.type == nullptr || !python_.is(Kind::kDict, node.address)) return false;
+  const Entries entries = python_.entries_of(node.address);
+  for (uint64_t at = 0; at < std::min(entries.count, kEnough); ++at) {
+    if (python_.memory.load(entries.key_at(at)) != python_.memory.load(entries.value_at(at)))
+      return false;
+  }
+  return entries.count >= kEnough;
+}
+
+double Names::share_viewed_by(const Node& node) {
+  return share_viewed_by_arrow(python_.memory, python_.heap, node.address);
+}
+
 uint64_t Names::bytes_viewed_by(const Node& node) {
   if (node.class_name != nullptr && role_of(*node.class_name) == ClassRole::kTensor)
     return bytes_viewed_by_tensor(python_.memory, python_.heap, node.address);

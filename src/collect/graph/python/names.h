@@ -23,6 +23,11 @@ class Names {
 
   // How much of its buffer a view shows, times the number of views that share it. 0 if unknown.
   uint64_t bytes_viewed_by(const Node& node);
+  // The same for a native block that may be one of Arrow's arrays, as a share of its buffers.
+  double share_viewed_by(const Node& node);
+
+  // Whether it is the dict in which the interpreter keeps each interned string under itself.
+  bool has_interned_strings(const Node& node);
 
  private:
   const std::string& type_name(const Type& type);

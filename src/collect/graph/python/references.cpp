@@ -22,6 +22,12 @@ void add_object(Address object, Slot slot, References& out) {
   if (object != 0) out.emplace_back(To::kObject, object, slot);
 }
 
+bool is_wrapper_of(const Type& type, NativeHeap& heap, Address block) {
+  if (type.kind == Kind::kTensor) return role_of(heap.class_at(block)) == ClassRole::kTensor;
+  return type.name.starts_with("pyarrow.lib.") &&
+         role_of(heap.class_at(block)) == ClassRole::kArrow;
+}
+
 }  // namespace
 
 ReferenceReader::ReferenceReader(Python& python, Targets& targets, uint64_t batch_size)
@@ -163,9 +169,9 @@ void ReferenceReader::add_fields(Address object, const Type& type, Range offsets
       out.emplace_back(To::kObject, word, Slot{Place::kField, offset});
     } else if (type.kind == Kind::kByteBuffer) {
       add_payload(word, 0, out);
-    } else if (has_native_parts && of_word(object + offset, out) && type.kind == Kind::kTensor &&
-               !out.empty() &&
-               role_of(python_.heap.class_at(out.back().to)) == ClassRole::kTensor) {
+    } else if (const size_t before = out.size();
+               has_native_parts && of_word(object + offset, out) && out.size() > before &&
+               is_wrapper_of(type, python_.heap, out.back().to)) {
       out.back().slot = Place::kNative;
     }
   }
@@ -282,6 +288,10 @@ void ReferenceReader::of_frame(Address address, References& out) {
 }
 
 void ReferenceReader::of_block(Block block, References& out) {
+  if (const auto entries = python_.heap.entries_of_table(block.address)) {
+    for (const Range& entry : *entries) add_words(entry, ClassRole::kUnknown, false, out);
+    return;
+  }
   const std::string& name = python_.heap.class_in(block);
   const ClassRole role = role_of(name);
   if (role == ClassRole::kAllocator) return;
@@ -356,7 +366,8 @@ bool ReferenceReader::of_word(Address slot, References& out) {
     out.emplace_back(To::kObject, candidate, Place::kGuess);
     return true;
   }
-  const Block block = target != nullptr ? target->block : python_.heap.block_behind(slot);
+  Block block = python_.heap.block_behind(slot);
+  if (target != nullptr) block = target->block;
   // The collector's links lead from each object to the next, and keep none of them.
   if (block && !python_.is_behind_links(block.address) && !python_.is_behind_links(word))
     out.emplace_back(To::kBlock, block.address, Place::kGuess, block.size);

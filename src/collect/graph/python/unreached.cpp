@@ -151,11 +151,12 @@ std::vector<Node> Unreached::cycle_above(Address object) {
     cycle.push_back({member, Reference::Kind::kObject, kNoNode, entries_[member].slot, type});
   }
   std::ranges::reverse(cycle);
-  std::ranges::rotate(
-      cycle, std::ranges::max_element(cycle, {}, [](const Node& member) {
-        const Type& type = *member.type;
-        return std::pair(type.has(type_flag::kHeapType) && type.kind == Kind::kOther, type.address);
-      }));
+  std::ranges::rotate(cycle, std::ranges::max_element(cycle, {}, [](const Node& member) {
+                        const Type& type = *member.type;
+                        const bool is_class = type.has(type_flag::kHeapType) ||
+                                              type.name.find('.') != std::string::npos;
+                        return std::pair(is_class && type.kind == Kind::kOther, type.address);
+                      }));
   cycle.push_back(cycle.front());
   cycle.resize(std::min(cycle.size(), kLongestShown));
   return cycle;

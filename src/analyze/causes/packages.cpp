@@ -1,0 +1,63 @@
+// Advice for the user of a package that is at fault.
+#include <fmt/format.h>
+
+#include "analyze/causes/rule.h"
+#include "analyze/packages.h"
+
+namespace memwhy {
+namespace {
+
+constexpr char kRestart[] = "make that call in a worker that is restarted now and then";
+
+std::string how_to_free(const Leak& leak, const Culprit& culprit, Cause cause) {
+  const std::string package = text_of(culprit.package);
+  const std::string_view repeat =
+      cause == cause::kCache
+          ? "Make the inputs repeat, by padding them to a few sizes for example. Or "
+          : "";
+  if (!culprit.owner.empty() && leak.holder->share_retained() >= kMost) {
+    return fmt::format(
+        "This is a private part of {}, and goes with it: make that object anew now and then. {}"
+        "upgrade from {}, or look for a call or a setting of it that clears or bounds what it "
+        "keeps.",
+        culprit.owner, repeat.empty() ? "Or " : repeat, package);
+  }
+  const bool is_standard =
+      culprit.package.name == kPythonPackage && leak.is_rooted_in(Link::kModule);
+  return fmt::format(
+      "{}look for a call or a setting of {} that clears or bounds what it keeps. If that fails, "
+      "{}{}.",
+      repeat.empty() ? "Make that call once and reuse its result, or " : repeat,
+      is_standard ? leak.holder->root().label : package, is_standard ? "" : "upgrade it, or ",
+      kRestart);
+}
+
+}  // namespace
+
+Explanation for_whoever_owns_it(const Leak& leak, Explanation explanation) {
+  if (!leak.culprit) return explanation;
+  const Culprit& culprit = *leak.culprit;
+  const std::string package = text_of(culprit.package);
+  explanation.blames_package = true;
+  explanation.is_guess |= culprit.is_guess;
+  if (culprit.is_guess) {
+    explanation.evidence += fmt::format(
+        " Any extension that was given them can have lost them, and {} is the likely one.",
+        culprit.package.name);
+  }
+  if (explanation.cause == cause::kNativeLeak) {
+    explanation.advice = fmt::format(
+        "Your code cannot free it, so upgrade from {}. If its latest release has the fault too, "
+        "report it. Until then, reuse the result where you can, or {}.",
+        package, kRestart);
+  } else if (explanation.cause == cause::kAwaitingGc) {
+    explanation.evidence += fmt::format(" The cycle is among objects of {}.", package);
+  } else if (culprit.is_holder) {
+    explanation.advice = how_to_free(leak, culprit, explanation.cause);
+  } else {
+    explanation.blames_package = false;
+  }
+  return explanation;
+}
+
+}  // namespace memwhy

@@ -20,13 +20,14 @@ NOISE_MIB = 16
 RETENTION = "allocator-retention"
 VERDICTS = {"healthy": ("steady", "retained"), "not-growing": ("steady", "retained", "too-short")}
 
-RUN_KEYS = {"job", "arguments", "environment", "own_dev_shm", "limit", "gpu"}
+RUN_KEYS = {"job", "arguments", "environment", "own_dev_shm", "limit", "gpu", "python", "requires"}
+UPGRADE_KEYS = {"fixed_python": "python", "fixed_requires": "requires"}
 EXIT_KEYS = {"fails", "out_of_memory"}
-PEAK_KEYS = {"mib", "roles", "holders", "modules", "line", "refused", "advice"}
+PEAK_KEYS = {"mib", "roles", "holders", "modules", "line", "refused", "advice", "known"}
 REPORT_KEYS = {"verdict", "findings", "notes", "noise_mib", "most_retained_mib", "printed", "warns"}
 SIZE_KEYS = {"mib", "mib_per_step", "mib_at_a_time"}
 PLACE_KEYS = {"site", "file", "source", "frame", "holder", "holder_ends", "holder_is"}
-ENTRY_KEYS = {"cause", "evidence", "advice"} | SIZE_KEYS | PLACE_KEYS
+ENTRY_KEYS = {"cause", "evidence", "advice", "package", "known"} | SIZE_KEYS | PLACE_KEYS
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ def read_set(folder: Path) -> Iterator[Case]:
     for name, own in truths.items():
         truth = defaults | own
         # A misspelt key would be a check that never runs.
-        unknown = truth.keys() - RUN_KEYS - EXIT_KEYS - REPORT_KEYS - {"peak"}
+        unknown = truth.keys() - RUN_KEYS - EXIT_KEYS - REPORT_KEYS - {"peak", "source"}
+        unknown -= UPGRADE_KEYS.keys()
         unknown |= truth.get("peak", {}).keys() - PEAK_KEYS
         for entry in truth.get("findings", []) + truth.get("notes", []):
             unknown |= entry.keys() - ENTRY_KEYS
@@ -57,10 +59,13 @@ def read_set(folder: Path) -> Iterator[Case]:
         job = folder / truth.get("job", name)
         case = Case(f"{folder.name}/{name}", job if job.is_dir() else job.with_suffix(".py"), truth)
         yield case
+        run = defaults | {key: truth[key] for key in RUN_KEYS & truth.keys()}
         if "--fixed" in case.source or "FIXED" in case.source:
-            run = {key: truth[key] for key in RUN_KEYS & truth.keys()}
-            fixed = defaults | run | {"arguments": ["--fixed"], "verdict": "healthy"}
+            fixed = run | {"arguments": ["--fixed"], "verdict": "healthy"}
             yield replace(case, name=f"{case.name}-fixed", truth=fixed)
+        if upgrade := {UPGRADE_KEYS[key]: truth[key] for key in UPGRADE_KEYS.keys() & truth.keys()}:
+            upgraded = run | upgrade | {"verdict": "not-growing"}
+            yield replace(case, name=f"{case.name}-upgraded", truth=upgraded)
 
 
 CASES = {
@@ -123,6 +128,10 @@ def wrong_explanation(truth: Table, entry: Table) -> Iterator[str]:
         text in entry["advice"] for text in truth.get("advice", [""])
     ):
         yield f"advice lacks {truth.get('advice', 'any text')!r}"
+    package = entry["package"] or {}
+    for key, field in {"package": "name", "known": "known_fault"}.items():
+        if key in truth and (package.get(field) or "") != truth[key]:
+            yield f"{key} is {package.get(field)}, not {truth[key]!r}"
 
 
 def wrong_entry(truth: Table, entry: Table, source: str) -> list[str]:
@@ -168,6 +177,8 @@ def wrong_peak(truth: Table, peak: Table, source: str) -> Iterator[str]:
             yield f"{key} is {row} at the peak, not the line with {truth[key]!r}"
     if not any(text in peak["advice"] for text in truth.get("advice", [""])):
         yield f"advice for the peak lacks {truth['advice']}"
+    if "known" in truth and truth["known"] not in [one["kind"] for one in peak["remedies"]]:
+        yield f"remedies for the peak lack {truth['known']}"
 
 
 def wrong_overall(truth: Table, report: Table) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Runs cases under memwhy, and stores their recordings with nothing of this machine in them."""
 
 import argparse
+import fcntl
 import hashlib
 import lzma
 import os
@@ -15,10 +16,33 @@ from pathlib import Path
 
 import pytest
 from grader import CASES, Case, grade
-from harness import BUILD, PYTHON, ROOT, Memwhy, in_own_dev_shm
+from harness import BUILD, PYTHON, ROOT, Memwhy, find_pythons, in_own_dev_shm
 from simulated_gpu import HAS_GPU, simulated_gpu
 
 RECORDINGS = ROOT / "tests/recordings"
+ENVIRONMENTS = Path(tempfile.gettempdir()) / "memwhy-cases"
+
+
+def python_for(case: Case) -> str:
+    """A case with pinned packages gets an environment of its own, which is kept for later runs."""
+    if "requires" not in case.truth:
+        return PYTHON
+    version, packages = case.truth["python"], case.truth["requires"]
+    folder = ENVIRONMENTS / hashlib.sha256(repr((version, packages)).encode()).hexdigest()[:12]
+    python = str(folder / "bin/python")
+    ENVIRONMENTS.mkdir(exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "ready").exists():
+            bases = find_pythons(f"python{version}")
+            if not bases:
+                pytest.skip(f"no Python {version} was found")
+            uv = [sys.executable, "-m", "uv", "--quiet"]
+            subprocess.run([*uv, "venv", "--clear", "--python", bases[0], folder], check=True)
+            if packages:
+                subprocess.run([*uv, "pip", "install", "--python", python, *packages], check=True)
+            (folder / "ready").touch()
+    return python
 
 
 def stage(case: Case, folder: Path) -> list[str | Path]:
@@ -26,7 +50,7 @@ def stage(case: Case, folder: Path) -> list[str | Path]:
     if (common := case.job.with_name("common.py")).exists():
         shutil.copy(common, folder)
     if not case.job.is_dir():
-        return [PYTHON, shutil.copyfile(case.job, folder / "job.py")]
+        return [python_for(case), shutil.copyfile(case.job, folder / "job.py")]
     if not shutil.which("dotnet"):
         pytest.skip("no .NET SDK is on PATH")
     source = shutil.copytree(case.job, folder / "source")
@@ -50,13 +74,13 @@ def grade_recording(case: Case, memwhy: Memwhy) -> list[str]:
     return grade(case, memwhy.report(), memwhy("report", memwhy.recording).stdout)
 
 
-def neutral_paths(job_folder: Path) -> dict[str, str]:
+def neutral_paths(job_folder: Path, job_python: str = PYTHON) -> dict[str, str]:
     """This machine's folders, longest first, and what stands for each in a stored recording.
 
     The diagnosis tells the user's code from libraries by what follows them, such as site-packages.
     """
     ask = "import sys; print(sys.prefix); print(sys.base_prefix)"
-    venv, python = subprocess.check_output([PYTHON, "-c", ask], text=True).splitlines()
+    venv, python = subprocess.check_output([job_python, "-c", ask], text=True).splitlines()
     folders: dict[str | Path, str] = {
         Path.home(): "/home/user",
         tempfile.gettempdir(): "/tmp",
@@ -99,12 +123,13 @@ def scrub(recording: Path, paths: dict[str, str]) -> None:
 def stored_path(case: Case) -> Path:
     """The name has a digest of what was run, since a recording fits no other job's lines."""
     run = [case.source, case.truth.get("arguments"), case.truth.get("environment")]
+    run += [case.truth[key] for key in ("python", "requires") if key in case.truth]
     digest = hashlib.sha256(repr(run).encode()).hexdigest()[:6]
     return RECORDINGS / f"{case.name}.{digest}.memwhy.xz"
 
 
 def store(case: Case, memwhy: Memwhy) -> None:
-    scrub(memwhy.recording, neutral_paths(memwhy.folder))
+    scrub(memwhy.recording, neutral_paths(memwhy.folder, python_for(case)))
     for earlier in RECORDINGS.glob(f"{case.name}.*"):
         earlier.unlink()
     path = stored_path(case)

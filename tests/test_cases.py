@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 from grader import CASES, MIB, grade, read_set
-from harness import LEAK, PYTHON, leaks
+from harness import LEAK, PYTHON, ROOT, leaks
 from record import RECORDINGS, grade_recording, load, neutral_paths, run_case, scrub, stored_path
 
 # These gather some kind of evidence that no other live test does. The rest are in the slow set.
@@ -54,6 +54,10 @@ WEAK_AS_STORED = {
 }
 WEAK_WHEN_LIVE = WEAK_AS_STORED | {
     "causes/history_log": LATE_ARENAS,
+    "libraries/jit_lengths": (
+        "on a busy machine, the only complete search has few blocks in each of JAX's many caches",
+        "holder is",
+    ),
     "patterns/tensorflow_outputs": MISSED_POOL,
     "patterns/tensorflow_tape": MISSED_POOL,
 }
@@ -146,6 +150,19 @@ def test_stored_recordings_each_have_a_case_and_name_no_machine(memwhy):
         assert tops <= {"lib", "lib64", "opt", "project", "tmp", "usr"}, path
 
 
+def test_each_known_fault_has_a_case_that_shows_it():
+    table = (ROOT / "src/analyze/known_faults.toml").read_text()
+    shown = {
+        entry["known"]
+        for truth in (case.truth for case in CASES.values())
+        for entry in [*truth.get("findings", []), *truth.get("notes", []), truth.get("peak", {})]
+        if "known" in entry
+    }
+    # One needs a GPU. The others speak only where a search finds no holder in the pool.
+    unseen = {"cudnn-plans", "arrow-pool", "tensorflow-pool"}
+    assert set(re.findall(r'^name = "(.*)"', table, re.MULTILINE)) - unseen == shown
+
+
 def test_scrubbing_leaves_no_trace_and_the_same_diagnosis(memwhy):
     (before,) = leaks(memwhy.diagnose(PYTHON, memwhy.script(LEAK, "leak()")))
     with closing(sqlite3.connect(memwhy.recording, isolation_level=None)) as database:
@@ -177,6 +194,8 @@ def test_scrubbing_leaves_no_trace_and_the_same_diagnosis(memwhy):
         ("holder_is", "predictions"),
         ("evidence", "no such words"),
         ("advice", ["no such words"]),
+        ("package", "other"),
+        ("known", "other"),
     ],
 )
 def test_the_grader_checks_each_key_of_an_entry(memwhy, key, untrue):
@@ -213,6 +232,7 @@ def test_the_grader_checks_the_whole_report(memwhy, name, untrue, error):
         {"line": "import torch"},
         {"refused": "import torch"},
         {"advice": ["no such words"]},
+        {"known": "other"},
     ],
     ids=lambda untrue: next(iter(untrue)),
 )

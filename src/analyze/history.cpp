@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "analyze/peak/ending.h"
 #include "model/thinning.h"
@@ -17,10 +18,18 @@ auto highest_of(const Track& track) {
                                   [](const Track::Change& one) { return one.usage->reserved; });
 }
 
-// One large block, or two while it is copied.
+// One large block, or two while it is copied, and each new one is larger than all before it.
 bool is_table(const Track& track) {
-  const Usage& highest = *highest_of(track)->usage;
-  return highest.reserved >= kMiB && highest.blocks <= 2;
+  int rises = 0;
+  Bytes most = 0;
+  for (Bytes before = 0; const Track::Change& change : track.changes) {
+    const Bytes now = change.usage->reserved;
+    if (now <= std::exchange(before, now) || now < kMiB) continue;
+    if (now < most + most / 8 || change.usage->blocks > 2) return false;
+    most = now;
+    ++rises;
+  }
+  return rises >= 2;
 }
 
 // The destructors of a large library bring in 50 MiB of its code, after the job has freed its data.

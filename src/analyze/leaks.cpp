@@ -185,15 +185,20 @@ std::deque<Paths> paths_of(const std::vector<Search>& searches) {
 }
 
 // On a busy machine, a short job can end before the search for its growth does. The brief ones for
-// its peak may have met the same blocks, and count if they reached most of them.
+// its peak may have met the same blocks, and count for a holder that they saw grow.
 Vote vote_of_peak(const Suspect& suspect, const std::deque<Paths>& searches) {
   Vote best;
   for (const Paths& paths : searches) {
     if (paths.search.process != suspect.process || !suspect.was_sought_by(paths.search)) continue;
     Vote vote = vote_on(suspect, paths);
-    if (vote.reached > std::max(best.reached, vote.unreached) &&
-        has_grown(vote.holders.front()).value_or(false))
-      best = std::move(vote);
+    std::erase_if(vote.holders, [](const Holder& holder) {
+      return holder.targets.size() < kFewTargets || holder.paths->growth_of(holder.hop) <= 0;
+    });
+    if (vote.holders.empty()) continue;
+    // They sought what was passing through as well.
+    vote.reached = 0;
+    for (const Holder& holder : vote.holders) vote.reached += weight_of(holder.targets);
+    if (vote.reached > best.reached) best = std::move(vote);
   }
   return best;
 }

@@ -119,15 +119,22 @@ TEST(Diagnosis, FreesAtTeardownAreNotRetention) {
   EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
 }
 
+Verdict verdict_if_kept_for(Seconds time, uint32_t flags) {
+  SimulatedRun job;
+  job.evidence.processes[0].flags = flags;
+  job.set(Part::kRetained, [=](Seconds now) { return now > 4 && now < 4 + time ? kGiB : 0; });
+  job.run(10);
+  return diagnose(job.evidence).verdict;
+}
+
 TEST(Diagnosis, WhatTheHeapGivesBackWithinASecondIsNotRetention) {
-  const auto verdict_if_kept_for = [](Seconds time) {
-    SimulatedRun job;
-    job.set(Part::kRetained, [=](Seconds now) { return now > 4 && now < 4 + time ? kGiB : 0; });
-    job.run(10);
-    return diagnose(job.evidence).verdict;
-  };
-  EXPECT_EQ(verdict_if_kept_for(0.9), Verdict::kSteady);
-  EXPECT_EQ(verdict_if_kept_for(1.5), Verdict::kRetained);
+  EXPECT_EQ(verdict_if_kept_for(0.9, protocol::kOnOurHeap), Verdict::kSteady);
+  EXPECT_EQ(verdict_if_kept_for(1.5, protocol::kOnOurHeap), Verdict::kRetained);
+}
+
+TEST(Diagnosis, WhatGlibcKeepsThroughAPauseIsRetention) {
+  EXPECT_EQ(verdict_if_kept_for(0.4, 0), Verdict::kSteady);
+  EXPECT_EQ(verdict_if_kept_for(0.8, 0), Verdict::kRetained);
 }
 
 TEST(Diagnosis, ALeakOnALineDoesNotHideOneThatTheProbeMisses) {

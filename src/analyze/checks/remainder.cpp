@@ -69,6 +69,14 @@ Explanation seen_from_outside(const Evidence& evidence) {
           "Private memory keeps growing. " + remark.evidence, remark.advice};
 }
 
+Bytes rise_during(const Series& series, const Growth& growth) {
+  const auto first = std::ranges::lower_bound(series, growth.begin, {}, &Window::end);
+  Bytes rise = 0;
+  for (auto at = first; at != series.end() && at->end <= growth.end; ++at)
+    rise = std::max(rise, at->high - first->low);
+  return rise;
+}
+
 // A large library can go on importing long after the first pause.
 Bytes imported_arenas(const History& history, ProcessId process, const Growth& growth) {
   Bytes bytes = 0;
@@ -96,14 +104,17 @@ void check_remainder(const History& history, Findings& findings, Dismissals& dis
       const Series series = history.series_after_imports(
           process, [part = part](const Account& account) { return account.ledger[part]; });
       Conditions conditions;
-      const auto growth = find_lasting_growth(history, process, series, criteria, conditions);
+      auto growth = find_lasting_growth(history, process, series, criteria, conditions);
       // Only what lies in this part accounts for it, or a small leak would hide a large one.
       Bytes explained = 0;
       for (const Finding& other : findings) {
         if (other.pids.contains(pid)) explained += other.parts[part];
       }
-      if (growth && part == Part::kPythonArenas)
+      if (growth && part == Part::kPythonArenas) {
         explained += imported_arenas(history, process, *growth);
+        // What came before the climb may be those imports, and not its hidden start.
+        growth->bytes = std::min(growth->bytes, rise_during(series, *growth));
+      }
       // The rest must be too much to be the error of sampling.
       if (!growth ||
           !conditions.at_least("what no finding accounts for", Unit::kBytes,

@@ -26,18 +26,23 @@ Bytes whole_heap(const Account& account) {
 }
 
 // Retention that lasted from one reading to the next, before the process began to shut down, and
-// whose pages were still in the heap a second later.
+// whose pages were still in the heap a little later. Our heap returns idle pages within a second.
+// glibc has no timer, so what it keeps through a pause between two epochs does count.
 Series lasting_retention(const History& history, ProcessId process) {
-  constexpr Seconds kGivenBackWithin = 1;
+  const bool has_timer = (history.evidence.processes[process].flags &
+                          (protocol::kOnOurHeap | protocol::kOtherAllocator)) != 0;
   const Series used = history.series_of(process, in_use);
   const Series heap = history.series_of(process, whole_heap);
   Series retained = history.series_of(
       process, [](const Account& account) { return account.ledger[Part::kRetained]; });
   retained.resize(before_teardown(used, history.criteria_for(process), kTeardownShare).size());
   for (size_t at = retained.size(); at-- > 0;) {
+    const auto is_soon = [&](size_t later) {
+      return has_timer ? heap[later - 1].end < heap[at].end + 1
+                       : heap[later].end < heap[at].end + 0.5;
+    };
     Bytes given_back = 0;
-    for (size_t later = at + 1;
-         later < retained.size() && heap[later - 1].end < heap[at].end + kGivenBackWithin; ++later)
+    for (size_t later = at + 1; later < retained.size() && is_soon(later); ++later)
       given_back = std::max(given_back, heap[at].high - heap[later].high);
     retained[at].high =
         at == 0 ? 0 : std::clamp<Bytes>(retained[at].high - given_back, 0, retained[at - 1].high);
@@ -132,7 +137,7 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
   }
   Finding finding;
   for (const auto& [time, bytes] : tree) finding.bytes = std::max(finding.bytes, bytes);
-  if (!finding.reasons.detection.at_least("most that was kept for a second", Unit::kBytes,
+  if (!finding.reasons.detection.at_least("most that was kept for a while", Unit::kBytes,
                                           finding.bytes, 2 * kMaterial)) {
     dismissed.push_back({"freed memory that malloc keeps", finding.reasons.detection});
     return;

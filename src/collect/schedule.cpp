@@ -18,7 +18,8 @@ Seconds ReadingSchedule::next(Seconds now, Seconds cost) {
                    std::uniform_real_distribution(0.75, 1.25)(jitter_);
 }
 
-// The budget is generous while the job starts, and shrinks to 1/400 of a core within 30 s.
+// The budget is generous while the job starts, and shrinks to 1/400 of a core within 45 s. Only
+// smaps shows what a forked worker has copied, so even a short epoch needs several reads of each.
 void SmapsSchedule::read_most_overdue(WatchedProcesses& processes, Seconds now) {
   const auto due = [](const auto& entry) { return entry.second.smaps_due(); };
   const auto watched = std::ranges::min_element(processes, {}, due);
@@ -26,7 +27,8 @@ void SmapsSchedule::read_most_overdue(WatchedProcesses& processes, Seconds now) 
   const Seconds work_before = work_done();
   watched->second.read_smaps(now);
   const Seconds age = now - first_fork_.value_or(0);
-  next_read_ = now + (work_done() - work_before) * std::clamp(age * age / 2, 10.0, 400.0);
+  const double rest_per_cost = first_fork_ ? age * age / 5 : std::max(10.0, age * age / 2);
+  next_read_ = now + (work_done() - work_before) * std::clamp(rest_per_cost, 5.0, 400.0);
 }
 
 void SmapsSchedule::note_first_fork(const WatchedProcesses& processes, const Evidence& evidence) {

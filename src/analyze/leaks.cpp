@@ -15,6 +15,7 @@ namespace {
 constexpr double kLeastShare =
     0.25;  // Of a line's sampled bytes, for an object to be their holder.
 constexpr double kUnreachedShare = 0.8;  // A stale pointer can reach a leaked block or two.
+constexpr Seconds kReturning = 0.25;     // Before the shutdown, while main() frees its variables.
 constexpr int kAmpleTargets = 16;
 constexpr size_t kFewTargets = 3;
 
@@ -360,7 +361,7 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
     // One that the process's end cut off may have read objects as they were destroyed.
     const std::optional<Seconds> teardown = whole.process().teardown;
     const bool is_cut_off = paths.search.outcome == SearchOutcome::kFailed ||
-                            (teardown && paths.search.time > *teardown);
+                            (teardown && paths.search.time > *teardown - kReturning);
     const bool is_better = best.paths == nullptr || (vote.decided() >= best.decided() &&
                                                      (!is_cut_off || !best.is_complete()));
     if (sought > 0 && is_better) {
@@ -390,14 +391,16 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   const bool can_compare = sought_before > 0 && (grown > sought_before / 4 || is_beside_a_buffer);
   // Where most blocks are lost, a library's workspace is not their holder, and nor is an object
   // with a stale pointer to some of them.
-  const bool is_mostly_lost = best.is_complete() && best.lost >= kAmpleTargets &&
-                              best.unreached > best.reached && !suspect.may_be_pool();
+  const bool is_mostly_lost =
+      best.is_complete() && best.lost >= kAmpleTargets && best.unreached > best.reached;
+  const auto is_stale = [&](const Holder& holder) {
+    return suspect.may_be_pool() ? is_doubtful(holder) : is_by_native_words(holder);
+  };
   Bytes beside = 0;
   std::erase_if(best.holders, [&](const Holder& holder) {
-    const bool is_bystander =
-        (can_compare && !has_grown(holder).value_or(true)) ||
-        (is_beside_a_buffer && holder.capacity()) ||
-        (is_mostly_lost && !holder.object().length && is_by_native_words(holder));
+    const bool is_bystander = (can_compare && !has_grown(holder).value_or(true)) ||
+                              (is_beside_a_buffer && holder.capacity()) ||
+                              (is_mostly_lost && !holder.object().length && is_stale(holder));
     whole.is_partly_reached |= is_bystander && holder.targets.size() >= kAmpleTargets;
     beside += is_bystander ? weight_of(holder.targets) : 0;
     if (is_bystander && is_beside_a_buffer) voters -= weight_of(holder.targets);

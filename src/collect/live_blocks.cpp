@@ -122,6 +122,7 @@ void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
   if (kind == BlockKind::kSmallObject || (stays && state.resident_share == 1)) return;
   if (state.waited++ < state.wait) return;
   const double share = resident_share(state.address, state.size);
+  if (share < 0) return;
   state.unchanged = share == state.resident_share ? state.unchanged + 1 : 0;
   const bool may_be_filling = state.size >= kLargeBlock && share < kNearlyFull;
   const bool is_settled = state.unchanged >= (may_be_filling ? kLooksBeforeLargeOnesWait : 1);
@@ -132,7 +133,7 @@ void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
 }
 
 // A larger block is judged by evenly spread windows. Where pagemap is closed to us, all is
-// resident.
+// resident. It is negative if the process has just ended.
 double LiveBlocks::resident_share(uint64_t address, uint64_t size) const {
   const uint64_t first = address / kPage;
   const uint64_t pages = (address + std::max<uint64_t>(size, 1) - 1) / kPage - first + 1;
@@ -145,10 +146,9 @@ double LiveBlocks::resident_share(uint64_t address, uint64_t size) const {
   for (uint64_t window = 0; window < windows; ++window) {
     const uint64_t start = first + (pages - width) * (2 * window + 1) / (2 * windows);
     const auto bytes = static_cast<ssize_t>(width * sizeof entries[0]);
-    if (pread(pagemap_.get(), entries.data(), bytes,
-              static_cast<off_t>(start * sizeof entries[0])) != bytes) {
-      return 1;
-    }
+    const ssize_t got =
+        pread(pagemap_.get(), entries.data(), bytes, static_cast<off_t>(start * sizeof entries[0]));
+    if (got != bytes) return got < 0 ? 1 : -1;
     constexpr uint64_t kPresentOrSwapped = uint64_t{3} << 62;
     present += std::count_if(entries.begin(), entries.begin() + width,
                              [](uint64_t entry) { return (entry & kPresentOrSwapped) != 0; });

@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <fstream>
@@ -34,6 +36,22 @@ TEST(LiveBlocks, SeesABufferFullAfterItsFillingStalled) {
   std::memset(buffer, 1, kSize);
   EXPECT_EQ(blocks.read().at(0).resident, kSize);
   munmap(buffer, kSize);
+}
+
+TEST(LiveBlocks, AReserveIsNotFullOnceItsProcessIsKilled) {
+  void* reserve = mmap(nullptr, kGiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const int child = fork();
+  if (child == 0) _exit(pause());
+  const auto tables = std::make_unique<protocol::Tables>();
+  const auto address = reinterpret_cast<uintptr_t>(reserve);
+  tables->samples[1].write(block(address, kGiB, BlockKind::kAnonymousMapping).block, {});
+  tables->header.sample_slots_used = 2;
+  LiveBlocks blocks(child, *tables);
+  EXPECT_EQ(blocks.read().at(0).resident, 0);
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  EXPECT_EQ(blocks.read().at(0).resident, 0);
+  munmap(reserve, kGiB);
 }
 
 TEST(SmapsSummary, SortsMappingsByUse) {

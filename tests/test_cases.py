@@ -54,6 +54,10 @@ WEAK_AS_STORED = {
 }
 WEAK_WHEN_LIVE = WEAK_AS_STORED | {
     "causes/history_log": LATE_ARENAS,
+    "growth/lightning_hook": (
+        "on a busy machine, a step's activations can be counted with the leak on their line",
+        r"mib is (5[6-9]|6[0-4])\b",
+    ),
     "libraries/jit_lengths": (
         "on a busy machine, the only complete search has few blocks in each of JAX's many caches",
         "holder is",

@@ -403,9 +403,9 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
                               (is_mostly_lost && !holder.object().length && is_stale(holder));
     whole.is_partly_reached |= is_bystander && holder.targets.size() >= kAmpleTargets;
     beside += is_bystander ? weight_of(holder.targets) : 0;
-    if (is_bystander && is_beside_a_buffer) voters -= weight_of(holder.targets);
     return is_bystander;
   });
+  if (is_beside_a_buffer) voters -= beside;
   // Nor is it a call that one search happened to meet, while it made the next copy.
   if (std::ranges::any_of(best.holders, [](const Holder& one) { return has_grown(one) == true; })) {
     std::erase_if(best.holders, [](const Holder& holder) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "analyze/causes/rule.h"
 #include "analyze/packages.h"
@@ -55,10 +54,6 @@ bool has_its_holder(const KnownFault& fault, const Leak& leak) {
   return !holder.object().length && holder.share_through(is_its) >= kMost;
 }
 
-bool is_about(const KnownFault& fault, const Leak& leak) {
-  return fault.frames.empty() ? has_its_holder(fault, leak) : share_on_stacks(fault, leak) > 0;
-}
-
 // Objects that a package never releases can come from any line.
 bool may_have_lost_them(const KnownFault& fault, const Leak& leak, Cause shown) {
   const std::optional<Package> package =
@@ -81,7 +76,8 @@ bool agrees(const KnownFault& fault, Cause shown) {
          (is_kept(fault.cause) && (is_kept(shown) || shown == cause::kNativeLeak));
 }
 
-bool applies(const KnownFault& fault, const Leak& leak, const Explanation& shown,
+// `share` is that of the leak's growth whose stacks match.
+bool applies(const KnownFault& fault, const Leak& leak, double share, const Explanation& shown,
              Conditions& conditions) {
   const bool is_in_library = leak.culprit && leak.culprit->is_holder;
   const bool is_the_jobs =
@@ -90,9 +86,8 @@ bool applies(const KnownFault& fault, const Leak& leak, const Explanation& shown
       (fault.kind == Kind::kPool && leak.holder && leak.suspect.is_pool);
   return conditions.holds("an affected version is installed",
                           fault.is_installed(*leak.evidence, leak.process())) &&
-         (fault.frames.empty() ||
-          conditions.at_least("share allocated under its frames", Unit::kShare,
-                              share_on_stacks(fault, leak), fault.share)) &&
+         (fault.frames.empty() || conditions.at_least("share allocated under its frames",
+                                                      Unit::kShare, share, fault.share)) &&
          (fault.holders.empty()
               ? conditions.holds("no container of the job's accounts for it", !is_the_jobs) &&
                     conditions.holds("it is in the host's memory", !leak.is_on_device())
@@ -129,9 +124,11 @@ Explanation explain(const KnownFault& fault, const Leak& leak, const Explanation
 Explanation with_known_fault(const Leak& leak, Explanation shown,
                              std::vector<RuleResult>& results) {
   for (const KnownFault& fault : known_faults()) {
-    if (!is_about(fault, leak)) continue;
+    const double share = fault.frames.empty() ? 0 : share_on_stacks(fault, leak);
+    const bool is_about_it = fault.frames.empty() ? has_its_holder(fault, leak) : share > 0;
+    if (!is_about_it) continue;
     RuleResult& result = results.emplace_back(RuleResult{fault.name});
-    result.applies = applies(fault, leak, shown, result.conditions);
+    result.applies = applies(fault, leak, share, shown, result.conditions);
     if (result.applies) return explain(fault, leak, shown);
   }
   return shown;

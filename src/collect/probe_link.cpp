@@ -58,7 +58,6 @@ std::optional<std::string> ProbeLink::read_settings(const std::set<std::string>&
 }
 
 void ProbeLink::symbolize(std::span<const LiveBlock> blocks) {
-  stacks_.expire_mappings();
   for (const LiveBlock& live : blocks) {
     if (live.is_new) stacks_.translate(live.block.stack);
   }

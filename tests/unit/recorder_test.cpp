@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -14,6 +15,7 @@
 #include "collect/ledger_builder.h"
 #include "collect/memory_limit.h"
 #include "collect/symbols/function_name.h"
+#include "collect/symbols/stack_translator.h"
 
 namespace memwhy {
 namespace {
@@ -52,6 +54,23 @@ TEST(LiveBlocks, AReserveIsNotFullOnceItsProcessIsKilled) {
   waitpid(child, nullptr, 0);
   EXPECT_EQ(blocks.read().at(0).resident, 0);
   munmap(reserve, kGiB);
+}
+
+TEST(StackTranslator, KnowsALibraryThatWasLoadedAMomentAgo) {
+  Evidence evidence;
+  StackStore store(evidence);
+  const auto tables = std::make_unique<protocol::Tables>();
+  DotnetRuntime dotnet(getpid(), *tables);
+  StackTranslator translator(store, getpid(), *tables, dotnet);
+  const auto function_at = [&](uint32_t node, const void* code) {
+    tables->stacks[node] = {reinterpret_cast<uintptr_t>(code) + 1};
+    tables->header.stack_nodes_used = node + 1;
+    return evidence.frames_of(translator.translate(node)).at(0)->function;
+  };
+  EXPECT_EQ(function_at(1, tables.get()), "(unknown code)");
+  void* library = dlopen("libresolv.so.2", RTLD_NOW);
+  EXPECT_EQ(function_at(2, dlsym(library, "ns_initparse")), "ns_initparse");
+  dlclose(library);
 }
 
 TEST(SmapsSummary, SortsMappingsByUse) {

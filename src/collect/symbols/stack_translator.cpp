@@ -21,19 +21,20 @@ StackId StackTranslator::translate(uint32_t node) {
     node = entry.caller < node ? entry.caller : 0;
   }
   for (; !unknown.empty(); unknown.pop_back()) {
-    stack = stacks_[unknown.back().first] = push(stack, unknown.back().second);
+    const auto [next, frame] = unknown.back();
+    stack = stacks_[next] = push(stack, next, frame);
   }
   return stack;
 }
 
-StackId StackTranslator::push(StackId caller, uint64_t frame) {
+StackId StackTranslator::push(StackId caller, uint32_t node, uint64_t frame) {
   if ((frame & protocol::kPythonFrame) != 0) {
     const auto [entry, added] = python_frames_.try_emplace(frame);
     if (added) entry->second = python_frame(frame);
     return store_.push(caller, entry->second);
   }
   const uint64_t call = frame - 1;  // A return address may be on the next line, or function.
-  const proc::Mapping* mapping = code_at(call);
+  const proc::Mapping* mapping = code_at(call, node);
   const std::string_view path = mapping != nullptr ? std::string_view(mapping->path) : "";
   if (const auto method = dotnet_.frame_at(call, path)) return store_.push(caller, *method);
   return mapping != nullptr ? store_.push_native(caller, pid_, *mapping, call)
@@ -54,16 +55,18 @@ uint32_t StackTranslator::python_frame(uint64_t frame) {
                              .borrowed = (frame & protocol::kBorrowedFrame) != 0});
 }
 
-const proc::Mapping* StackTranslator::code_at(uint64_t address) {
+// A node that is newer than the map may be in a library that is newer too.
+const proc::Mapping* StackTranslator::code_at(uint64_t address, uint32_t node) {
   const auto found = std::ranges::upper_bound(code_, address, {}, &proc::Mapping::end);
   if (found != code_.end() && found->begin <= address) return &*found;
-  if (std::exchange(mappings_are_fresh_, true)) return nullptr;
+  if (node < nodes_before_code_) return nullptr;
+  nodes_before_code_ = std::max(node + 1, tables_.header.stack_nodes_used.load());
   auto mappings = proc::parse_mappings(proc::read_file(proc::path(pid_, "maps")));
   std::erase_if(mappings, [](const proc::Mapping& mapping) {
     return mapping.inode == 0 || mapping.permissions.find('x') == std::string::npos;
   });
   if (!mappings.empty()) code_ = std::move(mappings);
-  return code_at(address);
+  return code_at(address, node);
 }
 
 }  // namespace memwhy

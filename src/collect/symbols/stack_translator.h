@@ -28,16 +28,13 @@ class StackTranslator {
   StackTranslator(StackStore& store, int pid, const protocol::Tables& tables, DotnetRuntime& dotnet)
       : store_(store), pid_(pid), tables_(tables), dotnet_(dotnet) {}
 
-  // Libraries come and go, so an unknown address rereads the map, once between calls to this.
-  void expire_mappings() { mappings_are_fresh_ = false; }
-
   // The empty stack for a number that makes no sense.
   StackId translate(uint32_t node);
 
  private:
-  StackId push(StackId caller, uint64_t frame);
+  StackId push(StackId caller, uint32_t node, uint64_t frame);
   uint32_t python_frame(uint64_t frame);
-  const proc::Mapping* code_at(uint64_t address);
+  const proc::Mapping* code_at(uint64_t address, uint32_t node);
 
   StackStore& store_;
   int pid_;
@@ -46,7 +43,7 @@ class StackTranslator {
   std::unordered_map<uint32_t, StackId> stacks_;
   std::unordered_map<uint64_t, uint32_t> python_frames_;
   std::vector<proc::Mapping> code_;
-  bool mappings_are_fresh_ = false;
+  uint32_t nodes_before_code_ = 0;  // So many had been made when `code_` was read.
 };
 
 }  // namespace memwhy

@@ -102,6 +102,24 @@ TEST_F(GraphTest, GivesUpWhenItsMemoryOrItsRoomRunsOut) {
   EXPECT_FALSE(result.census);
 }
 
+TEST_F(GraphTest, AWalkThatIsCutShortHasSeenTheVariablesAfterADataset) {
+  heap_.define(
+      {{"dataset", heap_.list(std::vector(100'000, leaked_[0]))}, {"kept", heap_.list(leaked_)}});
+  const Search search = heap_.search(leaked_, {.memory = 256 * kKiB}).search;
+  EXPECT_EQ(search.outcome, SearchOutcome::kOutOfMemory);
+  EXPECT_EQ(holders_in(search), Names{"kept"});
+}
+
+TEST_F(GraphTest, AListThatWasReplacedSinceTheWalkHasNoLength) {
+  const Address kept = heap_.list(leaked_);
+  heap_.define({{"kept", kept}});
+  heap_.on_read = [&](Address page) {
+    if (page == leaked_[5] / kPage * kPage) heap_.put(kept + 16, 1);
+  };
+  const Search search = heap_.search(leaked_).search;
+  EXPECT_EQ(std::ranges::find(search.hops, "kept", &Hop::label)->length, std::nullopt);
+}
+
 TEST_F(GraphTest, ABlockThatOneWalkMissesIsNotLost) {
   const Address kept = heap_.list({0});
   heap_.define({{"kept", kept}, {"later", leaked_[5]}});

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "collect/graph/frameworks/classes.h"
 
@@ -169,6 +170,10 @@ class Answer {
     if (depths_[above] >= kDeepestPath) return {above, false};
     if (node.kind == To::kBlock || node.kind == To::kPayload) return add_native(node, above);
 
+    // It has been replaced since the walk, and the length is that of another at its address.
+    if (auto& length = search_.hops[above].length;
+        place == Place::kItem && length && std::cmp_less_equal(*length, arc.slot.index()))
+      length.reset();
     Hop hop{above};
     names_.describe(node, hop);
     const Node& parent = node_of(arc.from);

@@ -188,7 +188,9 @@ void Walk::expand(const Node& node, uint64_t size) {
       return;
     drop_references_from(first);
     list(0);
+    put_datasets_last(first);
   };
+  put_datasets_last(first);
   for (size_t at = first; at < references_.size() && !budget_.is_spent(); ++at) {
     if (has_gone(references_[at]) && second_looks_++ < kMostSecondLooks) {
       python_.memory.expect(references_[at].to);
@@ -199,6 +201,19 @@ void Walk::expand(const Node& node, uint64_t size) {
     if (ticks_ - ticks >= kTicksInEpoch / 4) list_again();
   }
   drop_references_from(first);
+}
+
+// So a walk that is cut short has seen the job's other variables.
+void Walk::put_datasets_last(size_t first) {
+  constexpr int64_t kManyItems = 100'000;
+  if (stack_.size() > kShallow) return;
+  const auto is_small = [this](const Reference& one) {
+    const bool is_sure = one.kind == To::kObject && one.slot.place() != Place::kGuess;
+    const Type* type = is_sure && !has_seen(one.to) ? python_.type_of(one.to) : nullptr;
+    return type == nullptr || python_.length_of(one.to, *type).value_or(0) < kManyItems;
+  };
+  std::stable_partition(references_.begin() + static_cast<ptrdiff_t>(first), references_.end(),
+                        is_small);
 }
 
 bool Walk::has_gone(const Reference& reference) {

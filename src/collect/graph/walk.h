@@ -71,6 +71,7 @@ class Walk {
   void enter(const Reference& reference, const Type* type);
   void expand(const Node& node, uint64_t size);
   void follow_all(size_t first);
+  void put_datasets_last(size_t first);
   bool has_gone(const Reference& reference);
   void drop_references_from(size_t first);
   void note_bytes(Block block);

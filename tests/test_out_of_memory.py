@@ -73,6 +73,40 @@ def test_a_search_near_the_limit_gives_way_and_says_so(memwhy, cgroup):
     assert "too little memory was left" in finding["evidence"]
 
 
+def test_the_kernel_kills_a_search_before_the_job(memwhy, cgroup):
+    """The job stops a search, so that it cannot give way, and then takes all the room."""
+    job = memwhy.script("""
+        import contextlib, os, pathlib, signal, sys, time
+        dataset, kept = [[] for _ in range(1_000_000)], []
+        def status(pid):
+            with contextlib.suppress(OSError):
+                return pathlib.Path(f"/proc/{pid}/status").read_text()
+            return ""
+        def is_large_search(text):
+            return "memwhy-search" in text and int(text.split("RssAnon:")[-1].split()[0]) > 16_000
+        def stop_a_search():
+            for pid in map(int, pathlib.Path(sys.argv[1]).read_text().split()):
+                if "RssAnon" in (text := status(pid)) and is_large_search(text):
+                    os.kill(pid, signal.SIGSTOP)
+                    time.sleep(0.1)
+                    if "(stopped)" in status(pid):
+                        return pid
+        while not (search := stop_a_search()):
+            kept.append(b"x" * (1 << 17)), time.sleep(0.01)
+        while "(stopped)" in status(search):
+            kept.append(b"x" * (1 << 17))
+        kept.clear()
+        time.sleep(1)
+        os.kill(os.getpid(), signal.SIGKILL) if sys.argv[2:] else print("done")
+        """)
+    under = cgroup(600 * MIB)
+    done = memwhy.run(PYTHON, job, under[-1], under=under)
+    assert (done.returncode, done.stdout) == (0, "done\n")
+    # That kill is in the cgroup's count, and must not be taken for the job's.
+    memwhy.run(PYTHON, job, under[-1], "and be killed", under=under, flags="--quiet")
+    assert memwhy.report()["exit"] == {"code": None, "signal": 9, "out_of_memory": False}
+
+
 def test_a_killed_loader_worker_is_named(memwhy, cgroup):
     job = """
         import contextlib, os, pathlib, torch

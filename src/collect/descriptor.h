@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <utility>
+#include <vector>
 
 namespace memwhy {
 
@@ -28,5 +29,8 @@ class Descriptor {
  private:
   int number_ = -1;
 };
+
+// For a forked process that never returns to the owners of the others.
+void close_descriptors_except(const std::vector<int>& kept);
 
 }  // namespace memwhy

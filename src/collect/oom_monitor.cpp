@@ -25,11 +25,14 @@ void OomMonitor::update_limit(int pid, Bytes used, Run& run) {
     run.set_limit(limit, used + group_.headroom());
 }
 
-void OomMonitor::mark_victims(std::vector<Ended> ended, Seconds now, Evidence& evidence) {
+void OomMonitor::mark_victims(std::vector<Ended> ended, int64_t own_kills, Seconds now,
+                              Evidence& evidence) {
   if (const int64_t kills = group_.kills(); kills > kills_) {
     unmatched_ += kills - std::exchange(kills_, kills);
     killed_ = now;
   }
+  unmatched_ =
+      std::max<int64_t>(0, unmatched_ - (own_kills - std::exchange(own_kills_, own_kills)));
   std::ranges::sort(ended, std::greater(), &Ended::size);
   for (const auto& [id, size] : ended) {
     Process& process = evidence.processes[id];

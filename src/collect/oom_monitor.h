@@ -20,13 +20,15 @@ class OomMonitor {
   // A launcher may have moved the job to another cgroup, or the limit may have been changed.
   void update_limit(int pid, Bytes used, Run& run);
 
-  // `ended` are the processes that have vanished since the last call.
-  void mark_victims(std::vector<Ended> ended, Seconds now, Evidence& evidence);
+  // `ended` are the processes that have vanished since the last call. `own_kills` of all the
+  // kills so far were of memwhy's searches.
+  void mark_victims(std::vector<Ended> ended, int64_t own_kills, Seconds now, Evidence& evidence);
 
  private:
   MemoryGroup group_;
   Bytes limit_ = group_.limit();
   int64_t kills_ = group_.kills();
+  int64_t own_kills_ = 0;
   int64_t unmatched_ = 0;  // Kills whose victim has not vanished yet.
   Seconds killed_ = 0;
 };

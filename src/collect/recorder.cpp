@@ -37,7 +37,7 @@ Seconds Recorder::take_reading() {
   const Seconds work_before = work_done();
   processes_.update(now);
   smaps_schedule_.note_first_fork(watched, evidence_);
-  oom_.mark_victims(processes_.take_vanished(), now, evidence_);
+  oom_.mark_victims(processes_.take_vanished(), searches_killed(), now, evidence_);
 
   Period period{.id = readings_++, .end = clock_.now(), .usage = processes_.take_final_usage()};
   Seconds excluded = 0;  // Work that must not delay the next reading.
@@ -124,13 +124,11 @@ void Recorder::start_search(const SearchOrder& order) {
 }
 
 void Recorder::finish_search_for_peak(Seconds patience) {
-  peak_searcher_.cut_short(patience);
-  peak_searcher_.add_result(evidence_);
+  peak_searcher_.cut_short(patience, evidence_);
 }
 
 void Recorder::finish_searches() {
-  searcher_.cut_short();
-  searcher_.add_result(evidence_);
+  searcher_.cut_short(0, evidence_);
   finish_search_for_peak(0);
   packages_.update(evidence_, 1);
 }

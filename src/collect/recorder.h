@@ -45,6 +45,9 @@ class Recorder {
   // reading adds the result.
   void start_search(const SearchOrder& order);
   [[nodiscard]] bool is_searching_for_peak() const { return peak_searcher_.is_busy(); }
+  [[nodiscard]] int64_t searches_killed() const {
+    return searcher_.kills() + peak_searcher_.kills();
+  }
 
   // It lets that search go on for so long at most, and adds what it has found by then.
   void finish_search_for_peak(Seconds patience);

@@ -1,6 +1,6 @@
 #include "collect/searcher.h"
 
-#include <malloc.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
@@ -9,6 +9,7 @@
 
 #include "collect/graph/dotnet/search.h"
 #include "collect/memory_limit.h"
+#include "collect/packed_result.h"
 #include "model/invariants.h"
 #include "trace/log.h"
 
@@ -20,12 +21,13 @@ constexpr Bytes kLeastRoom = 24 * kMiB;
 constexpr Seconds kWorkForPeak = 0.25;
 constexpr Seconds kWorkWhileStopped = 1.5;
 
-graph::Result search(const graph::Task& task, Descriptor memory, const SharedTables* dotnet) {
+graph::Result search(const graph::Task& task, Descriptor memory,
+                     const protocol::DotnetTables* dotnet) {
   if (!memory) return {{.outcome = SearchOutcome::kNoAccess}};
   if (task.limits.memory < kLeastRoom) return {{.outcome = SearchOutcome::kOutOfMemory}};
   graph::ProcessPages pages(task.pid, std::move(memory));
   try {
-    return dotnet != nullptr ? graph::search_dotnet(task, pages, (*dotnet)->dotnet)
+    return dotnet != nullptr ? graph::search_dotnet(task, pages, *dotnet)
                              : graph::search_python(task, pages);
   } catch (const std::bad_alloc&) {
     return {{.outcome = SearchOutcome::kOutOfMemory}};
@@ -47,6 +49,13 @@ graph::Budget::Limits limits_for_search() {
   return {.memory = group.headroom() / 2, .has_room = has_room};
 }
 
+Searcher::Searcher(const RunClock& clock) : clock_(clock) {
+  void* shared =
+      mmap(nullptr, sizeof(Flags), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) throw std::bad_alloc();
+  flags_.reset(new (shared) Flags, [](Flags* flags) { munmap(flags, sizeof *flags); });
+}
+
 void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Process& process) {
   ProbeLink* link = watched.link();
   graph::Task task{.pid = process.pid,
@@ -59,45 +68,63 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
     task.stays_in_job = !order.is_stopped;
     task.limits.work = order.is_stopped ? kWorkWhileStopped : kWorkForPeak;
   }
-  is_cancelled_ = false;
-  has_successor_ = false;
-  task.limits.has_successor = &has_successor_;
-  task.limits.is_cancelled = &is_cancelled_;
+  flags_->is_cancelled = false;
+  flags_->has_successor = false;
+  task.limits.has_successor = &flags_->has_successor;
+  task.limits.is_cancelled = &flags_->is_cancelled;
   if (link != nullptr && !order.stacks.empty()) task.samples = link->samples_for(order);
   trace::log("searching process {} for the blocks of {} stacks, with {} of memory", order.process,
              order.stacks.size(), size_text(task.limits.memory));
   Descriptor memory = link != nullptr ? link->memory() : Descriptor();
   if (!memory) memory = graph::open_memory(process.pid);
-  std::shared_ptr<const SharedTables> dotnet;
-  if (link != nullptr && process.runs_dotnet())
-    dotnet = std::make_shared<SharedTables>(link->tables());
-  const auto work = [&clock = clock_, task = std::move(task), dotnet](Descriptor file) {
-    graph::Result result = search(task, std::move(file), dotnet.get());
-    malloc_trim(0);
-    result.search.time = clock.now();
-    result.search.work = work_done();
-    result.search.is_census = !task.samples;
-    return result;
-  };
+  const protocol::DotnetTables* dotnet =
+      link != nullptr && process.runs_dotnet() ? &link->tables()->dotnet : nullptr;
   order_ = order;
+  is_census_ = !task.samples;
   try {
-    result_ = std::async(std::launch::async, work, std::move(memory));
+    process_.emplace("memwhy-search", memory.get(), [&] {
+      graph::Result result = search(task, std::move(memory), dotnet);
+      result.search.time = clock_.now();
+      result.search.work = work_done();
+      return pack(result);
+    });
   } catch (const std::system_error& error) {
-    trace::log("no thread for the search: {}", error.what());  // It will be asked for again.
+    trace::log("no process for the search: {}", error.what());  // It will be asked for again.
   }
 }
 
 void Searcher::announce(const SearchOrder& next) {
   if (next.process == order_.process && !std::ranges::includes(order_.stacks, next.stacks))
-    has_successor_ = true;
+    flags_->has_successor = true;
+}
+
+void Searcher::cut_short(Seconds after, Evidence& evidence) {
+  constexpr Seconds kToWindUp = 10;
+  if (!process_) return;
+  if (!process_->is_done(after)) flags_->is_cancelled = true;
+  if (!process_->is_done(kToWindUp)) trace::log("a search hangs");
+  finish(evidence);
 }
 
 void Searcher::add_result(Evidence& evidence) {
+  if (process_ && process_->is_done()) finish(evidence);
+}
+
+graph::Result Searcher::take_result() {
+  const auto [output, was_killed] = process_->finish();
+  process_.reset();
+  if (output) return unpack(*output);
+  kills_ += was_killed ? 1 : 0;
+  return {{.time = clock_.now(),
+           .outcome = was_killed ? SearchOutcome::kOutOfMemory : SearchOutcome::kFailed}};
+}
+
+void Searcher::finish(Evidence& evidence) {
   constexpr std::array kOutcomes{
       "is complete",           "ran out of time",  "ran out of memory", "failed",
       "skipped swapped pages", "found no runtime", "was refused access"};
-  if (!is_busy() || result_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
-  auto [search, census, python] = result_.get();
+  auto [search, census, python] = take_result();
+  search.is_census = is_census_;
   trace::log("search {}of process {} {}: {} objects in {}",
              order_.is_for_peak ? "for the peak " : "", order_.process,
              kOutcomes.at(static_cast<size_t>(search.outcome)), search.objects_visited,

@@ -1,10 +1,13 @@
-// Runs one search at a time, on a thread of its own, so that readings go on meanwhile.
+// Runs one search at a time, in a process of its own, so that readings go on meanwhile, and so that
+// its memory is never what gets the job killed.
 #pragma once
 
 #include <atomic>
-#include <future>
+#include <memory>
+#include <optional>
 
 #include "collect/clock.h"
+#include "collect/expendable.h"
 #include "collect/graph/search.h"
 #include "collect/watched_process.h"
 #include "model/search_order.h"
@@ -16,32 +19,39 @@ graph::Budget::Limits limits_for_search();
 
 class Searcher {
  public:
-  explicit Searcher(const RunClock& clock) : clock_(clock) {}
-  ~Searcher() { is_cancelled_ = true; }
+  explicit Searcher(const RunClock& clock);
 
-  [[nodiscard]] bool is_busy() const { return result_.valid(); }
+  [[nodiscard]] bool is_busy() const { return process_.has_value(); }
   void start(const SearchOrder& order, WatchedProcess& watched, const Process& process);
 
   // Tells the running search if this order has blocks to seek that it does not.
   void announce(const SearchOrder& next);
 
-  // Lets a search run for so long at most, and waits for what it has found.
-  void cut_short(Seconds after = 0) {
-    if (!is_busy()) return;
-    result_.wait_for(std::chrono::duration<Seconds>(after));
-    is_cancelled_ = true;
-    result_.wait();
-  }
+  // Lets a search run for so long at most, and adds what it has found by then.
+  void cut_short(Seconds after, Evidence& evidence);
 
   // It does nothing unless a search has ended.
   void add_result(Evidence& evidence);
 
+  // How many of its searches the kernel has killed. The cgroup counts them with the job's.
+  [[nodiscard]] int64_t kills() const { return kills_; }
+
  private:
+  // In memory that the search shares.
+  struct Flags {
+    std::atomic<bool> is_cancelled;
+    std::atomic<bool> has_successor;
+  };
+
+  graph::Result take_result();
+  void finish(Evidence& evidence);
+
   const RunClock& clock_;
-  std::atomic<bool> is_cancelled_ = false;
-  std::atomic<bool> has_successor_ = false;
+  std::shared_ptr<Flags> flags_;
   SearchOrder order_;
-  std::future<graph::Result> result_;  // Last, since destroying it waits for the thread.
+  bool is_census_ = false;
+  int64_t kills_ = 0;
+  std::optional<ExpendableProcess> process_;
 };
 
 }  // namespace memwhy

@@ -27,6 +27,7 @@ void print_holders(int pid, bool as_json) {
   require_watchable(pid);
   if (const auto reason = why_unreadable(pid)) throw Failure(kBadInput, *reason);
   const std::string command = command_of(pid).text();
+  become_expendable();
   graph::ProcessPages pages(pid, graph::open_memory(pid));
   graph::Result result = graph::search_python({pid, {}, limits_for_search(), true}, pages);
   if (!result.census) {

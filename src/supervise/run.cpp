@@ -160,7 +160,8 @@ class Supervisor {
     const RecorderProcess::Outcome outcome =
         recorder ? recorder->finish() : RecorderProcess::Outcome{};
     const bool was_killed = exit.signal == SIGKILL || exit.code == 128 + SIGKILL;
-    exit.out_of_memory |= outcome.saw_kill || (was_killed && group.kills() > kills_before);
+    const int64_t kills = group.kills() - kills_before - outcome.searches_killed;
+    exit.out_of_memory |= outcome.saw_kill || (was_killed && kills > 0);
     if (outcome.is_whole && exit.code != 0 && !exit.out_of_memory && !job_.was_interrupted()) {
       try_to([&] { exit.stop = why_it_failed(read_recording(path_, number), exit); });
       exit.out_of_memory = exit.stop != Stop::kNone;

@@ -55,6 +55,7 @@ void watch(const WatchOptions& options) {
         recording.duration ? "for " + duration_text(*recording.duration) : "until it ends"));
     if (const auto reason = why_unreadable(options.pid)) say("holders will be missing: " + *reason);
   }
+  std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, a search's exit status would be lost.
   Recorder recorder(run, std::move(tree));
   record(nullptr, recorder, path, interruptions.get(), recording);
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <string>
 
 #include "collect/proc.h"
@@ -32,12 +31,6 @@ void close_inherited_descriptors() {
       close(descriptor);
   }
   fill_closed_streams();
-}
-
-void close_descriptors_except(const std::vector<int>& kept) {
-  for (const int descriptor : proc::numbered_entries("/proc/self/fd")) {
-    if (std::ranges::count(kept, descriptor) == 0) close(descriptor);
-  }
 }
 
 }  // namespace memwhy

@@ -1,8 +1,6 @@
 // A pipe's other end notices a close only when the last copy goes, so memwhy must keep none.
 #pragma once
 
-#include <vector>
-
 namespace memwhy {
 
 // Otherwise a file of ours would get a closed stream's number, and our messages would go into it.
@@ -10,8 +8,5 @@ void fill_closed_streams();
 
 // Leaves what memwhy inherited to the job. Standard error stays open, for the report.
 void close_inherited_descriptors();
-
-// For a forked process that never returns to the owners of the others.
-void close_descriptors_except(const std::vector<int>& kept);
 
 }  // namespace memwhy

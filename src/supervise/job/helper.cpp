@@ -9,7 +9,6 @@
 #include <csignal>
 
 #include "collect/proc.h"
-#include "supervise/job/descriptors.h"
 
 namespace memwhy {
 

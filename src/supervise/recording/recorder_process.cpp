@@ -12,7 +12,6 @@
 
 #include "analyze/known_faults.h"
 #include "supervise/failure.h"
-#include "supervise/job/descriptors.h"
 #include "supervise/recording/loop.h"
 
 namespace memwhy {
@@ -48,7 +47,8 @@ RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::s
     Recorder recorder(run, ProcessTree(supervisor, std::move(bystanders)), advised_variables());
     record(&listener, recorder, recording, theirs.get(), options);
     const Outcome outcome{
-        true, std::ranges::any_of(recorder.evidence().processes, &Process::killed_for_memory)};
+        true, std::ranges::any_of(recorder.evidence().processes, &Process::killed_for_memory),
+        recorder.searches_killed()};
     _exit(write(theirs.get(), &outcome, sizeof outcome) == sizeof outcome ? 0 : 1);
   } catch (const std::exception& error) {
     say(fmt::format("stopped recording to {}: {}", recording, error.what()));

@@ -17,6 +17,7 @@ class RecorderProcess {
   struct Outcome {
     bool is_whole = false;  // Otherwise it died or hung, and the recording ends early.
     bool saw_kill = false;  // The kernel killed one of the job's processes for lack of memory.
+    int64_t searches_killed = 0;
   };
 
   // `bystanders` are children of ours that are not part of the job.

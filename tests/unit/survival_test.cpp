@@ -207,6 +207,20 @@ TEST(Survival, ABusyLoopHasStoppedOnlyAfterALongSleep) {
   });
 }
 
+TEST(Survival, SleepEndsALoadingWhoseBlocksHadLifetimes) {
+  for_each_seed([](Line& line) {
+    // A list's array is copied now and then, as the rows come in.
+    for (int part = 0; part < 10; ++part) {
+      line.allocate(20);
+      const size_t array = line.blocks() - 1;
+      for (int file = 0; file < 10; ++file) line.allocate(2), line.pass(0.03, 1);
+      line.free(array);
+    }
+    line.pass(10, 0.001);
+    EXPECT_EQ(line.climb().trend, Trend::kLevelledOff);
+  });
+}
+
 TEST(Survival, ALateLeakCountsSoonerThanResultsThatAreGatheredAtTheEnd) {
   for (const bool takes_steps : {false, true}) {
     for_each_seed([&](Line& line) {

@@ -165,10 +165,10 @@ class GrowthTest {
     return clocks;
   }
 
-  [[nodiscard]] bool has_paused(const Climb& climb, Seconds until, Clock clock,
+  [[nodiscard]] bool has_paused(const Climb& climb, Seconds from, Seconds until, Clock clock,
                                 Conditions& conditions) const {
     const double length = clocks_.between(clock, climb.first(), climb.last());
-    const double pause = std::max(0.0, clocks_.between(clock, climb.last(), until));
+    const double pause = std::max(0.0, clocks_.between(clock, from, until));
     const double allowed = std::max(kPause * length, kPauseInGaps * climb.gaps(clock, clocks_)[1]);
     switch (clock) {
       case Clock::kWall:
@@ -176,7 +176,7 @@ class GrowthTest {
                                    std::max(allowed, criteria_.shortest / 2));
       case Clock::kWork: {
         const double idle =
-            may_be_loading(climb) ? 0 : kIdle * length / climb.length() * (until - climb.last());
+            may_be_loading(climb) ? 0 : kIdle * length / climb.length() * (until - from);
         return !conditions.at_most("or the processor time used in it", Unit::kSeconds, pause,
                                    std::max(allowed, idle));
       }
@@ -209,15 +209,33 @@ class GrowthTest {
                climb.per_second() * (now_ - before->end) / kWarmUp;
   }
 
+  [[nodiscard]] Seconds end_of_young_births(const Climb& climb, Seconds horizon) const {
+    const auto young = lifetimes_.born_in(horizon, now_);
+    Bytes later = 0;
+    for (auto cohort = young.rbegin(); cohort != young.rend(); ++cohort) {
+      later += cohort->bytes;
+      if (real(later) > kStrayFrees * real(climb.bytes())) return cohort->born;
+    }
+    return horizon;
+  }
+
   [[nodiscard]] bool has_stopped(const Climb& climb, Seconds horizon,
                                  const std::vector<Clock>& clocks, Conditions& conditions) const {
     if (!conditions.holds("it has not gone on to replace its contents", !is_full(climb, horizon)))
       return true;
     // The last reading of a process that ended may hold the first work of its exit.
     const Seconds before_exit = criteria_.ended ? series_[series_.size() - 2].end : now_;
-    const Seconds until = std::min(horizon, before_exit - criteria_.unseen_teardown);
+    Seconds from = climb.last();
+    Seconds until = before_exit - criteria_.unseen_teardown;
+    // Bytes that are too young to judge may continue the climb, but only while they are being born.
+    if (const Seconds latest = end_of_young_births(climb, horizon);
+        until - latest > horizon - from) {
+      from = latest;
+    } else {
+      until = std::min(until, horizon);
+    }
     return std::ranges::all_of(
-        clocks, [&](Clock clock) { return has_paused(climb, until, clock, conditions); });
+        clocks, [&](Clock clock) { return has_paused(climb, from, until, clock, conditions); });
   }
 
   // One or two large births before it are weights or the like, and no curve.

@@ -23,7 +23,9 @@ ALWAYS_LIVE = [
     "growth/leak_then_idle",
     "growth/lightning_hook",
     "growth/reused_code_address",
+    "libraries/polars_heads",
     "patterns/arrow_tables",
+    "patterns/onnx_heads",
     "patterns/pools_never_closed",
     "patterns/preallocated_buffer",
     "patterns/segments_never_unlinked",
@@ -35,10 +37,6 @@ ALWAYS_LIVE = [
 LATE_ARENAS = (
     "on a busy machine, the reading of Python's arenas lags behind their growth",
     "unexplained is",
-)
-MISSED_POOL = (
-    "a search can reach too few slices of TensorFlow's pool to name a holder",
-    "cause is unknown|holder is ''|evidence lacks 'pool'",
 )
 STALE_POINTER = (
     "a stale pointer in one of protobuf's arenas makes garbage look held",
@@ -62,8 +60,10 @@ WEAK_WHEN_LIVE = WEAK_AS_STORED | {
         "on a busy machine, the only complete search has few blocks in each of JAX's many caches",
         "holder is",
     ),
-    "patterns/tensorflow_outputs": MISSED_POOL,
-    "patterns/tensorflow_tape": MISSED_POOL,
+    "patterns/tensorflow_outputs": (
+        "the line that fills a pool is inferred from small blocks, of which few may be sampled",
+        "site is",
+    ),
 }
 
 
@@ -162,8 +162,8 @@ def test_each_known_fault_has_a_case_that_shows_it():
         for entry in [*truth.get("findings", []), *truth.get("notes", []), truth.get("peak", {})]
         if "known" in entry
     }
-    # One needs a GPU. The others speak only where a search finds no holder in the pool.
-    unseen = {"cudnn-plans", "arrow-pool", "tensorflow-pool"}
+    # One needs a GPU. The other speaks only where a search cannot tell what is in the pool.
+    unseen = {"cudnn-plans", "arrow-pool"}
     assert set(re.findall(r'^name = "(.*)"', table, re.MULTILINE)) - unseen == shown
 
 

@@ -151,6 +151,23 @@ def test_a_kill_at_a_peak_is_explained(memwhy, cgroup, killer):
     assert memwhy("check", memwhy.recording, "--max-peak", "2G").returncode == 1
 
 
+def test_one_call_that_fills_a_buffer_slowly_is_no_leak(memwhy):
+    (memwhy.folder / "site-packages").mkdir()
+    library = """
+        import time, numpy
+        def load(size):
+            data = numpy.empty(size, "u1")
+            for start in range(0, size, 1 << 20):
+                data[start : start + (1 << 20)] = 1
+                time.sleep(0.02)
+            return data
+        """
+    memwhy.script(library, name="site-packages/slow_disk.py")
+    job = memwhy.script("import slow_disk; table = slow_disk.load(600 << 20)")
+    done = memwhy.run(PYTHON, job, flags="--limit 250M", env={"PYTHONPATH": "site-packages"})
+    assert "OUT OF MEMORY. No leak was seen." in done.stderr
+
+
 @pytest.mark.parametrize(("size", "is_near"), [(270, True), (100, False)])
 def test_a_kill_from_user_space_counts_only_near_the_limit(memwhy, size, is_near):
     job = f"""

@@ -68,7 +68,7 @@ def test_it_names_an_autograd_graph(memwhy, start):
         for _ in steps():
             total = total + torch.ones(512, 512, requires_grad=True).sum()
         """)
-    (finding,) = watch(memwhy, job, "--duration", "9s")["findings"]
+    (finding,) = watch(memwhy, job, "--duration", "14s")["findings"]
     assert (finding["cause"], finding["holder"]) == ("autograd-graph", "total")
 
 

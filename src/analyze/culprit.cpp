@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <sstream>
+#include <utility>
 
 #include "analyze/frameworks/framework.h"
 #include "analyze/known_faults.h"
@@ -21,6 +22,10 @@ std::vector<const Frame*> stack_of(const Leak& leak, const KnownFault* known = n
 bool is_lost(const Leak& leak) {
   return leak.reach == Reach::kUnreached ||
          (leak.is_rooted_in(Link::kOutside) && leak.holder->root().label.empty());
+}
+
+bool is_jobs_class(const Hop& hop) {
+  return hop.type.starts_with("__main__.") || hop.type.starts_with("__mp_main__.");
 }
 
 std::optional<Package> package_of_class(const Evidence& evidence, const Hop& hop) {
@@ -42,7 +47,7 @@ std::optional<Culprit> by_owner(const Leak& leak, const std::vector<uint32_t>& p
     if (package && is_private && (!culprit || culprit->package.name == package->name)) {
       if (!culprit) culprit = culprit_in(leak, *package);
       culprit->owner = paths.text_of(*at);
-    } else if (hop.type.starts_with("__main__.") || hop.type.starts_with("__mp_main__.")) {
+    } else if (is_jobs_class(hop)) {
       break;
     }
     is_private |= hop.link == Link::kAttribute && hop.label.starts_with('_');
@@ -84,11 +89,32 @@ std::optional<Package> package_of_root(const Leak& leak, const std::vector<uint3
   std::optional<Package> found;
   for (const uint32_t at : path) {
     const Hop& hop = leak.holder->paths->search.hops[at];
-    if (hop.type.starts_with("__main__.")) return std::nullopt;
+    if (is_jobs_class(hop)) return std::nullopt;
     if (!found && !any_framework(&Framework::is_value, hop))
       found = package_of_class(*leak.evidence, hop);
   }
   return found;
+}
+
+std::optional<Culprit> as_guess(Culprit culprit) {
+  culprit.is_guess = true;
+  return culprit;
+}
+
+// Anyone can fill a public container of the standard library. If a package's own code made the
+// contents, and they are not arrays that it made for the job, it most likely put them there too.
+std::optional<Culprit> by_maker_of_entries(const Leak& leak) {
+  const Hop& root = leak.holder->root();
+  const auto is_value = [](const Hop& hop) { return any_framework(&Framework::is_value, hop); };
+  const bool is_installed_module = root.link == Link::kModule && !root.type.empty();
+  if (!is_installed_module || leak.holder->share_through(is_value) > 0 ||
+      leak.holder->share_through(is_jobs_class) > 0)
+    return std::nullopt;
+  const std::vector<const Frame*> stack = stack_of(leak);
+  const auto maker = std::ranges::find(stack, Language::kPython, &Frame::language);
+  if (maker == stack.end()) return std::nullopt;
+  const std::optional<Package> package = package_of(*leak.evidence, **maker);
+  return package ? as_guess(culprit_in(leak, *package)) : std::nullopt;
 }
 
 std::optional<Culprit> by_holder(const Leak& leak) {
@@ -97,15 +123,11 @@ std::optional<Culprit> by_holder(const Leak& leak) {
   std::optional<Culprit> culprit = package ? culprit_in(leak, *package) : by_owner(leak, path);
   if (!culprit && any_framework(&Framework::is_value, leak.holder->object()))
     culprit = by_private_list(leak);
+  if (!culprit) culprit = by_maker_of_entries(leak);
   if (!culprit) return std::nullopt;
   culprit->is_holder = true;
   // What makes a cycle is seldom what allocates the memory behind it.
   if (leak.is_rooted_in(Link::kGarbage)) culprit->function.clear();
-  return culprit;
-}
-
-std::optional<Culprit> as_guess(Culprit culprit) {
-  culprit.is_guess = true;
   return culprit;
 }
 
@@ -165,6 +187,28 @@ Uses uses_of_packages(const Evidence& evidence) {
     (names[last[caller]] == "" ? uses.by_job : uses.by_packages).insert(names[index].value_or(""));
   }
   return uses;
+}
+
+// Those under whose frames something was allocated in the later half of the growth.
+std::set<std::string> packages_at_work(const Leak& leak) {
+  const Growth& growth = leak.suspect.growth;
+  std::map<StackId, Bytes> levels;
+  std::set<StackId> stacks;
+  for (const Period& period : leak.evidence->periods) {
+    const bool is_late = period.end > (growth.begin + growth.end) / 2 && period.end <= growth.end;
+    for (const Usage& usage : period.usage) {
+      if (usage.process != leak.suspect.process) continue;
+      if (usage.high > std::exchange(levels[usage.stack], usage.last) && is_late)
+        stacks.insert(usage.stack);
+    }
+  }
+  std::set<std::string> names;
+  for (const StackId stack : stacks) {
+    for (const Frame* frame : leak.evidence->frames_of(stack)) {
+      if (const auto package = package_of(*leak.evidence, *frame)) names.insert(package->name);
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -244,7 +288,17 @@ std::vector<Package> suspected_extensions(const Leak& leak) {
     all.push_back(package);
     if (uses.by_job.contains(name) || !uses.by_packages.contains(name)) direct.push_back(package);
   }
-  return direct.empty() ? all : direct;
+  if (direct.empty()) direct = all;
+  // One that only helped to set the job up was not given the objects that were made later.
+  const std::set<std::string> active = packages_at_work(leak);
+  const auto is_idle = [&](const Package& one) {
+    return !active.contains(one.name) && !any_framework(&Framework::makes_values, one);
+  };
+  const auto is_at_work = [&](const Package& one) {
+    return active.contains(one.name) && !any_framework(&Framework::makes_values, one);
+  };
+  if (direct.size() > 2 && std::ranges::any_of(direct, is_at_work)) std::erase_if(direct, is_idle);
+  return direct;
 }
 
 }  // namespace memwhy

@@ -121,6 +121,7 @@ std::string Paths::spell(const Hop& hop) const {
       if (hop.label == "_PyRuntime") return "(the interpreter's own tables)";
       return hop.label.empty() ? fmt::format("(a variable of {})", hop.type) : hop.label;
     case Link::kStack: return "(a thread's native stack)";
+    case Link::kIdle: return "(the idle part of a pool)";
     case Link::kOutside:
       return hop.label.empty() ? fmt::format("(a {} that native code holds)", short_type(hop))
                                : fmt::format("{}(): (an unnamed {})", hop.label, short_type(hop));

@@ -41,6 +41,31 @@ bool is_doubtful(const Holder& holder) {
   return holder.targets.size() < kFewTargets && is_by_native_words(holder);
 }
 
+// What its own constructor allocates cannot pile up in one object. The older blocks are those of
+// earlier ones, to which stale words in each new one lead.
+bool is_latest_of_many(const Holder& holder, const Evidence& evidence) {
+  const auto is_from_constructor = [&](const Target* target) {
+    const std::vector<uint32_t> path = holder.paths->path_to(target->hop.value_or(0));
+    return std::ranges::any_of(evidence.frames_of(target->stack), [&](const Frame* frame) {
+      if (frame->function != "__init__" || !is_in_package(*frame)) return false;
+      const std::string name = qualified_name(*frame);
+      return std::ranges::any_of(path, [&](uint32_t at) {
+        return holder.paths->search.hops[at].type.starts_with(name.substr(0, name.rfind('.') + 1));
+      });
+    });
+  };
+  if (holder.object().length || !is_by_native_words(holder)) return false;
+  // The blocks of every line count, since they hang from the same chain.
+  int all = 0;
+  int constructed = 0;
+  for (const Target& target : holder.paths->search.targets) {
+    if (!target.hop || holder.paths->holder_of(target) != holder.hop) continue;
+    ++all;
+    constructed += is_from_constructor(&target) ? 1 : 0;
+  }
+  return all >= kAmpleTargets && 2 * constructed > all;
+}
+
 // By its items, or by the bytes behind it. Empty unless two searches saw it.
 std::optional<bool> has_grown(const Holder& holder) {
   const std::optional<Bytes> gain = holder.paths->gain_of(holder.hop);
@@ -172,6 +197,16 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
     return std::pair(!is_doubtful(holder), weight_of(holder.targets));
   });
   return vote;
+}
+
+// Their blocks then count as unreached. True if there were any.
+bool drop_stale_chains(Vote& vote, const Evidence& evidence) {
+  return 0 < std::erase_if(vote.holders, [&](const Holder& holder) {
+           if (!vote.is_complete() || !is_latest_of_many(holder, evidence)) return false;
+           vote.reached -= weight_of(holder.targets);
+           vote.unreached += weight_of(holder.targets);
+           return true;
+         });
 }
 
 std::deque<Paths> paths_of(const std::vector<Search>& searches) {
@@ -323,8 +358,31 @@ Leaks::Leaks(const History& history, Dismissals& dismissed)
   }
   for (Leak& leak : leaks_) {
     leak.size_when_full = size_when_full(leak);
+    leak.is_being_made = leak.suspect.fills_up_to && is_being_made(leak.suspect);
     leak.culprit = find_culprit(leak);
   }
+}
+
+// By the last search that met it, only the library's function that allocated it had it.
+bool Leaks::is_being_made(const Suspect& suspect) const {
+  const StackId stack = suspect.largest().stack;
+  const uint32_t caller = history_.sites.innermost_managed(stack);
+  if (caller == Sites::kNone || is_users_code(history_.evidence.frames[caller])) return false;
+  Seconds latest = 0;
+  bool is_in_call = false;
+  for (const auto* searches : {&history_.evidence.searches, &history_.evidence.peak_searches}) {
+    for (const Search& search : *searches) {
+      const auto target = std::ranges::find(search.targets, stack, &Target::stack);
+      if (search.process != suspect.process || search.time < latest ||
+          target == search.targets.end() || !target->hop)
+        continue;
+      latest = search.time;
+      const Hop& root = *search.root_of(*target);
+      is_in_call =
+          root.link == Link::kFrame && root.label == history_.evidence.frames[caller].function;
+    }
+  }
+  return is_in_call;
 }
 
 // If it has outgrown that size since the search, its items grow too.
@@ -379,8 +437,10 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   conditions.note("bytes that it reached", Unit::kBytes, best.reached);
   conditions.note("bytes that it did not reach", Unit::kBytes, best.unreached);
 
-  Bytes voters = suspect.may_be_pool() ? best.reached : best.decided();
-  if (suspect.is_pool) {
+  whole.is_partly_reached = drop_stale_chains(best, history_.evidence);
+  const bool may_be_slices = suspect.may_be_pool() && !whole.is_in_divided_pool();
+  Bytes voters = may_be_slices ? best.reached : best.decided();
+  if (may_be_slices && suspect.is_pool) {
     voters = voters_in_pool(best.holders);
     std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
   }
@@ -394,7 +454,7 @@ std::vector<Leak> Leaks::attribute(const Suspect& suspect) const {
   const bool is_mostly_lost =
       best.is_complete() && best.lost >= kAmpleTargets && best.unreached > best.reached;
   const auto is_stale = [&](const Holder& holder) {
-    return suspect.may_be_pool() ? is_doubtful(holder) : is_by_native_words(holder);
+    return may_be_slices ? is_doubtful(holder) : is_by_native_words(holder);
   };
   Bytes beside = 0;
   std::erase_if(best.holders, [&](const Holder& holder) {

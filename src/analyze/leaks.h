@@ -61,6 +61,7 @@ struct Leak {
   bool passes = false;  // It ends with its short-lived process.
   Reach reach = Reach::kNotSearched;
   bool is_partly_reached = false;  // Many blocks have a holder that was taken for a bystander.
+  bool is_being_made = false;      // A buffer that the call which allocated it is still filling.
   std::optional<Holder> holder;
   Conditions holder_conditions;
   const Search* search = nullptr;  // The one that says most of it.
@@ -69,10 +70,19 @@ struct Leak {
 
   [[nodiscard]] const Process& process() const { return evidence->processes[suspect.process]; }
   [[nodiscard]] bool is_on_device() const { return suspect.largest().device != kHost; }
+  // The search sought the blocks in its pool, and not mere slices of that.
+  [[nodiscard]] bool is_in_divided_pool() const {
+    return search != nullptr && search->has_divided(suspect.largest().stack);
+  }
+  // The job did not choose it, and would have to grow several times over to reach it.
+  [[nodiscard]] bool has_far_bound_of_library() const {
+    return culprit && size_when_full > std::max(4 * bytes, kGiB);
+  }
   // It must stop, and will do so below the limit.
   [[nodiscard]] bool fits() const {
     const std::optional<Bytes> bound = suspect.fills_up_to ? suspect.fills_up_to : size_when_full;
-    return bound && (evidence->run.memory_limit == 0 || *bound < evidence->run.memory_limit);
+    return bound && !has_far_bound_of_library() &&
+           (evidence->run.memory_limit == 0 || *bound < evidence->run.memory_limit);
   }
   [[nodiscard]] bool is_rooted_in(Link link) const { return holder && holder->root().link == link; }
 
@@ -91,6 +101,7 @@ class Leaks {
  private:
   [[nodiscard]] std::vector<Leak> attribute(const Suspect& suspect) const;
   [[nodiscard]] std::optional<Bytes> size_when_full(const Leak& leak) const;
+  [[nodiscard]] bool is_being_made(const Suspect& suspect) const;
   [[nodiscard]] Identity identify(const Leak& leak) const;
   [[nodiscard]] bool can_merge(const Leak& kept, const Leak& other) const;
 

@@ -66,8 +66,7 @@ std::vector<ProcessId> with_climbing_retention(const History& history) {
 std::vector<ProcessId> with_filling_pool(const std::vector<Suspect>& suspects) {
   std::vector<ProcessId> filling;
   for (const Suspect& suspect : suspects) {
-    if ((suspect.largest().is_filled_later || suspect.is_pool) && !suspect.has_stopped())
-      filling.push_back(suspect.process);
+    if (suspect.hides_its_line() && !suspect.has_stopped()) filling.push_back(suspect.process);
   }
   return filling;
 }
@@ -144,6 +143,15 @@ bool is_batch_building(const History& history, const Suspect& suspect) {
          history.evidence.duration() > suspect.growth.end;
 }
 
+// A pool stays as large when its blocks are freed, so it gets one look after it has stopped.
+bool may_have_gone_idle(const History& history, const Suspect& suspect) {
+  return suspect.is_pool && suspect.growth.trend == Trend::kLevelledOff &&
+         std::ranges::none_of(history.evidence.searches, [&](const Search& search) {
+           return search.process == suspect.process &&
+                  search.time > suspect.growth.end + kEarlyLook && suspect.was_sought_by(search);
+         });
+}
+
 // Such a cache is known by its stacks, and only a walk through all native code would reach it.
 bool fills_bounded_cache(const Evidence& evidence, StackId stack) {
   return std::ranges::any_of(evidence.frames_of(stack), [](const Frame* frame) {
@@ -169,8 +177,8 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
                        std::vector<Wish>& wishes) {
   std::erase_if(suspects, [&](const Suspect& suspect) {
     if (suspect.growth.trend == Trend::kRecurring) return !is_batch_building(history, suspect);
-    return suspect.has_stopped() || suspect.fills_up_to ||
-           suspect.largest().kind == BlockKind::kUnmappedFile ||
+    return (suspect.has_stopped() && !may_have_gone_idle(history, suspect)) ||
+           suspect.fills_up_to || suspect.largest().kind == BlockKind::kUnmappedFile ||
            fills_bounded_cache(history.evidence, suspect.largest().stack);
   });
   std::map<ProcessId, Bytes> largest;

@@ -57,6 +57,26 @@ bool is_slow_filling(const Suspect& suspect, Bytes reserved) {
   return births <= kMostBirths && born >= reserved / 10 * 9;
 }
 
+bool is_made_ahead(const std::vector<const Frame*>& stack) {
+  return std::ranges::any_of(stack, &Frame::borrowed) &&
+         any_framework(&Framework::works_ahead, *stack.front());
+}
+
+bool has_garbage(const Evidence& evidence, const Tracks& tracks) {
+  std::set<StackId> stacks;
+  for (const Track* track : tracks) stacks.insert(track->stack);
+  return std::ranges::any_of(evidence.searches, [&](const Search& search) {
+    if (search.is_census || search.process != tracks.front()->process) return false;
+    Bytes garbage = 0;
+    for (const Target& target : search.targets) {
+      if (target.hop && stacks.contains(target.stack) &&
+          search.root_of(target)->link == Link::kGarbage)
+        garbage += target.weight;
+    }
+    return garbage >= 2 * kMaterial;
+  });
+}
+
 class SuspectFinder {
  public:
   SuspectFinder(const History& history, Seconds shortest, Dismissals* dismissed)
@@ -88,7 +108,9 @@ class SuspectFinder {
     }
     if (auto stopped = examine_stopped(others)) found.push_back(std::move(*stopped));
     if (found.empty()) dismiss(tracks, conditions_);
-    if (auto batches = examine_batches(tracks)) found.push_back(std::move(*batches));
+    std::optional<Suspect> batches = examine_batches(tracks);
+    if (!batches && found.empty()) batches = examine_garbage(tracks);
+    if (batches) found.push_back(std::move(*batches));
     std::ranges::move(found, std::back_inserter(suspects_));
     std::ranges::move(without_climb, std::back_inserter(unexplained_[tracks.front()->process]));
   }
@@ -152,6 +174,14 @@ class SuspectFinder {
     return suspect && is_worth_a_note(suspect->growth) ? suspect : std::nullopt;
   }
 
+  // The collector runs at odd times, so its batches can have any shape. A search has shown these.
+  std::optional<Suspect> examine_garbage(const Tracks& tracks) {
+    if (ceiling_of(tracks) < kWorthANoteOnceStopped || !has_garbage(history_.evidence, tracks))
+      return std::nullopt;
+    const std::optional<Suspect> suspect = examine(tracks, find_highest);
+    return suspect && is_worth_a_note(suspect->growth) ? suspect : std::nullopt;
+  }
+
   void dismiss(const Tracks& tracks, const Conditions& conditions) {
     if (dismissed_ == nullptr || conditions.all().empty()) return;
     const Track& track = *tracks.front();
@@ -185,6 +215,7 @@ class SuspectFinder {
       return std::nullopt;
     suspect.conditions = conditions_;
     suspect.is_pool = sites.is_pool(suspect.largest().stack, suspect.largest().kind);
+    suspect.is_made_ahead = is_made_ahead(history_.evidence.frames_of(suspect.largest().stack));
     suspect.fills_up_to = bound_of(suspect);
     suspect.steps_ended = history_.clocks_of(process).steps(growth->end);
     suspect.growth.bytes += missed_by(suspect);

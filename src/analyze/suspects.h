@@ -27,6 +27,7 @@ struct Suspect {
 
   bool is_pool = false;                // A known library's, whichever lines enlarged it.
   bool is_spread = false;              // Over many lines, none of which grows by itself.
+  bool is_made_ahead = false;          // By a library's thread, after the call that asked for it.
   std::optional<int64_t> steps_ended;  // By the end of the growth, if steps are counted.
   Conditions conditions;               // Of the growth model.
 
@@ -35,6 +36,10 @@ struct Suspect {
   [[nodiscard]] const Track& largest() const { return *shares.front().track; }
   // An early search may have sought only minor stacks of the line, and not the one that grows.
   [[nodiscard]] bool was_sought_by(const Search& search) const;
+  // Its stacks do not show the line that asked for the memory.
+  [[nodiscard]] bool hides_its_line() const {
+    return is_pool || is_made_ahead || largest().is_filled_later;
+  }
   // Any private mapping may be the pool of a library that is not known.
   [[nodiscard]] bool may_be_pool() const {
     return is_pool || largest().kind == BlockKind::kAnonymousMapping;

@@ -2,6 +2,7 @@
 // the enumerations are part of the recording's format.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -29,6 +30,7 @@ enum class Link : uint8_t {
   kManaged,    // A live object leads to it.
   kVariable,   // A root in a library. label: its symbol, if it has one. type: the library
   kStack,      // A root on a thread's native stack.
+  kIdle,       // A path by itself. A pool's own tables say that these bytes are free.
 };
 
 // One reference on a path. Paths share their beginnings, so hops form a forest, in which a parent
@@ -98,6 +100,13 @@ struct Search {
     const Hop* hop = target.hop ? &hops[*target.hop] : nullptr;
     while (hop != nullptr && hop->parent) hop = &hops[*hop->parent];
     return hop;
+  }
+
+  // Its blocks are regions of a pool, and the targets are the pool's own blocks and its idle part.
+  [[nodiscard]] bool has_divided(StackId stack) const {
+    return std::ranges::any_of(targets, [&](const Target& target) {
+      return target.stack == stack && target.hop && hops[*target.hop].link == Link::kIdle;
+    });
   }
 
   // Only dead .NET objects lead to it.

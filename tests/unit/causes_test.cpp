@@ -84,8 +84,8 @@ class CausesTest : public testing::Test {
 TEST(Rules, AreTriedInThisOrder) {
   const std::vector<std::string_view> expected{
       // It stopped, or it must stop.
-      "levelled-off", "preallocated", "released", "bounded", "undecided", "one-forward-pass",
-      "two-forward-passes", "last-evaluation",
+      "levelled-off", "preallocated", "released", "bounded", "undecided", "idle-pool",
+      "one-forward-pass", "two-forward-passes", "last-evaluation",
       // It is garbage, or behind .NET.
       "awaiting-gc", "dotnet-undisposed", "dotnet-referenced",
       // What the blocks are a part of.

@@ -79,6 +79,11 @@ bool agrees(const KnownFault& fault, Cause shown) {
 // `share` is that of the leak's growth whose stacks match.
 bool applies(const KnownFault& fault, const Leak& leak, double share, const Explanation& shown,
              Conditions& conditions) {
+  if (leak.is_in_divided_pool() && (fault.kind == Kind::kPool || leak.is_rooted_in(Link::kIdle))) {
+    return conditions.holds("it is the idle part of this pool",
+                            fault.kind == Kind::kPool && fault.cause != cause::kRetention &&
+                                leak.is_rooted_in(Link::kIdle) && share >= fault.share);
+  }
   const bool is_in_library = leak.culprit && leak.culprit->is_holder;
   const bool is_the_jobs =
       (has_growing_container(leak) && !is_in_library && !leak.is_rooted_in(Link::kOutside) &&
@@ -102,7 +107,13 @@ Explanation explain(const KnownFault& fault, const Leak& leak, const Explanation
   const bool is_shown = shown.cause == fault.cause;
   Explanation found{fault.cause, Variant(fault.name), fault.title, fault.mechanism,
                     fault.advice_for(leak.process())};
-  if (fault.title.empty()) {
+  if (leak.is_rooted_in(Link::kIdle)) {
+    found.cause = cause::kRetention;
+    found.title = "freed but kept " + fault.title;
+    found.evidence = shown.evidence + ' ' + fault.mechanism;
+  } else if (fault.kind == Kind::kPool && fault.cause != cause::kRetention) {
+    found.evidence += " memwhy could not see which of its bytes are in use.";
+  } else if (fault.title.empty()) {
     found.title = is_shown ? shown.title : "in a known fault of " + fault.package;
     if (is_shown) found.evidence = shown.evidence + ' ' + fault.mechanism;
   }

@@ -24,8 +24,9 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
       leak,
       {cause::kNativeLeak, Variant(), "leaked by native code",
        fmt::format(
-           "A complete search found no {} object that leads to these blocks. They come from {}.",
-           runtime_of(leak.process()).name(), allocator),
+           "A complete search found no {} object that leads to these blocks. They come from {}.{}",
+           runtime_of(leak.process()).name(), allocator,
+           leak.is_partly_reached ? " Pointers that look stale were not counted." : ""),
        "Free them on every path there, or call that library's release function. If the code is not "
        "yours, upgrade it, or call it in a worker that is restarted now and then."});
 }

@@ -11,8 +11,10 @@ constexpr char kRestart[] = "make that call in a worker that is restarted now an
 
 std::string how_to_free(const Leak& leak, const Culprit& culprit, Cause cause) {
   const std::string package = text_of(culprit.package);
+  // A dict's keys are quoted where they are numbers or shapes.
+  const bool may_be_by_shape = !is_a(leak.holder->object(), "dict") || !leak.holder->keys().empty();
   const std::string_view repeat =
-      cause == cause::kCache
+      cause == cause::kCache && may_be_by_shape
           ? "Make the inputs repeat, by padding them to a few sizes for example. Or "
           : "";
   if (!culprit.owner.empty() && leak.holder->share_retained() >= kMost) {
@@ -21,6 +23,10 @@ std::string how_to_free(const Leak& leak, const Culprit& culprit, Cause cause) {
         "upgrade from {}, or look for a call or a setting of it that clears or bounds what it "
         "keeps.",
         culprit.owner, repeat.empty() ? "Or " : repeat, package);
+  }
+  if (culprit.is_guess) {
+    return fmt::format("Upgrade from {}. Or remove its entries from {} now and then, or {}.",
+                       package, leak.holder->text, kRestart);
   }
   const bool is_standard =
       culprit.package.name == kPythonPackage && leak.is_rooted_in(Link::kModule);
@@ -40,7 +46,9 @@ Explanation for_whoever_owns_it(const Leak& leak, Explanation explanation) {
   const std::string package = text_of(culprit.package);
   explanation.blames_package = true;
   explanation.is_guess |= culprit.is_guess;
-  if (culprit.is_guess) {
+  if (culprit.is_guess && culprit.is_holder) {
+    explanation.evidence += fmt::format(" They are made inside {}.", culprit.package.name);
+  } else if (culprit.is_guess) {
     explanation.evidence += fmt::format(
         " Any extension that was given them can have lost them, and {} is the likely one.",
         culprit.package.name);

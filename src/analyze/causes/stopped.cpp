@@ -17,7 +17,7 @@ Explanation explain_while_it_grew(Leak leak) {
 Explanation with_waste(const Leak& leak, Explanation explanation) {
   const Explanation earlier = explain_while_it_grew(leak);
   explanation.blames_holder = earlier.blames_holder;
-  if (earlier.cause.is_waste()) {
+  if (earlier.cause.is_waste() || earlier.cause == cause::kRetention) {
     explanation.variant = earlier.variant;
     explanation.title += ", " + earlier.title;
     explanation.evidence += ' ' + earlier.evidence;

@@ -35,9 +35,9 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
       !conditions.at_least("bytes behind such views", Unit::kBytes, pinned,
                            kMost * static_cast<double>(all)))
     return std::nullopt;
-  // The search knows a pool by its slices, and not by its buffers.
+  // The search may know a pool only by its slices, and not by its buffers.
   const std::string evidence =
-      leak.suspect.is_pool
+      leak.suspect.is_pool && !leak.is_in_divided_pool()
           ? fmt::format(
                 "Each item shows 1 part in {} of the buffers that it was cut from, and keeps them "
                 "whole.",

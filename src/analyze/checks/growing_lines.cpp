@@ -19,15 +19,17 @@ bool is_unbounded(const Leak& leak, Cause cause, Conditions& conditions) {
   return conditions.holds("its process is not short-lived", !leak.passes) &&
          conditions.holds("it is still growing", !leak.suspect.has_stopped()) &&
          conditions.holds("that can be decided", cause != cause::kUndecided) &&
+         conditions.holds("it is more than one call that takes long", !leak.is_being_made) &&
          conditions.holds("nothing is known to stop it below the limit", !leak.fits());
 }
 
 // What memwhy knows, or cannot know, of where a container will stop.
 std::string remark_on_bound(const Leak& leak, Cause cause) {
   if (leak.size_when_full)
-    return fmt::format(" Its bound of {} items would take about {}, which does not fit.",
+    return fmt::format(" Its bound of {} items would take about {}{}.",
                        count_text(leak.holder->capacity().value_or(0)),
-                       size_text(*leak.size_when_full));
+                       size_text(*leak.size_when_full),
+                       leak.has_far_bound_of_library() ? "" : ", which does not fit");
   if (cause.is_waste() || cause == cause::kRetention || cause == cause::kNativeLeak ||
       !leak.holder || !leak.holder->object().length || leak.suspect.growth.has_evicted)
     return "";
@@ -91,7 +93,7 @@ Finding finding_for(const Leak& leak, const History& history) {
     finding.jumps->size = static_cast<Bytes>(leak.per_second * finding.jumps->period);
   finding.is_unbounded = is_unbounded(leak, finding.explanation.cause, finding.reasons.severity);
   finding.may_be_loading = leak.suspect.growth.may_be_loading;
-  if (finding.is_unbounded && !finding.explanation.blames_package)
+  if (finding.is_unbounded && (!finding.explanation.blames_package || leak.size_when_full))
     finding.explanation.evidence += remark_on_bound(leak, finding.explanation.cause);
   finding.began = leak.suspect.growth.begin;
   if (finding.per_second > 0) {
@@ -109,8 +111,7 @@ Finding finding_for(const Leak& leak, const History& history) {
     finding.pids.insert(history.evidence.processes[process].pid);
   name_holder(leak, finding);
   name_culprit(leak, finding);
-  if (leak.suspect.largest().is_filled_later || leak.suspect.is_pool)
-    locate_filler(finding, history, leak.suspect);
+  if (leak.suspect.hides_its_line()) locate_filler(finding, history, leak.suspect);
   if (leak.suspect.is_spread)
     finding.explanation.evidence +=
         " They come from many lines, of which this is only the largest.";

@@ -158,7 +158,13 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
   std::string advice = advice_for(history.evidence.processes[worst], history.evidence.run);
-  if (const Track* pin = find_pin(history, worst, worst_window)) {
+  const auto garbage = std::ranges::find_if(findings, [&](const Finding& other) {
+    return other.explanation.cause == cause::kAwaitingGc && other.bytes >= finding.bytes / 2;
+  });
+  if (garbage != findings.end()) {
+    evidence += " Garbage that waits for the collector enlarges the heap, whichever malloc it has.";
+    advice = "Cure that garbage first. " + garbage->explanation.advice;
+  } else if (const Track* pin = find_pin(history, worst, worst_window)) {
     locate(finding, history, *pin);
     evidence +=
         " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";

@@ -45,6 +45,9 @@ class Framework {
   // All that this frame calls is a part of one forward pass.
   [[nodiscard]] virtual bool calls_model(const Frame& /*frame*/) const { return false; }
 
+  // Its threads allocate after the job's call has returned, so the line that they borrow is any.
+  [[nodiscard]] virtual bool works_ahead(const Frame& /*frame*/) const { return false; }
+
   // An array or a tensor. The reader thinks of it as one value, and has no use for a path into it.
   [[nodiscard]] virtual bool is_value(const Hop& /*object*/) const { return false; }
   // A value that keeps callbacks in a dict further on.

@@ -35,4 +35,13 @@ std::optional<Growth> find_batches(std::span<const Window> series, std::span<con
   return is_found ? std::optional(largest) : std::nullopt;
 }
 
+std::optional<Growth> find_highest(std::span<const Window> series,
+                                   std::span<const Freed> /*deaths*/,
+                                   const GrowthCriteria& /*criteria*/, Conditions* conditions) {
+  if (series.empty()) return std::nullopt;
+  const Window top = std::ranges::max(series, {}, &Window::last);
+  conditions->note("the most that built up", Unit::kBytes, top.last);
+  return Growth{top.last, 0, series.front().end, top.end, {}, Trend::kRecurring};
+}
+
 }  // namespace memwhy

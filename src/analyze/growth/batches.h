@@ -13,4 +13,8 @@ namespace memwhy {
 std::optional<Growth> find_batches(std::span<const Window> series, std::span<const Freed> deaths,
                                    const GrowthCriteria& criteria, Conditions* conditions);
 
+// The rise to the series' highest, taken as one batch.
+std::optional<Growth> find_highest(std::span<const Window> series, std::span<const Freed> deaths,
+                                   const GrowthCriteria& criteria, Conditions* conditions);
+
 }  // namespace memwhy

@@ -94,6 +94,7 @@ std::vector<Piece> Pieces::holders_in(const Search& search, std::span<const Targ
     const std::vector<uint32_t> path = paths.path_to(*target->hop);
     const Link root = search.hops[path.front()].link;
     if (root == Link::kStack || root == Link::kFinalizer || root == Link::kManaged) continue;
+    if (root == Link::kIdle) continue;  // It may have been in use at the peak.
     std::string name =
         modules_.holder_on(search, path).value_or(paths.text_of(paths.holder_of(*target)));
     if (root == Link::kGarbage) name = "(garbage that awaits the collector)";

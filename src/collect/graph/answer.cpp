@@ -120,6 +120,7 @@ class Answer {
     target.viewed = static_cast<Bytes>(bytes_viewed(vertex) % (uint64_t{1} << 48));
     if (const double share = share_viewed_in_arrow(vertex); share > 0)
       target.viewed = std::max<Bytes>(1, std::llround(share * static_cast<double>(target.size)));
+    if (target.viewed == 0) target.viewed = bytes_viewed_in_polars(vertex, target.size);
     if (facts.detour == 0) return;
     Detour& detour = detours_[facts.detour];
     if (detour.hop == kNoHop) detour.hop = hop_for(detour.arc).first;
@@ -136,6 +137,21 @@ class Answer {
       if (const double share = has_buffer ? names_.share_viewed_by(node) : 0; share > 0)
         return share;
       has_buffer |= role_of(*node.class_name) == ClassRole::kArrowBuffer;
+    }
+    return 0;
+  }
+
+  // A column points at the buffer, and at its storage, which does too. So does each other column
+  // that shares it, though the walk counts only the first few.
+  Bytes bytes_viewed_in_polars(Vertex vertex, Bytes size) {
+    constexpr size_t kMostCounted = 12;
+    const size_t sharers = std::max<size_t>(routes_.count_arcs_to(vertex), 2) - 1;
+    const Block buffer{node_of(vertex).address, static_cast<uint64_t>(size)};
+    Vertex above = parent_of(vertex);
+    for (int up = 0; up < 2 && above != Routes::kTop && sharers <= kMostCounted;
+         ++up, above = parent_of(above)) {
+      if (const uint64_t bytes = names_.bytes_viewed_in(buffer, node_of(above)))
+        return static_cast<Bytes>(bytes * sharers);
     }
     return 0;
   }
@@ -214,8 +230,8 @@ class Answer {
     Hop hop{.label = root.name};
     switch (root.kind) {
       case Root::Kind::kScript:
-      case Root::Kind::kUserModule:
-      case Root::Kind::kLibraryModule: hop.link = Link::kModule; break;
+      case Root::Kind::kUserModule: hop.link = Link::kModule; break;
+      case Root::Kind::kLibraryModule: hop.link = Link::kModule, hop.type = "module"; break;
       case Root::Kind::kUserFrame:
       case Root::Kind::kLibraryFrame: hop.link = Link::kFrame; break;
       case Root::Kind::kGarbage: return add_cycle(root.cycle);

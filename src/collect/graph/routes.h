@@ -5,6 +5,7 @@
 // best path may be stale or weak, and does not count as a way around a holder.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
@@ -35,6 +36,9 @@ class Routes {
   [[nodiscard]] std::span<const Vertex> order() const { return order_; }
   // The last of its best path.
   [[nodiscard]] const Arc& arc_to(Vertex vertex) const { return arcs_[best_[vertex]]; }
+  [[nodiscard]] size_t count_arcs_to(Vertex vertex) const {
+    return std::ranges::equal_range(arcs_, vertex, {}, &Arc::to).size();
+  }
   [[nodiscard]] Vertex dominator_of(Vertex vertex) const { return dominators_[vertex]; }
 
   // The last arc of the best path to `vertex` that does not pass `avoided`, if it is a sure one.

@@ -4,6 +4,7 @@
 
 #include "collect/graph/answer.h"
 #include "collect/graph/frameworks/modules.h"
+#include "collect/graph/pools.h"
 #include "collect/graph/python/roots.h"
 #include "collect/graph/python/unreached.h"
 #include "collect/graph/summary.h"
@@ -125,17 +126,37 @@ void answer_for_peak(Python& python, Process& process, Walk& walk, std::span<con
   search.modules = nest_modules(python, walk.graph(), walk.layers(), hops);
 }
 
-Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpreter) {
+void add_idle(const std::map<StackId, Bytes>& idle, Search& search) {
+  if (idle.empty()) return;
+  const auto hop = static_cast<uint32_t>(search.hops.size());
+  search.hops.push_back({.link = Link::kIdle});
+  for (const auto& [stack, bytes] : idle) search.targets.push_back({stack, hop, bytes, bytes});
+}
+
+// The process, and what the earlier walks of one search have learnt of it.
+struct Subject {
+  PageSource& pages;
+  const Interpreter& interpreter;
+  std::vector<Block> arenas;
+};
+
+Result walk_once(const Task& task, Subject& subject) {
+  const Interpreter& interpreter = subject.interpreter;
   Budget budget(task.limits);
-  Memory memory(pages);
+  Memory memory(subject.pages);
   Process process(task.pid, memory);
-  NativeHeap heap(memory);
+  std::vector<Sample> samples = task.samples ? task.samples() : std::vector<Sample>();
+  const bool may_have_pool = !task.samples || std::ranges::any_of(samples, &Sample::is_pool);
+  NativeHeap heap(memory,
+                  may_have_pool ? find_jemallocs(process, memory) : std::vector<Jemalloc>());
   Python python(interpreter, memory, heap);
-  Targets targets(task.samples ? task.samples() : std::vector<Sample>(), memory);
+  const DividedSamples divided = divide_pools(std::move(samples), memory, heap, subject.arenas);
+  Targets targets(divided.samples, memory);
   Walk walk(python, targets, budget);
   if (task.is_for_peak) walk.keep_layers();
   Result result{.python = interpreter};
   if (!walk_all(task, python, process, targets, walk)) return result;
+  if (subject.arenas.empty()) subject.arenas = walk.reader().arenas();
 
   Search& search = result.search;
   search.outcome = budget.outcome();
@@ -149,6 +170,7 @@ Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpr
   if (task.is_for_peak) {
     if (task.seeks_small_objects) add_small_objects(walk, walk.graph(), sought);
     answer_for_peak(python, process, walk, sought, search);
+    add_idle(divided.idle, search);
     return memory.has_ended() ? Result{.python = interpreter} : result;
   }
 
@@ -168,7 +190,23 @@ Result walk_once(const Task& task, PageSource& pages, const Interpreter& interpr
   const bool has_changed =
       2 * search.targets.size() < sought.size() || 2 * census.targets.size() < counted.size();
   merge_small_hops(census);
+  add_idle(divided.idle, search);
   return memory.has_ended() || has_changed ? Result{.python = interpreter} : result;
+}
+
+// Only a walk finds an arena, and only the next can seek the blocks in it.
+Result walk_knowing_arenas(const Task& task, Subject& subject) {
+  const Seconds start = work_done();
+  const bool knew_none = subject.arenas.empty();
+  Result first = walk_once(task, subject);
+  const bool has_time = !task.is_for_peak || work_done() - start < task.limits.work / 2;
+  if (!knew_none || subject.arenas.empty() || !has_time) return first;
+  Memory memory(subject.pages);
+  if (!task.samples ||
+      divide_pools(task.samples(), memory, NativeHeap(memory), subject.arenas).idle.empty())
+    return first;
+  Result second = walk_once(task, subject);
+  return second.search.outcome <= first.search.outcome ? second : first;
 }
 
 // Of the bytes: those whose path begins at such a root.
@@ -195,13 +233,15 @@ double share_missed(const Search& search) {
 
 // A holder that moves while it is read can slip past one walk. So blocks are said to have none only
 // if two have missed them.
-Result confirm(Result first, const Task& task, PageSource& pages, const Interpreter& interpreter) {
+Result confirm(Result first, const Task& task, Subject& subject) {
   constexpr double kFewInUse = 0.02;
-  const bool has_pool = std::ranges::any_of(task.samples(), &Sample::is_pool);
+  const bool has_slices = std::ranges::any_of(task.samples(), [&](const Sample& sample) {
+    return sample.is_pool && !first.search.has_divided(sample.stack);
+  });
   if (first.search.outcome != SearchOutcome::kComplete || share_missed(first.search) <= kFewInUse ||
-      has_pool)
+      has_slices)
     return first;
-  Result second = walk_once(task, pages, interpreter);
+  Result second = walk_once(task, subject);
   if (second.search.outcome == SearchOutcome::kComplete)
     return share_missed(second.search) < share_missed(first.search) ? second : first;
   first.search.outcome = second.search.outcome;
@@ -217,13 +257,13 @@ bool has_nearly_all_gone(const Task& task) {
 }
 
 // A job that waits gets the whole walk, unless its own variables lead to nearly all.
-Result search_for_peak(const Task& task, PageSource& pages, const Interpreter& interpreter) {
+Result search_for_peak(const Task& task, Subject& subject) {
   constexpr double kMostMissed = 0.1;
   Task own_task = task;
   own_task.stays_in_job = true;
-  Result own = walk_once(own_task, pages, interpreter);
+  Result own = walk_knowing_arenas(own_task, subject);
   if (task.stays_in_job || share_missed(own.search) <= kMostMissed) return own;
-  Result whole = walk_once(task, pages, interpreter);
+  Result whole = walk_once(task, subject);
   return share_missed(whole.search) < share_missed(own.search) ? whole : own;
 }
 
@@ -234,13 +274,14 @@ Result search_for_peak(const Task& task, PageSource& pages, const Interpreter& i
 Result search_python(const Task& task, PageSource& pages, const Interpreter& interpreter) {
   constexpr Seconds kBrief = 0.25;
   constexpr double kMostMissed = 0.25;
-  if (task.is_for_peak) return search_for_peak(task, pages, interpreter);
-  if (!task.samples) return walk_once(task, pages, interpreter);
+  Subject subject{pages, interpreter};
+  if (task.is_for_peak) return search_for_peak(task, subject);
+  if (!task.samples) return walk_once(task, subject);
   Task brief_task = task;
   brief_task.limits.work = std::min(task.limits.work, kBrief);
   if (!task.in_pass.empty()) {
     brief_task.stays_in_job = true;
-    Result own = walk_once(brief_task, pages, interpreter);
+    Result own = walk_once(brief_task, subject);
     own.census.reset();
     const auto is_in_pass = [&](const Hop& root) {
       return root.link != Link::kModule && task.in_pass.contains(root.label);
@@ -248,12 +289,12 @@ Result search_python(const Task& task, PageSource& pages, const Interpreter& int
     if (share_from(own.search, is_in_pass) >= 1 - kMostMissed) return own;
     brief_task.stays_in_job = false;
   }
-  Result brief = walk_once(brief_task, pages, interpreter);
+  Result brief = walk_knowing_arenas(brief_task, subject);
   if (brief.search.outcome != SearchOutcome::kOutOfTime || task.limits.work <= kBrief)
-    return confirm(std::move(brief), task, pages, interpreter);
+    return confirm(std::move(brief), task, subject);
   brief.census.reset();
   if (has_nearly_all_gone(task)) return brief;
-  Result whole = confirm(walk_once(task, pages, interpreter), task, pages, interpreter);
+  Result whole = confirm(walk_knowing_arenas(task, subject), task, subject);
   const double missed = share_missed(brief.search);
   if (whole.search.outcome == SearchOutcome::kComplete || missed > kMostMissed ||
       share_missed(whole.search) <= missed)

@@ -43,6 +43,18 @@ uint64_t DataSymbols::address_of(std::string_view name) const {
   return address;
 }
 
+std::pair<uint64_t, uint64_t> DataSymbols::variable_ending_in(std::string_view suffix) const {
+  const TruncationGuard guard;
+  std::pair<uint64_t, uint64_t> found;
+  for_each_symbol(SHT_SYMTAB, [&](const GElf_Sym& symbol, size_t names) {
+    if (GELF_ST_TYPE(symbol.st_info) != STT_OBJECT) return;
+    const char* text = elf_strptr(elf_.get(), names, symbol.st_name);
+    if (text != nullptr && std::string_view(text).ends_with(suffix))
+      found = {bias_ + symbol.st_value, symbol.st_size};
+  });
+  return found;
+}
+
 std::string DataSymbols::name_at(uint64_t address, bool is_thread_local) {
   const TruncationGuard guard;
   const auto place = [](const Symbol& one) { return std::pair(one.is_thread_local, one.address); };

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "collect/descriptor.h"
@@ -22,6 +23,9 @@ class DataSymbols {
 
   // Of an exported variable or function. 0 if there is none.
   [[nodiscard]] uint64_t address_of(std::string_view name) const;
+
+  // The address and the size of a variable, exported or not. Both are 0 if there is none.
+  [[nodiscard]] std::pair<uint64_t, uint64_t> variable_ending_in(std::string_view suffix) const;
 
   // Empty if no symbol covers it.
   [[nodiscard]] std::string name_at(uint64_t address, bool is_thread_local = false);

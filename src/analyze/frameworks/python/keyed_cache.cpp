@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "analyze/causes/rule.h"
+#include "analyze/packages.h"
 
 namespace memwhy {
 namespace {
@@ -18,11 +19,17 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   const bool is_memoised =
       is_memoiser(holder.object()) || (owner && is_memoiser(holder.paths->search.hops[*owner]));
   if (conditions.holds("the holder is an lru_cache", is_memoised)) {
-    return for_whoever_owns_it(
+    Explanation found = for_whoever_owns_it(
         leak,
         {cause::kCache, Variant("memoised"), "in a memoised function's results",
          fmt::format("It keeps the arguments and the result of every distinct call{}.", examples),
          "Give lru_cache a small maxsize, or drop the cache if calls seldom repeat."});
+    if (found.blames_package && leak.culprit) {
+      const uint32_t function = is_memoiser(holder.object()) ? holder.hop : owner.value_or(0);
+      found.advice = fmt::format("Call {}.cache_clear() now and then. Or upgrade from {}.",
+                                 holder.paths->text_of(function), text_of(leak.culprit->package));
+    }
+    return found;
   }
   if (!conditions.holds("the holder is a dict", is_a(holder.object(), "dict")) ||
       !conditions.holds("it gains keys, or was seen only once",

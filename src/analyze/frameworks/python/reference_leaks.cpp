@@ -19,7 +19,8 @@ std::string advice_for(const Leak& leak) {
     if (names.size() < kMostNamed) names.push_back(text_of(package));
   }
   return fmt::format(
-      "Look for a missing Py_DECREF in the extension that is given these objects, or upgrade it.{}",
+      "Look for a missing Py_DECREF in the extension that is given these objects, or upgrade it.{} "
+      "Until then, make that call in a worker that is restarted now and then.",
       names.empty() ? ""
                     : fmt::format(" Of those that the job has loaded, it may be {}.",
                                   fmt::join(names, ", ")));

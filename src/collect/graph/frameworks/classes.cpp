@@ -35,8 +35,10 @@ ClassRole role_of(std::string_view name) {
           std::array{"Array", "::ArrayData", "::Buffer", "::SimpleTable", "::SimpleRecordBatch"},
           [&](const char* end) { return name.ends_with(end); }))
     return ClassRole::kArrow;
-  if (name.ends_with("::BFCAllocator") || name.ends_with("::MklCPUAllocator"))
-    return ClassRole::kAllocator;
+  if (name.ends_with("::BFCAllocator") || name.ends_with("BFCArena") ||
+      name == "onnxruntime::StreamAwareArena")
+    return ClassRole::kArena;
+  if (name.ends_with("::MklCPUAllocator")) return ClassRole::kAllocator;
   return ClassRole::kUnknown;
 }
 
@@ -79,6 +81,20 @@ double share_viewed_by_arrow(Memory& memory, NativeHeap& heap, Address block) {
   const auto size = static_cast<double>(memory.load(buffer + 24));
   const double shown = static_cast<double>(length) * width * memory.load<uint32_t>(counts + 8);
   return size > 0 ? std::min(1.0, shown / size) : 0;
+}
+
+// Rust orders the fields, but these three stay together: the shared storage, which points at the
+// buffer's start, then the first value that is shown, and then their number. Most take 8 bytes.
+uint64_t bytes_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column, Block buffer) {
+  constexpr uint64_t kLargestColumn = 256;
+  const uint64_t size = heap.jemallocs().empty() ? 0 : heap.block_at(column).size;
+  for (uint64_t offset = 0; offset + 24 <= size && size <= kLargestColumn; offset += 8) {
+    const auto [storage, first, count] = memory.load<std::array<uint64_t, 3>>(column + offset);
+    if (first - buffer.address < buffer.size && count <= buffer.size && memory.is_heap(storage) &&
+        std::ranges::count(memory.load<std::array<Address, 8>>(storage), buffer.address) > 0)
+      return 8 * count;
+  }
+  return 0;
 }
 
 uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor) {

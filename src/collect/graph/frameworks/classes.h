@@ -1,4 +1,5 @@
-// What is known of the C++ classes of PyTorch, TensorFlow and Arrow.
+// What is known of the C++ classes of PyTorch, TensorFlow, ONNX Runtime and Arrow, and of Polars'
+// structs.
 #pragma once
 
 #include <string_view>
@@ -16,6 +17,7 @@ enum class ClassRole : uint8_t {
   kArrow,        // A table, a column, or a part of one.
   kArrowBuffer,  // Its bytes lie in Arrow's pool, where no header gives their size.
   kAllocator,    // Every tensor leads to it, and it leads to every buffer.
+  kArena,        // Such an allocator that has a table of chunks.
 };
 
 ClassRole role_of(std::string_view class_name);
@@ -34,6 +36,10 @@ Block buffer_of_arrow(Memory& memory, Address buffer);
 // The share of their buffers that an arrow::ArrayData and those that share them show. `block` is
 // from its make_shared. 0 if it is not one, or that is not known.
 double share_viewed_by_arrow(Memory& memory, NativeHeap& heap, Address block);
+
+// About how much of `buffer` a column of Polars shows, if the block at `column` is one that has it.
+// Otherwise 0.
+uint64_t bytes_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column, Block buffer);
 
 // What a c10::TensorImpl shows of its storage, times the number of views that share it. 0 if that
 // is not known.

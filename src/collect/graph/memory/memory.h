@@ -21,6 +21,13 @@ struct Range {
   [[nodiscard]] bool contains(Address address) const { return begin <= address && address < end; }
 };
 
+struct Block {
+  Address address = 0;
+  uint64_t size = 0;
+
+  explicit operator bool() const { return size != 0; }
+};
+
 class Memory {
  public:
   enum class Region : uint8_t { kNone, kHeap, kStack, kLibrary, kLibraryData };

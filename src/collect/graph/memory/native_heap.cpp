@@ -20,8 +20,10 @@ bool is_other_malloc(const proc::Mapping& mapping) {
 
 }  // namespace
 
-NativeHeap::NativeHeap(Memory& memory)
-    : memory_(memory), guesses_sizes_(std::ranges::any_of(memory.mappings(), is_other_malloc)) {}
+NativeHeap::NativeHeap(Memory& memory, std::vector<Jemalloc> jemallocs)
+    : memory_(memory),
+      jemallocs_(std::move(jemallocs)),
+      guesses_sizes_(std::ranges::any_of(memory.mappings(), is_other_malloc)) {}
 
 Block NativeHeap::block_at(Address address) {
   if (address % 16 != 0 || !memory_.is_heap(address - 8)) return {};
@@ -32,8 +34,16 @@ Block NativeHeap::block_at(Address address) {
     return size % 16 == 2 && size > 18 && size < kLargestBlock ? Block{address, size - 18}
                                                                : Block{};
   }
+  if (const Block block = in_jemalloc(address)) return block.address == address ? block : Block{};
   const uint64_t size = guesses_sizes_ ? 0 : size_in_glibc(address);
   return {address, size != 0 ? size : size_in_pool(address)};
+}
+
+Block NativeHeap::in_jemalloc(Address address) const {
+  for (const Jemalloc& jemalloc : jemallocs_) {
+    if (const Block block = jemalloc.block_around(address)) return block;
+  }
+  return {};
 }
 
 // A chunk's size precedes it, and the next chunk's says whether this one is in use.
@@ -75,6 +85,7 @@ uint64_t NativeHeap::size_in_pool(Address address) {
 Block NativeHeap::block_behind(Address slot) {
   const Address pointer = memory_.load(slot);
   if (!memory_.is_heap(pointer)) return {};
+  if (const Block block = in_jemalloc(pointer)) return block;
   // SQLite and Abseil put a word of their own first.
   if (const Block block = block_at(pointer & ~Address{8})) return block;
   if (guesses_sizes_) return guess_block(slot);

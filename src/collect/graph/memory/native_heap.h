@@ -5,21 +5,18 @@
 #include <string>
 #include <unordered_map>
 
+#include "collect/graph/memory/jemalloc.h"
 #include "collect/graph/memory/memory.h"
 
 namespace memwhy::graph {
 
-struct Block {
-  Address address = 0;
-  uint64_t size = 0;
-
-  explicit operator bool() const { return size != 0; }
-};
-
-// Sizes come from the headers of glibc's malloc, of memwhy's heap and of Python's pools.
+// Sizes come from the headers of glibc's malloc, of memwhy's heap and of Python's pools, and from
+// the tables of any jemalloc that it is given.
 class NativeHeap {
  public:
-  explicit NativeHeap(Memory& memory);
+  explicit NativeHeap(Memory& memory, std::vector<Jemalloc> jemallocs = {});
+
+  [[nodiscard]] const std::vector<Jemalloc>& jemallocs() const { return jemallocs_; }
 
   // The job uses a malloc whose blocks have no headers, such as jemalloc. So their sizes are
   // guessed, and a walk can miss what lies late in a large one.
@@ -72,10 +69,12 @@ class NativeHeap {
   Pool pool_around(Address address);
   uint64_t size_in_glibc(Address address);
   uint64_t size_in_pool(Address address);
+  [[nodiscard]] Block in_jemalloc(Address address) const;
   Block hash_table_behind(Address slot);
   Block guess_block(Address slot);
 
   Memory& memory_;
+  std::vector<Jemalloc> jemallocs_;
   std::unordered_map<Address, Table> large_tables_;
   bool guesses_sizes_ = false;
   std::unordered_map<Address, std::string> classes_{{0, ""}};  // By virtual table.

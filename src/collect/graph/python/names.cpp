@@ -179,6 +179,10 @@ double Names::share_viewed_by(const Node& node) {
   return share_viewed_by_arrow(python_.memory, python_.heap, node.address);
 }
 
+uint64_t Names::bytes_viewed_in(Block buffer, const Node& column) {
+  return bytes_viewed_by_polars(python_.memory, python_.heap, column.address, buffer);
+}
+
 uint64_t Names::bytes_viewed_by(const Node& node) {
   if (node.class_name != nullptr && role_of(*node.class_name) == ClassRole::kTensor)
     return bytes_viewed_by_tensor(python_.memory, python_.heap, node.address);

@@ -292,9 +292,10 @@ void ReferenceReader::of_block(Block block, References& out) {
     for (const Range& entry : *entries) add_words(entry, ClassRole::kUnknown, false, out);
     return;
   }
+  if (memory_.load(block.address) == kStartOfJemallocCache) return;
   const std::string& name = python_.heap.class_in(block);
   const ClassRole role = role_of(name);
-  if (role == ClassRole::kAllocator) return;
+  if (role >= ClassRole::kAllocator) return note_arenas(block, role);
   if (role == ClassRole::kArrowBuffer) {
     const auto [data, size] = buffer_of_arrow(memory_, block.address);
     return add_payload(data, size, out);
@@ -321,6 +322,19 @@ void ReferenceReader::of_block(Block block, References& out) {
   };
   out.erase(std::remove_if(out.begin() + static_cast<ptrdiff_t>(first), out.end(), is_stray),
             out.end());
+}
+
+void ReferenceReader::note_arenas(Block allocator, ClassRole role) {
+  const auto note = [this](Block arena) {
+    if (std::ranges::count(arenas_, arena.address, &Block::address) == 0) arenas_.push_back(arena);
+  };
+  if (role == ClassRole::kArena) return note(allocator);
+  const Range words{allocator.address, allocator.address + allocator.size};
+  python_.heap.for_each_word(words, [&](Address slot, uint64_t /*word*/) {
+    const Block inner = python_.heap.block_behind(slot);
+    if (inner && role_of(python_.heap.class_in(inner)) == ClassRole::kArena) note(inner);
+    return static_cast<bool>(inner);
+  });
 }
 
 // A graph's node keeps its inputs and its hooks in vectors, which count as parts of it.

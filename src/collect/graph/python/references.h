@@ -22,6 +22,9 @@ class ReferenceReader {
   // For one word of native memory. False if it is no pointer.
   bool of_word(Address slot, References& out);
 
+  // Those that `of_block` has met.
+  [[nodiscard]] const std::vector<Block>& arenas() const { return arenas_; }
+
  private:
   struct Items {
     Address first = 0;
@@ -37,6 +40,7 @@ class ReferenceReader {
   void add_fields(Address object, const Type& type, Range offsets, References& out);
   void add_words(Range range, ClassRole role, bool may_have_vectors, References& out);
   void add_payload(Address data, uint64_t size, References& out);
+  void note_arenas(Block allocator, ClassRole role);
   Range unknown_fields(Address object, const Type& type);
 
   Python& python_;
@@ -44,6 +48,7 @@ class ReferenceReader {
   Targets& targets_;
   uint64_t batch_size_;
   std::vector<Range> stale_tables_;
+  std::vector<Block> arenas_;
 };
 
 }  // namespace memwhy::graph

@@ -1,6 +1,7 @@
 """Evaluate a random policy on a small grid game and record a video of each episode."""
 
 import tempfile
+from typing import ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -8,7 +9,7 @@ from gymnasium.wrappers import RecordVideo
 
 
 class Walk(gym.Env):
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 10}
+    metadata: ClassVar = {"render_modes": ["rgb_array"], "render_fps": 10}
     render_mode = "rgb_array"
     action_space = gym.spaces.Discrete(2)
     observation_space = gym.spaces.Discrete(160)

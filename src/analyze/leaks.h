@@ -9,7 +9,7 @@
 
 #include "analyze/culprit.h"
 #include "analyze/history.h"
-#include "analyze/holder_paths.h"
+#include "analyze/holder.h"
 #include "analyze/identity.h"
 #include "analyze/suspects.h"
 
@@ -21,35 +21,6 @@ enum class Reach : uint8_t {
   kScattered,  // Many objects hold a few each.
   kCutShort,
   kNotSearched,
-};
-
-struct Holder {
-  const Paths* paths;
-  uint32_t hop;  // One of them, if the text stands for several.
-  std::string text;
-  std::vector<const Target*> targets;
-  // It stands for many globals of a package, and its text lists their modules.
-  bool is_many = false;
-
-  [[nodiscard]] const Hop& object() const { return paths->search.hops[hop]; }
-  [[nodiscard]] const Hop& root() const { return paths->search.hops[paths->path_to(hop).front()]; }
-
-  // Paths that read alike can begin at different objects, as in many calls of one function.
-  [[nodiscard]] size_t count_roots() const;
-
-  // The share of its bytes that dropping it would free.
-  [[nodiscard]] double share_retained() const;
-  // What else holds most of its bytes, if anything does.
-  [[nodiscard]] std::optional<std::string> sharer() const;
-
-  // The most items that it will take: its own bound, or that of the queue or cache that it is in.
-  [[nodiscard]] std::optional<int64_t> capacity() const;
-
-  // A few of its keys, where they are plain numbers or shapes.
-  [[nodiscard]] std::vector<std::string> keys() const;
-
-  // The share of its bytes whose path, from the root to the block, has such a hop.
-  [[nodiscard]] double share_through(const std::function<bool(const Hop&)>& matches) const;
 };
 
 struct Leak {
@@ -99,7 +70,6 @@ class Leaks {
   [[nodiscard]] const std::vector<Leak>& all() const { return leaks_; }
 
  private:
-  [[nodiscard]] std::vector<Leak> attribute(const Suspect& suspect) const;
   [[nodiscard]] std::optional<Bytes> size_when_full(const Leak& leak) const;
   [[nodiscard]] bool is_being_made(const Suspect& suspect) const;
   [[nodiscard]] Identity identify(const Leak& leak) const;

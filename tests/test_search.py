@@ -1,5 +1,7 @@
 """The search names the right holder from outside, and the job cannot tell that it ran."""
 
+import subprocess
+
 import pytest
 from harness import JOBS, LEAK, PYTHON, interpreters, leaks, program
 
@@ -261,6 +263,30 @@ def test_a_call_that_is_under_way_does_not_give_the_name(memwhy):
             metrics[0].update()
         """)
     assert leaks(memwhy.diagnose(PYTHON, job))[0]["holder"] == "metrics[0].seen"
+
+
+@pytest.mark.parametrize("python", interpreters([10, 11, 14]))
+def test_a_variable_is_found_while_the_job_is_deep_in_generators(memwhy, python):
+    job = memwhy.script("""
+        def doubled(numbers):
+            for number in numbers:
+                yield 2 * number
+        def main():
+            kept, numbers = [b"x" * (1 << 20) for _ in range(60)], iter(int, 1)
+            for _ in range(3):
+                numbers = doubled(numbers)
+            print(flush=True)
+            for number in numbers:
+                kept[0].count(b"y", 0, 300)
+        main()
+        """)
+    with subprocess.Popen([python, job], stdout=subprocess.PIPE) as running:
+        try:
+            running.stdout.readline()
+            trees = [memwhy("holders", str(running.pid)).stdout for _ in range(15)]
+        finally:
+            running.kill()
+    assert [tree for tree in trees if "main()" not in tree] == []
 
 
 def test_a_holder_that_is_replaced_in_each_step_is_found(memwhy):

@@ -96,7 +96,8 @@ TEST(Rules, AreTriedInThisOrder) {
       // What the holder's items are.
       "tracebacks", "callbacks", "native-callbacks", "running-calls", "unreleased-objects",
       // What kind of container holds it.
-      "tensorflow-data", "keyed-cache", "tensorflow-runtime", "native-variable", "native-cache",
+      "tensorflow-data", "memoised-items", "keyed-cache", "tensorflow-runtime", "native-variable",
+      "native-cache",
       // Anything that is held, or is not.
       "held", "unreleased-values", "native-leak"};
   std::vector<std::string_view> names;

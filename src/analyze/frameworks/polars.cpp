@@ -14,8 +14,8 @@ class Polars final : public Framework {
 
   [[nodiscard]] std::optional<std::string> how_to_copy_views(const Leak& leak) const override {
     if (leak.holder->share_through(is_table) == 0) return std::nullopt;
-    return "Copy the rows that you keep with select(pl.all().gather(indices)), which head(), "
-           "slice() and clone() do not.";
+    return "Copy the rows that you keep, with pl.DataFrame(rows.to_dict(as_series=False)). head(), "
+           "slice() and clone() share their buffers.";
   }
 };
 

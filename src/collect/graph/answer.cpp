@@ -118,9 +118,10 @@ class Answer {
     target.hop = facts.hop;
     target.dominators = facts.dominators;
     target.viewed = static_cast<Bytes>(bytes_viewed(vertex) % (uint64_t{1} << 48));
-    if (const double share = share_viewed_in_arrow(vertex); share > 0)
+    if (const double share =
+            std::max(share_viewed_in_arrow(vertex), share_viewed_in_polars(vertex));
+        share > 0)
       target.viewed = std::max<Bytes>(1, std::llround(share * static_cast<double>(target.size)));
-    if (target.viewed == 0) target.viewed = bytes_viewed_in_polars(vertex, target.size);
     if (facts.detour == 0) return;
     Detour& detour = detours_[facts.detour];
     if (detour.hop == kNoHop) detour.hop = hop_for(detour.arc).first;
@@ -141,19 +142,21 @@ class Answer {
     return 0;
   }
 
-  // A column points at the buffer, and at its storage, which does too. So does each other column
-  // that shares it, though the walk counts only the first few.
-  Bytes bytes_viewed_in_polars(Vertex vertex, Bytes size) {
+  // Text lies a few blocks below its column, which is the outermost that shows a buffer. A column
+  // points at a buffer, and at its storage, which does too. So does each other column that shares
+  // it, though the walk counts only the first few.
+  double share_viewed_in_polars(Vertex vertex) {
+    constexpr int kFarthest = 3;
     constexpr size_t kMostCounted = 12;
-    const size_t sharers = std::max<size_t>(routes_.count_arcs_to(vertex), 2) - 1;
-    const Block buffer{node_of(vertex).address, static_cast<uint64_t>(size)};
-    Vertex above = parent_of(vertex);
-    for (int up = 0; up < 2 && above != Routes::kTop && sharers <= kMostCounted;
-         ++up, above = parent_of(above)) {
-      if (const uint64_t bytes = names_.bytes_viewed_in(buffer, node_of(above)))
-        return static_cast<Bytes>(bytes * sharers);
+    size_t ways = 2;
+    double share = 0;
+    for (int up = 0; up < kFarthest && parent_of(vertex) != Routes::kTop; ++up) {
+      ways = std::max(ways, routes_.count_arcs_to(vertex));
+      vertex = parent_of(vertex);
+      if (const double its = names_.share_viewed_by_column(node_of(vertex)); its > 0)
+        share = ways <= kMostCounted ? its * static_cast<double>(ways - 1) : 1;
     }
-    return 0;
+    return std::min(share, 1.0);
   }
 
   // By the outermost of the views that lead straight to the block.

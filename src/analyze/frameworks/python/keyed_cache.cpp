@@ -42,6 +42,32 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
              "by padding shapes to a few sizes for example."});
 }
 
+// As a method that is memoised for each instance. The items may be wanted, and their caches not.
+std::optional<Explanation> in_each_item(const Leak& leak, Conditions& conditions) {
+  if (!has_holder(leak, conditions)) return std::nullopt;
+  const Holder& holder = *leak.holder;
+  const Paths& paths = *holder.paths;
+  const auto is_below = [&](const Hop& hop) {
+    return is_memoiser(hop) && hop.parent > holder.hop && hop.link == Link::kAttribute;
+  };
+  if (!conditions.at_least("share behind its items' lru_caches", Unit::kShare,
+                           holder.share_through(is_below), kMost))
+    return std::nullopt;
+  std::string name;
+  for (const Target* target : holder.targets) {
+    for (const uint32_t at : paths.path_to(target->hop.value_or(0))) {
+      if (name.empty() && is_below(paths.search.hops[at])) name = paths.search.hops[at].label;
+    }
+  }
+  Explanation found = for_whoever_owns_it(
+      leak, {cause::kCache, Variant("memoised-items"), "in the memoised results of many objects",
+             fmt::format("Each has an lru_cache, {}, which keeps its results.", name)});
+  found.advice =
+      fmt::format("Call {}.cache_clear() on each when you are done with it, or drop it.", name);
+  return found;
+}
+
+const Rule kEachItemRule(705, "memoised-items", in_each_item);
 const Rule kRule(710, "keyed-cache", explain);
 
 }  // namespace

@@ -85,16 +85,20 @@ double share_viewed_by_arrow(Memory& memory, NativeHeap& heap, Address block) {
 
 // Rust orders the fields, but these three stay together: the shared storage, which points at the
 // buffer's start, then the first value that is shown, and then their number. Most take 8 bytes.
-uint64_t bytes_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column, Block buffer) {
+double share_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column) {
   constexpr uint64_t kLargestColumn = 256;
   const uint64_t size = heap.jemallocs().empty() ? 0 : heap.block_at(column).size;
+  double share = 0;
   for (uint64_t offset = 0; offset + 24 <= size && size <= kLargestColumn; offset += 8) {
     const auto [storage, first, count] = memory.load<std::array<uint64_t, 3>>(column + offset);
-    if (first - buffer.address < buffer.size && count <= buffer.size && memory.is_heap(storage) &&
-        std::ranges::count(memory.load<std::array<Address, 8>>(storage), buffer.address) > 0)
-      return 8 * count;
+    if (!memory.is_heap(storage) || first == storage) continue;
+    for (const Address start : memory.load<std::array<Address, 6>>(storage)) {
+      const Block buffer = heap.block_at(start);
+      if (buffer.size >= kPage && first - start < buffer.size && count <= buffer.size)
+        share = std::max(share, 8 * static_cast<double>(count) / static_cast<double>(buffer.size));
+    }
   }
-  return 0;
+  return share;
 }
 
 uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor) {

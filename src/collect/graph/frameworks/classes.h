@@ -37,9 +37,8 @@ Block buffer_of_arrow(Memory& memory, Address buffer);
 // from its make_shared. 0 if it is not one, or that is not known.
 double share_viewed_by_arrow(Memory& memory, NativeHeap& heap, Address block);
 
-// About how much of `buffer` a column of Polars shows, if the block at `column` is one that has it.
-// Otherwise 0.
-uint64_t bytes_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column, Block buffer);
+// About what share of its buffers a column of Polars shows. 0 if the block at `column` is not one.
+double share_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column);
 
 // What a c10::TensorImpl shows of its storage, times the number of views that share it. 0 if that
 // is not known.

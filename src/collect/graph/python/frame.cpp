@@ -54,6 +54,13 @@ bool PythonFrame::is_part_of_thread() const {
                                                             (layout_.minor == 11 ? 1 : 0)) == 0;
 }
 
+// In 3.10 a generator's frame looks like any other.
+bool PythonFrame::is_outermost() const {
+  if (layout_.minor > 10) return is_part_of_thread();
+  const std::string name = function_name();
+  return name == "<module>" || name == "_run_module_as_main" || name == "_bootstrap";
+}
+
 Address PythonFrame::field(int offset) const {
   using cpython::kTagBits;
   const uint64_t word = offset == kAbsent ? 0 : python_.memory.load(address_ + offset);

@@ -22,6 +22,8 @@ class PythonFrame {
 
   [[nodiscard]] Address caller() const;
   [[nodiscard]] bool is_part_of_thread() const;
+  // For one with no caller: whether its thread is known to begin with it.
+  [[nodiscard]] bool is_outermost() const;
   [[nodiscard]] Address globals() const { return field(layout_.frame_globals); }
   // What a word of the frame refers to, or 0.
   [[nodiscard]] Address field(int offset) const;

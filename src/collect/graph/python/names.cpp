@@ -179,8 +179,8 @@ double Names::share_viewed_by(const Node& node) {
   return share_viewed_by_arrow(python_.memory, python_.heap, node.address);
 }
 
-uint64_t Names::bytes_viewed_in(Block buffer, const Node& column) {
-  return bytes_viewed_by_polars(python_.memory, python_.heap, column.address, buffer);
+double Names::share_viewed_by_column(const Node& node) {
+  return share_viewed_by_polars(python_.memory, python_.heap, node.address);
 }
 
 uint64_t Names::bytes_viewed_by(const Node& node) {

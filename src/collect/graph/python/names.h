@@ -23,8 +23,8 @@ class Names {
 
   // How much of its buffer a view shows, times the number of views that share it. 0 if unknown.
   uint64_t bytes_viewed_by(const Node& node);
-  // The same for a column of Polars, which can have several buffers.
-  uint64_t bytes_viewed_in(Block buffer, const Node& column);
+  // Of Polars.
+  double share_viewed_by_column(const Node& node);
   // The same for a native block that may be one of Arrow's arrays, as a share of its buffers.
   double share_viewed_by(const Node& node);
 

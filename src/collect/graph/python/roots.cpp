@@ -1,6 +1,7 @@
 #include "collect/graph/python/roots.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "collect/graph/python/frame.h"
 
@@ -79,13 +80,48 @@ class RootFinder {
     roots_.push_back({To::kObject, globals, {is_script ? Root::Kind::kScript : kind, name}});
   }
 
+  struct Chain {
+    std::vector<Address> frames;  // Innermost first.
+    bool is_whole = false;
+  };
+
+  Chain read_chain(Address thread) {
+    memory_.expire();
+    Chain chain;
+    Address address = PythonFrame::running_in(python_, thread);
+    while (frames_ + chain.frames.size() < kMostFrames) {
+      const PythonFrame frame(python_, address);
+      if (!frame.is_valid()) break;
+      chain.frames.push_back(std::exchange(address, frame.caller()));
+    }
+    chain.is_whole = frames_ + chain.frames.size() == kMostFrames ||
+                     (address == 0 && (chain.frames.empty() ||
+                                       PythonFrame(python_, chain.frames.back()).is_outermost()));
+    return chain;
+  }
+
+  // A generator that yields while the chain is read loses its caller, and with it the frames that
+  // matter most. A thread that waits gives the same chain each time.
+  Chain read_whole_chain(Address thread) {
+    constexpr int kMostTries = 300;
+    constexpr int kEnoughAlike = 32;
+    Chain chain = read_chain(thread);
+    for (int tries = 1, alike = 0; !chain.is_whole && tries < kMostTries && alike < kEnoughAlike;
+         ++tries) {
+      Chain next = read_chain(thread);
+      alike = next.frames == chain.frames ? alike + 1 : 0;
+      chain = std::move(next);
+    }
+    return chain;
+  }
+
   void add_frames(Address thread) {
     const size_t first = roots_.size();
-    memory_.expire();
-    for (Address address = PythonFrame::running_in(python_, thread); frames_ < kMostFrames;
-         ++frames_) {
+    const Chain chain = read_whole_chain(thread);
+    frames_ += chain.frames.size();
+    for (const Address address : chain.frames) {
       const PythonFrame frame(python_, address);
-      if (!frame.is_valid() || !walk_.fence_off(address)) break;
+      if (!frame.is_valid() || !walk_.fence_off(address)) continue;
       const bool is_own = is_users(frame.file_name());
       roots_.push_back(
           {To::kFrame,
@@ -93,7 +129,6 @@ class RootFinder {
            {is_own ? Root::Kind::kUserFrame : Root::Kind::kLibraryFrame, frame.function_name()}});
       // runpy and exec give a script globals that belong to no module.
       add_globals(frame.globals(), is_own ? Root::Kind::kUserModule : Root::Kind::kLibraryModule);
-      address = frame.caller();
     }
     std::reverse(roots_.begin() + static_cast<ptrdiff_t>(first), roots_.end());  // Outermost first.
     int depth = 0;

@@ -162,9 +162,10 @@ def test_each_known_fault_has_a_case_that_shows_it():
         for entry in [*truth.get("findings", []), *truth.get("notes", []), truth.get("peak", {})]
         if "known" in entry
     }
-    # One needs a GPU. The other speaks only where a search cannot tell what is in the pool.
+    # "garbage" is a remedy for a peak, and no row. One row needs a GPU.
+    # The other speaks only where a search cannot tell what is in the pool.
     unseen = {"cudnn-plans", "arrow-pool"}
-    assert set(re.findall(r'^name = "(.*)"', table, re.MULTILINE)) - unseen == shown
+    assert set(re.findall(r'^name = "(.*)"', table, re.MULTILINE)) - unseen == shown - {"garbage"}
 
 
 def test_scrubbing_leaves_no_trace_and_the_same_diagnosis(memwhy):

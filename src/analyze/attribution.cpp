@@ -234,6 +234,26 @@ Vote best_vote(Leak& whole, const std::deque<Paths>& searches) {
   return best;
 }
 
+// What the collector has just freed leaves a pool idle, so the search that met most garbage counts,
+// and that must be most of what it found in use.
+Vote vote_on_garbage(const Suspect& suspect, const std::deque<Paths>& searches) {
+  Vote best;
+  for (const Paths& paths : searches) {
+    if (paths.search.process != suspect.process) continue;
+    Vote vote = vote_on(suspect, paths);
+    Bytes others = 0;
+    vote.reached = vote.unreached = 0;
+    std::erase_if(vote.holders, [&](const Holder& holder) {
+      const Link root = holder.root().link;
+      if (root != Link::kIdle)
+        (root == Link::kGarbage ? vote.reached : others) += weight_of(holder.targets);
+      return root != Link::kGarbage;
+    });
+    if (vote.reached > std::max(others, best.reached)) best = std::move(vote);
+  }
+  return best;
+}
+
 // Their blocks then count as unreached. True if there were any.
 bool drop_stale_chains(Vote& vote, const Evidence& evidence) {
   return 0 < std::erase_if(vote.holders, [&](const Holder& holder) {
@@ -329,7 +349,8 @@ std::vector<Leak> attribute(const History& history, const Suspect& suspect,
                             const std::deque<Paths>& peak_searches) {
   Leak whole{&history.evidence,         suspect,           suspect.growth.bytes,
              suspect.growth.per_second, {suspect.process}, history.is_passing(suspect.process)};
-  Vote best = best_vote(whole, searches);
+  const bool is_batch_in_pool = suspect.is_pool && suspect.growth.trend == Trend::kRecurring;
+  Vote best = is_batch_in_pool ? vote_on_garbage(suspect, searches) : best_vote(whole, searches);
   if (best.paths == nullptr) best = vote_of_peak(suspect, peak_searches);
   Conditions& conditions = whole.holder_conditions;
   if (!conditions.holds("a search sought its blocks", best.paths != nullptr)) return {whole};
@@ -342,7 +363,7 @@ std::vector<Leak> attribute(const History& history, const Suspect& suspect,
   whole.is_partly_reached = drop_stale_chains(best, history.evidence);
   const bool may_be_slices = suspect.may_be_pool() && !whole.is_in_divided_pool();
   Bytes voters = may_be_slices ? best.reached : best.decided();
-  if (may_be_slices && suspect.is_pool) {
+  if (may_be_slices && suspect.is_pool && !is_batch_in_pool) {
     voters = voters_in_pool(best.holders);
     std::erase_if(best.holders, std::not_fn(can_enlarge_pool));
   }

@@ -73,7 +73,7 @@ bool has_garbage(const Evidence& evidence, const Tracks& tracks) {
           search.root_of(target)->link == Link::kGarbage)
         garbage += target.weight;
     }
-    return garbage >= 2 * kMaterial;
+    return garbage >= kMaterial;
   });
 }
 
@@ -109,7 +109,12 @@ class SuspectFinder {
     if (auto stopped = examine_stopped(others)) found.push_back(std::move(*stopped));
     if (found.empty()) dismiss(tracks, conditions_);
     std::optional<Suspect> batches = examine_batches(tracks);
-    if (!batches && found.empty()) batches = examine_garbage(tracks);
+    if (!batches && std::ranges::none_of(found, &Suspect::grows)) {
+      batches = examine_garbage(tracks);
+      // A pool stays at the size of its largest batch, so that is one matter.
+      if (batches) std::erase_if(found, [](const Suspect& one) { return one.is_pool; });
+      if (!found.empty()) batches.reset();
+    }
     if (batches) found.push_back(std::move(*batches));
     std::ranges::move(found, std::back_inserter(suspects_));
     std::ranges::move(without_climb, std::back_inserter(unexplained_[tracks.front()->process]));

@@ -55,7 +55,26 @@ std::vector<LiveBlock> LiveBlocks::read() {
   return blocks;
 }
 
+// A block that is moved while its pages are counted seems to have lost some.
 std::vector<LiveBlock> LiveBlocks::peek() {
+  constexpr int kMostTries = 3;
+  const auto may_have_moved = [this](const LiveBlock& live) {
+    protocol::Block now{};
+    return live.block.size >= kLargeBlock && slots_[live.slot].resident_share < kNearlyFull &&
+           (!tables_.samples[live.slot].read(now) || now.address != live.block.address);
+  };
+  for (int tries = 1;; ++tries) {
+    const uint32_t ended = tables_.header.moves_ended;
+    std::vector<LiveBlock> blocks = measure();
+    const uint32_t begun = tables_.header.moves_begun;
+    const bool is_moving = begun != tables_.header.moves_ended;
+    if (tries == kMostTries || begun == ended ||
+        (!is_moving && std::ranges::none_of(blocks, may_have_moved)))
+      return blocks;
+  }
+}
+
+std::vector<LiveBlock> LiveBlocks::measure() {
   constexpr int kMostTries = 30;
   Samples samples;
   for (int tries = 1;; ++tries) {

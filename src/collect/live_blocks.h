@@ -55,6 +55,7 @@ class LiveBlocks {
     bool has_shrunk = false;
   };
 
+  std::vector<LiveBlock> measure();
   void refresh(SlotState& state, protocol::BlockKind kind) const;
   [[nodiscard]] double resident_share(uint64_t address, uint64_t size) const;
 

@@ -149,6 +149,8 @@ TEST(FunctionName, RustLosesItsHashItsTraitAndItsTypeArguments) {
             "text::Bpe::run");
   EXPECT_EQ(readable_symbol("_ZN4text14Cache$LT$K$GT$3set17h0123456789abcdefE"),
             "text::Cache::set");
+  EXPECT_EQ(readable_symbol("_RINvMNtCs6Z0v0wKv24z_4text5cacheINtB3_5CacheoE3setxEB5_"),
+            "text::cache::Cache::set");
 }
 
 TEST(FunctionName, CythonHasItsDottedName) {

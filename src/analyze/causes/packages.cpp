@@ -28,14 +28,18 @@ std::string how_to_free(const Leak& leak, const Culprit& culprit, Cause cause) {
     return fmt::format("Upgrade from {}. Or remove its entries from {} now and then, or {}.",
                        package, leak.holder->text, kRestart);
   }
+  const bool is_public =
+      leak.holder->object().length && leak.holder->text.find("._") == std::string::npos;
+  std::string_view first = "Make that call once and reuse its result, or ";
+  if (is_public) first = "If your code adds these entries, have it remove them too. Otherwise ";
+  if (!repeat.empty()) first = repeat;
   const bool is_standard =
       culprit.package.name == kPythonPackage && leak.is_rooted_in(Link::kModule);
   return fmt::format(
       "{}look for a call or a setting of {} that clears or bounds what it keeps. If that fails, "
       "{}{}.",
-      repeat.empty() ? "Make that call once and reuse its result, or " : repeat,
-      is_standard ? leak.holder->root().label : package, is_standard ? "" : "upgrade it, or ",
-      kRestart);
+      first, is_standard ? leak.holder->root().label : package,
+      is_standard ? "" : "upgrade it, or ", kRestart);
 }
 
 }  // namespace

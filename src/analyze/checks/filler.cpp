@@ -80,9 +80,9 @@ void locate_filler(Finding& finding, const History& history, const Suspect& susp
   }
   std::string& evidence = finding.explanation.evidence;
   if (region.is_filled_later) {
-    evidence += " They lie in a region that a library reserved as it was imported.";
+    evidence += " The blocks lie in a region that a library reserved as it was imported.";
   } else {
-    evidence += filler != nullptr ? " They lie in a library's pool."
+    evidence += filler != nullptr ? " The blocks lie in a library's pool."
                                   : " The line is only the one that enlarged the library's pool.";
   }
   point_at(filler);

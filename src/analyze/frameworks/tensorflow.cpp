@@ -35,7 +35,8 @@ class TensorFlow final : public Framework {
     };
     for (Piece& piece : pieces) {
       if (std::ranges::any_of(piece.path, is_shared) ||
-          is_under(history.evidence, piece.stack, {kEnlargesTensorFlowsPool}))
+          (!piece.is_in_divided_pool &&
+           is_under(history.evidence, piece.stack, {kEnlargesTensorFlowsPool})))
         piece.holder.clear();
     }
   }

@@ -60,6 +60,18 @@ std::optional<Remedy> for_huge_request(const PeakFacts& facts) {
                             size_text(requested), count_text(parts), size_text(requested / parts))};
 }
 
+std::optional<Remedy> for_garbage(const PeakFacts& facts) {
+  for (const Finding& note : facts.diagnosis.notes) {
+    if (note.explanation.cause == cause::kAwaitingGc && note.bytes > facts.peak.bytes / 3 &&
+        note.devices.empty() == (facts.peak.device == kHost)) {
+      return Remedy{"garbage", fmt::format("Up to {} is garbage that awaits the collector. {}",
+                                           size_text(std::min(note.bytes, facts.peak.bytes)),
+                                           note.explanation.advice)};
+    }
+  }
+  return std::nullopt;
+}
+
 // As when a job tries smaller and smaller batches until one fits.
 std::optional<Remedy> for_failed_attempt(const PeakFacts& facts) {
   const FailedAllocation* refusal = facts.refusal;
@@ -112,9 +124,11 @@ std::optional<Remedy> for_outside_program(const PeakFacts& facts) {
   return std::nullopt;
 }
 
-// Empty unless it is a variable of the user's own code.
+// Empty unless it is a variable of the user's own code, and no private part of one.
 std::string variable_to_drop(const Evidence& evidence, const Piece& piece) {
-  if (piece.holder.empty() || piece.role != Role::kOther) return "";
+  if (piece.holder.empty() || piece.holder.find("._") != std::string::npos ||
+      piece.role != Role::kOther)
+    return "";
   const Hop& root = *piece.path.front();
   if (root.link == Link::kModule) return root.label == "__main__" ? piece.holder : "";
   const bool is_users =
@@ -153,15 +167,18 @@ std::optional<Remedy> for_largest_line(const PeakFacts& facts) {
                 fmt::format("{} is from {}. Make that line work on less at a time{}.",
                             size_text(bytes), place_text(evidence.frames[top->first]),
                             variable.empty() ? "" : ", or let go of " + variable + " sooner")};
-  if (const KnownFault* pool = pool_of(facts.history, largest->process, largest->stack))
-    remedy.text += ' ' + pool->advice_for(evidence.processes[largest->process]);
+  if (const KnownFault* pool = pool_of(facts.history, largest->process, largest->stack)) {
+    remedy.text += fmt::format(
+        " That is {}, which counts whole, in use or not. If the job needs far less at once: {}",
+        pool->title, pool->advice_for(evidence.processes[largest->process]));
+  }
   return remedy;
 }
 
 }  // namespace
 
 std::vector<Remedy> advise(const PeakFacts& facts) {
-  for (const auto comes_first : {for_findings, for_huge_request, for_failed_attempt,
+  for (const auto comes_first : {for_findings, for_huge_request, for_failed_attempt, for_garbage,
                                  for_known_holder, for_outside_program}) {
     if (const auto remedy = comes_first(facts)) return {*remedy};
   }

@@ -49,14 +49,16 @@ StackId Pieces::key_of(const BlockGroup& group) const {
              : group.stack;
 }
 
-// The search that found most of each stack's bytes. Of those that found nearly all, the nearest,
+// A search that saw the blocks in a pool comes first, and then the one that found most of each
+// stack's bytes. Of those that found nearly all, the nearest,
 // and rather just after than before, when a block may still have been with the call that made it.
 std::map<StackId, Pieces::Sighting> Pieces::best_sightings(
     const Snapshot& snapshot, const std::map<StackId, Bytes>& totals) const {
   std::map<StackId, Sighting> best;
   const auto merit = [&](const Sighting& one, Bytes total) {
     const Seconds later = one.search->time - snapshot.time;
-    return std::tuple(std::min(one.weight, total - total / 10), later >= 0 && later < kJustAfter,
+    return std::tuple(one.search->has_divided(one.targets.front()->stack),
+                      std::min(one.weight, total - total / 10), later >= 0 && later < kJustAfter,
                       -std::abs(later));
   };
   for (const auto* searches : {&history_.evidence.peak_searches, &history_.evidence.searches}) {
@@ -104,6 +106,7 @@ std::vector<Piece> Pieces::holders_in(const Search& search, std::span<const Targ
     if (root == Link::kModule || root == Link::kFrame) ++found;
     if (!piece.path.empty()) continue;
     piece.holder = name;
+    piece.is_in_divided_pool = search.has_divided(target->stack);
     for (const uint32_t hop : path) piece.path.push_back(&search.hops[hop]);
   }
   std::vector<Piece> holders;
@@ -163,6 +166,7 @@ void Pieces::add(const Snapshot& snapshot) {
         piece.bytes = std::min(rest.bytes, part_of(group->bytes, found.bytes, alike.total));
         piece.holder = found.holder;
         piece.path = found.path;
+        piece.is_in_divided_pool = found.is_in_divided_pool;
         rest.bytes -= piece.bytes;
       }
       if (rest.bytes > 0) all.push_back(std::move(rest));

@@ -17,8 +17,9 @@ namespace memwhy {
 struct Piece : BlockGroup {
   ProcessId process = 0;
   Role role = Role::kOther;
-  std::string holder;            // Empty if no search found one.
-  std::vector<const Hop*> path;  // To one of its blocks, from the root.
+  std::string holder;               // Empty if no search found one.
+  std::vector<const Hop*> path;     // To one of its blocks, from the root.
+  bool is_in_divided_pool = false;  // The holder has blocks of its own there.
   const ModuleName* module_name = nullptr;
 };
 

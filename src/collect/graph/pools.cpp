@@ -44,9 +44,9 @@ class Divider {
     // The job may have changed the table while it was read.
     if (covered > region.block.size || covered + kPage < region.block.size) return false;
     result.idle.try_emplace(region.stack);
-    for (const auto& [block, is_in_use] : std::span(first, last)) {
+    for (const auto& [block, in_use] : std::span(first, last)) {
       if (const Bytes weight = weight_of({block.address, block.address + block.size}))
-        add({is_in_use ? block : Block{}, weight, region.stack, false});
+        add({{block.address, in_use}, weight, region.stack, false});
     }
     return true;
   }

@@ -5,46 +5,35 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <memory>
+
+// libiberty's header clashes with glibc's in C++.
+extern "C" char* rust_demangle(const char* mangled, int options);
 
 namespace memwhy {
 namespace {
 
-// Rust mangles names as C++ does, and ends each with a hash.
-constexpr size_t kRustHashLength = std::string_view("::h0123456789abcdef").size();
-
-bool is_rust(std::string_view name) {
-  return name.size() > kRustHashLength && name.rfind("::h") == name.size() - kRustHashLength &&
-         name.find_last_not_of("0123456789abcdef") == name.size() - kRustHashLength + 2;
-}
-
-// "_$LT$a..B$u20$as$u20$c..D$GT$::run::h0123456789abcdef" is "<a::B as c::D>::run", and gives
-// "a::B::run".
+// "<a::B<T> as c::D>::run::<U>" gives "a::B::run".
 std::string shorten_rust(std::string_view name) {
-  name.remove_suffix(kRustHashLength);
   std::string text;
   int depth = 0;
   int kept_depth = 0;  // The type in "<Type as Trait>" is kept, and all other brackets are not.
   for (size_t at = 0; at < name.size(); ++at) {
     const std::string_view rest = name.substr(at);
-    if (rest.starts_with("_$")) continue;
-    if (rest.starts_with("..")) {
-      if (depth == kept_depth) text += "::";
+    if (rest.starts_with("->")) {
       ++at;
-    } else if (rest.starts_with('$')) {
-      const std::string_view code = rest.substr(1, rest.find('$', 1) - 1);
-      at += code.size() + 1;
-      if (code == "LT") kept_depth += ++depth == 1 && text.empty() ? 1 : 0;
-      if (code == "GT") kept_depth = std::min(kept_depth, depth = std::max(0, depth - 1));
-      if (code == "u20" && name.substr(std::min(at + 1, name.size())).starts_with("as$") &&
-          depth == kept_depth)
-        kept_depth = 0;
-      if (depth == kept_depth && (code == "u7b" || code == "u7d"))
-        text += code == "u7b" ? '{' : '}';
+    } else if (rest.starts_with('<')) {
+      kept_depth += ++depth == 1 && text.empty() ? 1 : 0;
+    } else if (rest.starts_with('>')) {
+      kept_depth = std::min(kept_depth, depth = std::max(0, depth - 1));
+    } else if (depth == kept_depth && rest.starts_with(" as ")) {
+      kept_depth = 0;
     } else if (depth == kept_depth) {
       text += rest.front();
     }
   }
   for (size_t at = 0; (at = text.find("::::")) != std::string::npos;) text.erase(at, 2);
+  if (text.ends_with("::")) text.resize(text.size() - 2);
   return text;
 }
 
@@ -71,12 +60,13 @@ std::string shorten_cython(std::string_view name) {
 std::string readable_symbol(const char* symbol) {
   const std::string_view text = symbol;
   const std::string own(text.substr(0, text.find(".llvm.")));
-  char* demangled =
-      own.starts_with("_Z") ? abi::__cxa_demangle(own.c_str(), nullptr, nullptr, nullptr) : nullptr;
-  std::string name = symbol;
-  if (demangled != nullptr)
-    name = is_rust(demangled) ? shorten_rust(demangled) : shorten_function(demangled);
-  std::free(demangled);
+  using Text = std::unique_ptr<char, decltype(&std::free)>;
+  // Rust's older names are also valid C++ ones, so it comes first.
+  if (const Text rust{rust_demangle(own.c_str(), 0), std::free}) return shorten_rust(rust.get());
+  const Text cxx{
+      own.starts_with("_Z") ? abi::__cxa_demangle(own.c_str(), nullptr, nullptr, nullptr) : nullptr,
+      std::free};
+  const std::string name = cxx ? shorten_function(cxx.get()) : symbol;
   return shorten_cython(name);
 }
 

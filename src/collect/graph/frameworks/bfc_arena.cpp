@@ -34,7 +34,7 @@ std::vector<Chunk> chunks_in(Memory& memory, Range table, uint64_t row_size) {
     if (!is_sane(row)) return {};
     if (row.previous != kNone) continue;
     for (uint64_t at = first; chunks.size() < rows;) {
-      chunks.push_back({{row.data, row.size}, row.allocation != kNone});
+      chunks.push_back({{row.data, row.size}, row.allocation != kNone ? row.requested : 0});
       if (row.next >= rows) break;
       const Row next = row_at(row.next);
       if (next.previous != at || next.data != row.data + row.size) break;

@@ -10,7 +10,7 @@ namespace memwhy::graph {
 
 struct Chunk {
   Block block;
-  bool is_in_use = false;
+  uint64_t in_use = 0;  // What was asked for, which can be far less. 0 if it is free.
 };
 
 // Of the regions of the arena that is this object, in order of address. Empty if its table is not

@@ -13,6 +13,12 @@ static class Race
     [DllImport("libc.so.6")]
     static extern int pause();
 
+    static bool IsInPause(string task)
+    {
+        try { return File.ReadAllText($"{task}/syscall").StartsWith("34 "); }
+        catch (IOException) { return false; }  // That thread has ended.
+    }
+
     // It runs until there have been so many collections, or for so many steps.
     public static void Run(string company, int collections, int steps)
     {
@@ -34,6 +40,8 @@ static class Race
         bool isDone = false;
         var thread = new Thread(() => { while (!Volatile.Read(ref isDone)) other(); }) { IsBackground = true };
         thread.Start();
+        while (company == "listener" && !Directory.GetDirectories("/proc/self/task").Any(IsInPause))
+            Thread.Sleep(20);
         for (int step = 0; step < steps && GC.CollectionCount(0) < collections; step++)
         {
             Check();

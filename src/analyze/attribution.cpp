@@ -284,7 +284,10 @@ Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostl
     return is_bystander;
   });
   // Nor is it a call that one search happened to meet, while it made the next copy.
-  if (std::ranges::any_of(vote.holders, [](const Holder& one) { return has_grown(one) == true; })) {
+  const auto is_shown_to_grow = [&](const Holder& one) {
+    return has_grown(one) == true && share(weight_of(one.targets), vote.reached) >= kLeastShare;
+  };
+  if (std::ranges::any_of(vote.holders, is_shown_to_grow)) {
     std::erase_if(vote.holders, [](const Holder& holder) {
       const Link root = holder.root().link;
       return (root == Link::kFrame || root == Link::kOutside) && !has_grown(holder);

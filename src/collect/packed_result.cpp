@@ -1,6 +1,5 @@
 #include "collect/packed_result.h"
 
-#include <cstring>
 #include <type_traits>
 
 #include "model/recording/tables.h"
@@ -30,8 +29,7 @@ struct Unpacker {
   template <typename Value>
   requires std::is_trivially_copyable_v<Value>
   void operator()(Value& value) {
-    std::memcpy(&value, bytes.data(), sizeof value);
-    bytes.remove_prefix(sizeof value);
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(&value), sizeof value));
   }
   void operator()(std::string& text) {
     length_of(text);

@@ -80,7 +80,9 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
   const protocol::DotnetTables* dotnet =
       link != nullptr && process.runs_dotnet() ? &link->tables()->dotnet : nullptr;
   order_ = order;
-  is_census_ = !task.samples;
+  samples_ = task.samples;
+  most_sought_ = 0;
+  last_rise_ = clock_.now();
   try {
     process_.emplace("memwhy-search", memory.get(), [&] {
       graph::Result result = search(task, std::move(memory), dotnet);
@@ -93,9 +95,23 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
   }
 }
 
+bool Searcher::has_stalled() {
+  constexpr Seconds kLongPause = 1;
+  Bytes sought = 0;
+  for (const graph::Sample& sample : samples_()) sought += sample.weight;
+  if (sought > most_sought_ + most_sought_ / 100) {
+    most_sought_ = sought;
+    last_rise_ = clock_.now();
+  }
+  return clock_.now() - last_rise_ > kLongPause;
+}
+
 void Searcher::announce(const SearchOrder& next) {
-  if (next.process == order_.process && !std::ranges::includes(order_.stacks, next.stacks))
-    flags_->has_successor = true;
+  if (next.process != order_.process) return;
+  const bool is_loaded = order_.may_be_loading && samples_ && !has_given_way_ && has_stalled();
+  if (std::ranges::includes(order_.stacks, next.stacks)) return;
+  flags_->has_successor = true;
+  if (is_loaded) flags_->is_cancelled = has_given_way_ = true;
 }
 
 void Searcher::cut_short(Seconds after, Evidence& evidence) {
@@ -124,7 +140,7 @@ void Searcher::finish(Evidence& evidence) {
       "is complete",           "ran out of time",  "ran out of memory", "failed",
       "skipped swapped pages", "found no runtime", "was refused access"};
   auto [search, census, python] = take_result();
-  search.is_census = is_census_;
+  search.is_census = !std::exchange(samples_, nullptr);
   trace::log("search {}of process {} {}: {} objects in {}",
              order_.is_for_peak ? "for the peak " : "", order_.process,
              kOutcomes.at(static_cast<size_t>(search.outcome)), search.objects_visited,

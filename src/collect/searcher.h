@@ -24,7 +24,8 @@ class Searcher {
   [[nodiscard]] bool is_busy() const { return process_.has_value(); }
   void start(const SearchOrder& order, WatchedProcess& watched, const Process& process);
 
-  // Tells the running search if this order has blocks to seek that it does not.
+  // Tells the running search if this order has blocks to seek that it does not. It ends one whose
+  // own blocks were a dataset that has since been loaded.
   void announce(const SearchOrder& next);
 
   // Lets a search run for so long at most, and adds what it has found by then.
@@ -43,13 +44,17 @@ class Searcher {
     std::atomic<bool> has_successor;
   };
 
+  bool has_stalled();
   graph::Result take_result();
   void finish(Evidence& evidence);
 
   const RunClock& clock_;
   std::shared_ptr<Flags> flags_;
   SearchOrder order_;
-  bool is_census_ = false;
+  std::function<std::vector<graph::Sample>()> samples_;  // Null for a census.
+  Bytes most_sought_ = 0;
+  Seconds last_rise_ = 0;
+  bool has_given_way_ = false;  // Only one does, or a slow leak might never get its search.
   int64_t kills_ = 0;
   std::optional<ExpendableProcess> process_;
 };

@@ -21,6 +21,7 @@ struct SearchOrder {
   bool is_for_peak = false;
   bool is_stopped = false;  // The process waits, so the walk need not keep to its own variables.
   bool seeks_small_objects = false;
+  bool may_be_loading = true;  // No line that it is for grows with the job's steps or requests.
 };
 
 }  // namespace memwhy

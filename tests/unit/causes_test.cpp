@@ -225,6 +225,16 @@ TEST_F(CausesTest, AVariableOfEachOfManyCallsIsNoObjectThatGrows) {
   EXPECT_THAT(finding.explanation.evidence, HasSubstr("20 calls"));
 }
 
+TEST_F(CausesTest, APassThatTwoSearchesMetDoesNotDisplaceAListThatOneSaw) {
+  const StackId stack = leak();
+  const Hops pass{{{}, Link::kFrame, "forward"}, {{}, Link::kLocal, "input", "torch.Tensor"}};
+  reach_one(stack, pass, kMiB, 0);
+  search_again();
+  reach_one(stack, pass, 2 * kMiB, 0);
+  reach(stack, {{{}, Link::kFrame, "main"}, {{}, Link::kLocal, "outputs", "list", 20}}, {tensor()});
+  EXPECT_EQ(only_finding().holder, "main(): outputs");
+}
+
 TEST_F(CausesTest, WhatMerelyLiesInAPoolDoesNotHoldIt) {
   reach(leak(native_frame("tsl::BFCAllocator::Extend")), {script(), attribute("model", "m.Model")},
         {item("EagerTensor"), native("tensorflow::Buffer")});

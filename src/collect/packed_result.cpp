@@ -2,8 +2,6 @@
 
 #include <type_traits>
 
-#include "model/recording/tables.h"
-
 namespace memwhy {
 namespace {
 
@@ -47,22 +45,21 @@ struct Unpacker {
   }
 };
 
-template <typename Table>
-void carry_row(auto& carry, auto& row) {
-  Table::columns([&](std::string_view /*name*/, auto& value) { carry(value); }, row);
-}
+void carry_all(auto& carry, auto&... values) { (carry(values), ...); }
 
-template <typename Table>
-void carry_rows(auto& carry, auto& rows) {
-  carry.length_of(rows);
-  for (auto& row : rows) carry_row<Table>(carry, row);
-}
-
+// The bindings stop compiling when a struct gains a field.
 void carry_search(auto& carry, auto& search) {
-  carry_row<tables::Searches>(carry, search);
-  carry_rows<tables::Hops>(carry, search.hops);
-  carry_rows<tables::Targets>(carry, search.targets);
-  carry_rows<tables::Modules>(carry, search.modules);
+  auto& [process, time, work, outcome, collector_enabled, objects_visited, is_census, is_exact,
+         hops, targets, modules] = search;
+  carry_all(carry, process, time, work, outcome, collector_enabled, objects_visited, is_census,
+            is_exact);
+  carry.length_of(hops);
+  for (auto& [parent, link, label, type, length, count, capacity] : hops)
+    carry_all(carry, parent, link, label, type, length, count, capacity);
+  carry.length_of(targets);
+  for (auto& target : targets) carry(target);
+  carry.length_of(modules);
+  for (auto& [address, parent, name, hop] : modules) carry_all(carry, address, parent, name, hop);
 }
 
 void carry_result(auto& carry, auto& result) {

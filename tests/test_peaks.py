@@ -165,7 +165,8 @@ def test_one_call_that_fills_a_buffer_slowly_is_no_leak(memwhy):
     memwhy.script(library, name="site-packages/slow_disk.py")
     job = memwhy.script("import slow_disk; table = slow_disk.load(600 << 20)")
     done = memwhy.run(PYTHON, job, flags="--limit 250M", env={"PYTHONPATH": "site-packages"})
-    assert "OUT OF MEMORY. No leak was seen." in done.stderr
+    assert "memwhy: OUT OF MEMORY" in done.stderr
+    assert "No leak was seen." in done.stderr
 
 
 @pytest.mark.parametrize(("size", "is_near"), [(270, True), (100, False)])

@@ -83,6 +83,19 @@ Holder holder_at(const Paths& paths, uint32_t hop) {
   return holder;
 }
 
+// Behind a library's wrapper lies all of its native heap, of which one walk can reach 100 MiB more
+// than the last. So such a holder counts only where the others leave most of the growth open.
+void drop_guesses(std::vector<uint32_t>& holders, const Comparison& comparison, double grown) {
+  const auto is_guess = [&](uint32_t hop) {
+    const Holder holder = holder_at(comparison.paths(), hop);
+    return holder.root().link == Link::kOutside &&
+           holder.share_through([](const Hop& one) { return one.link == Link::kNative; }) >= kMost;
+  };
+  Bytes shown = 0;
+  for (const uint32_t hop : holders) shown += is_guess(hop) ? 0 : comparison.gain_of(hop);
+  if (static_cast<double>(shown) > grown / 2) std::erase_if(holders, is_guess);
+}
+
 void add(Finding finding, Findings& findings) {
   const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
     return other.holder == finding.holder &&
@@ -119,7 +132,8 @@ void check_process(const History& history, ProcessId process, Findings& findings
   const Comparison comparison(*censuses.front(), *censuses.back());
   const Bytes least =
       std::max(kMiB / 2, static_cast<Bytes>(kLeastShare * growth->per_second * between));
-  const std::vector<uint32_t> holders = comparison.holders(least);
+  std::vector<uint32_t> holders = comparison.holders(least);
+  drop_guesses(holders, comparison, growth->per_second * between);
   conditions.note("time between the first and the last", Unit::kSeconds, between);
   conditions.note("least that a holder must gain in it", Unit::kBytes, least);
   if (!conditions.holds("some object gained that much", between > 0 && !holders.empty()))

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import COMMAND, LEAK, PYTHON, program, status_of, wait_until
+from harness import COMMAND, LEAK, MIB, PYTHON, program, status_of, wait_until
 
 ALLOCATORS = ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4"]
 COUNT_SIGNALS = """
@@ -129,3 +129,19 @@ def test_tracemalloc_runs_alongside(memwhy):
             time.sleep(0.02)
         """)
     assert memwhy.diagnose(PYTHON, job)["verdict"] == "growing"
+
+
+def test_small_objects_are_still_sampled_once_tracemalloc_has_stopped(memwhy):
+    job = memwhy.script("""
+        import time, tracemalloc
+        def fill(rows, steps):
+            for step in range(steps):
+                rows.extend((step, n / 7) for n in range(4000))
+                time.sleep(0.02)
+        tracemalloc.start()
+        fill(first := [], 100)
+        tracemalloc.stop()
+        fill(second := [], 250)
+        """)
+    sampled = memwhy.diagnose(PYTHON, job)["peak"]["lines"][0]["bytes"]
+    assert sampled > 100 * MIB

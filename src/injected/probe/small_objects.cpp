@@ -15,7 +15,6 @@ using cpython::kObjectDomain;
 
 constexpr size_t kLargestSmallObject = 512;  // Larger ones go to malloc, and are seen there.
 
-bool g_sampling;
 Allocator g_original[kObjectDomain + 1];
 // Not the thread's sampler: a large object would be charged to that one twice.
 thread_local Sampler t_sampler;
@@ -70,9 +69,15 @@ struct Hooks {
     g_original[Domain].free(context, object);
   }
 
-  static void install(const cpython::Interpreter& python) {
-    python.get_allocator(Domain, &g_original[Domain]);
-    Allocator hooks{g_original[Domain].context, malloc, calloc, realloc, free};
+  // tracemalloc.stop() puts back what start() had found, and so removes hooks that came between.
+  // Another's hook has a context, and may be calling ours. pymalloc has none.
+  static void keep_installed(const cpython::Interpreter& python) {
+    Allocator current{};
+    python.get_allocator(Domain, &current);
+    const bool was_installed = g_original[Domain].malloc != nullptr;
+    if (was_installed && (current.malloc == malloc || current.context != nullptr)) return;
+    g_original[Domain] = current;
+    Allocator hooks{current.context, malloc, calloc, realloc, free};
     python.set_allocator(Domain, &hooks);
   }
 };
@@ -80,13 +85,11 @@ struct Hooks {
 }  // namespace
 
 bool follow_small_object_request() {
-  if (!g_sampling && g_program.python.is_running() &&
-      g_image.tables.load()->control.sample_small_objects != 0) {
-    Hooks<kMemoryDomain>::install(g_program.python);
-    Hooks<kObjectDomain>::install(g_program.python);
-    g_sampling = true;
-  }
-  return g_sampling;
+  if (!g_program.python.is_running() || g_image.tables.load()->control.sample_small_objects == 0)
+    return false;
+  Hooks<kMemoryDomain>::keep_installed(g_program.python);
+  Hooks<kObjectDomain>::keep_installed(g_program.python);
+  return true;
 }
 
 }  // namespace memwhy::probe

@@ -209,6 +209,18 @@ Vote vote_of_peak(const Suspect& suspect, const std::deque<Paths>& searches) {
   return best;
 }
 
+bool is_operand(const Holder& holder) {
+  return holder.root().link == Link::kOutside && !holder.root().label.empty();
+}
+
+// An unnamed list can be the next copy of a variable, which the other search has named.
+bool only_met_next_copy(const Vote& vote, const Vote& other) {
+  return !vote.holders.empty() && !other.holders.empty() && is_operand(vote.holders.front()) &&
+         !is_operand(other.holders.front()) &&
+         other.holders.front().object().type == vote.holders.front().object().type &&
+         2 * weight_of(other.holders.front().targets) > other.decided();
+}
+
 // That of the search that decided most. It also notes in `whole` a search that found nothing.
 Vote best_vote(Leak& whole, const std::deque<Paths>& searches) {
   Vote best;
@@ -223,8 +235,9 @@ Vote best_vote(Leak& whole, const std::deque<Paths>& searches) {
     const std::optional<Seconds> teardown = whole.process().teardown;
     const bool is_cut_off = paths.search.outcome == SearchOutcome::kFailed ||
                             (teardown && paths.search.time > *teardown - kReturning);
-    const bool is_better = best.paths == nullptr || (vote.decided() >= best.decided() &&
-                                                     (!is_cut_off || !best.is_complete()));
+    const bool is_better = best.paths == nullptr ||
+                           (vote.decided() >= best.decided() && !only_met_next_copy(vote, best) &&
+                            (!is_cut_off || !best.is_complete()));
     if (sought > 0 && is_better) {
       best = std::move(vote);
       best.sought_before = sought_last;

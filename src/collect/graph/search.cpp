@@ -231,6 +231,19 @@ double share_missed(const Search& search) {
          });
 }
 
+// The walk may have missed a variable as it was bound anew, and met only its next value.
+Result prefer_variable_to_operand(Result first, const Task& task, Subject& subject) {
+  const auto in_operands = [](const Search& search) {
+    return share_from(
+        search, [](const Hop& root) { return root.link == Link::kOutside && !root.label.empty(); });
+  };
+  if (in_operands(first.search) < 0.5) return first;
+  Result second = walk_once(task, subject);
+  const bool is_better = second.search.outcome == SearchOutcome::kComplete &&
+                         in_operands(second.search) + share_missed(second.search) < 0.5;
+  return is_better ? second : first;
+}
+
 // A holder that moves while it is read can slip past one walk. So blocks are said to have none only
 // if two have missed them.
 Result confirm(Result first, const Task& task, Subject& subject) {
@@ -238,9 +251,9 @@ Result confirm(Result first, const Task& task, Subject& subject) {
   const bool has_slices = std::ranges::any_of(task.samples(), [&](const Sample& sample) {
     return sample.is_pool && !first.search.has_divided(sample.stack);
   });
-  if (first.search.outcome != SearchOutcome::kComplete || share_missed(first.search) <= kFewInUse ||
-      has_slices)
-    return first;
+  if (first.search.outcome != SearchOutcome::kComplete || has_slices) return first;
+  if (share_missed(first.search) <= kFewInUse)
+    return prefer_variable_to_operand(std::move(first), task, subject);
   Result second = walk_once(task, subject);
   if (second.search.outcome == SearchOutcome::kComplete)
     return share_missed(second.search) < share_missed(first.search) ? second : first;

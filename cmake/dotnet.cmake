@@ -1,4 +1,4 @@
-# The .NET start-up hook. The SDK's compiler is called directly, so no package is restored.
+# The .NET start-up hook. Debian has no .NET SDK, so Mono's compiler serves where there is none.
 
 find_program(DOTNET dotnet HINTS $ENV{DOTNET_ROOT})
 if(DOTNET)
@@ -7,21 +7,30 @@ if(DOTNET)
   file(GLOB compilers ${dotnet_root}/sdk/*/Roslyn/bincore/csc.dll)
   list(FILTER compilers EXCLUDE REGEX "/sdk/[1-7]\\.")
 endif()
-if(NOT compilers)
-  message(WARNING "No .NET SDK (8 or later) is on PATH or in DOTNET_ROOT, so the start-up hook is "
-    "left out. .NET jobs get stacks and a ledger, but no `undisposed`, no `held` and no --force-gc.")
-  return()
+
+if(compilers)
+  # The SDK's compiler is called directly, so no package is restored.
+  list(SORT compilers COMPARE NATURAL ORDER DESCENDING)
+  list(GET compilers 0 compiler)
+  string(REPLACE Roslyn/bincore/csc.dll ref/netstandard.dll standard_library ${compiler})
+  set(compile_hook ${CMAKE_COMMAND} -E env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
+    ${dotnet_program} ${compiler} -nologo -nostdlib -deterministic -reference:${standard_library})
+else()
+  find_program(MCS mcs)
+  if(NOT MCS)
+    message(FATAL_ERROR "No C# compiler was found for the .NET start-up hook. Install Mono's mcs, "
+      "or put the .NET SDK (8 or later) on PATH or in DOTNET_ROOT. On Debian or Ubuntu mcs is in "
+      "mono-mcs; scripts/install-packages installs all that the build needs.")
+  endif()
+  # .NET forwards the types of Mono's mscorlib and System to its own, so the job needs no Mono.
+  set(compile_hook ${MCS} -reference:System)
 endif()
 
-list(SORT compilers COMPARE NATURAL ORDER DESCENDING)
-list(GET compilers 0 compiler)
-string(REPLACE Roslyn/bincore/csc.dll ref/netstandard.dll standard_library ${compiler})
 set(hook ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/Memwhy.StartupHook.dll)
-file(GLOB hook_sources CONFIGURE_DEPENDS src/injected/dotnet/*.cs)
+file(GLOB hook_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/../src/injected/dotnet/*.cs)
 add_custom_command(OUTPUT ${hook} DEPENDS ${hook_sources} VERBATIM
-  COMMAND ${CMAKE_COMMAND} -E env DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1
-    ${dotnet_program} ${compiler} -nologo -noconfig -nostdlib -deterministic -optimize -warnaserror
-    -nullable:enable -langversion:12 -target:library -reference:${standard_library} -out:${hook}
-    ${hook_sources})
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}
+  COMMAND ${compile_hook} -noconfig -optimize -warnaserror -langversion:7 -target:library
+    -out:${hook} ${hook_sources})
 add_custom_target(dotnet_hook ALL DEPENDS ${hook})
 list(APPEND job_files ${hook})

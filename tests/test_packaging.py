@@ -2,13 +2,16 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
+import time
 
 import pytest
-from harness import COMMAND, LEAK, LIBRARIES, ROOT
+from harness import COMMAND, LEAK, LIBRARIES, MIB, ROOT, leaks, status_of
 
 GLIBC_FLOOR = (2, 35)
+DOTNET_HOOK = "lib/memwhy/Memwhy.StartupHook.dll"
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
     __asan_default_options memwhy_mark memwhy_cell syscall _exit
@@ -88,9 +91,74 @@ def test_pip_installs_a_working_memwhy(memwhy, source):
         output(venv / "bin/pip", "install", "--no-index", wheel)
     else:
         output(venv / "bin/pip", "install", f"git+file://{ROOT}")
+    assert (venv / DOTNET_HOOK).is_file()
 
     job = memwhy.script(LEAK, "leak(); import sys; print(sys.prefix)")
     run = [venv / "bin/memwhy", "run", "--output", "job.memwhy", job]
     assert output(*run, cwd=memwhy.folder, env={}) == f"{venv}\n"
     report = [venv / "bin/python", "-m", "memwhy", "report", "job.memwhy", "--json"]
     assert json.loads(output(*report, cwd=memwhy.folder))["findings"][0]["holder"] == "kept"
+
+
+def configure_hook(folder, *compilers):
+    """Configures the hook alone, as on a machine that has only these C# compilers."""
+    (folder / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(hook LANGUAGES NONE)
+        set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "{(folder / DOTNET_HOOK).parent}")
+        include("{ROOT}/cmake/dotnet.cmake")
+    """)
+    programs = folder / "programs"
+    programs.mkdir()
+    for name in ("cmake", "ninja", *compilers):
+        (programs / name).symlink_to(shutil.which(name) or pytest.skip(f"no {name} is on PATH"))
+    options = ["-G", "Ninja", "-DCMAKE_FIND_USE_CMAKE_SYSTEM_PATH=OFF"]
+    command = [shutil.which("cmake"), "-S", folder, "-B", folder / "build", *options]
+    return subprocess.run(command, env={"PATH": programs}, capture_output=True, text=True)
+
+
+def test_with_no_csharp_compiler_the_build_stops_and_says_what_to_install(tmp_path):
+    done = configure_hook(tmp_path)
+    message = " ".join(done.stderr.split())
+    assert done.returncode != 0
+    assert all(words in message for words in ("No C# compiler", "mono-mcs", ".NET SDK"))
+
+
+@pytest.fixture(scope="module")
+def built_with_mcs(tmp_path_factory):
+    """A copy of the command, whose hook was built with no .NET SDK."""
+    folder = tmp_path_factory.mktemp("mcs")
+    done = configure_hook(folder, "mcs")
+    assert done.returncode == 0, done.stderr
+    shutil.copytree(LIBRARIES, folder / "lib/memwhy", ignore=shutil.ignore_patterns("*.dll"))
+    subprocess.run(["cmake", "--build", folder / "build"], check=True)
+    (folder / "bin").mkdir()
+    return shutil.copy(COMMAND, folder / "bin")
+
+
+@pytest.fixture(scope="module")
+def undisposed(tmp_path_factory):
+    """A .NET job that leaves 450 MiB to its finalizers."""
+    if not shutil.which("dotnet"):
+        pytest.skip("no .NET SDK is on PATH")
+    folder = tmp_path_factory.mktemp("undisposed")
+    source = shutil.copytree(ROOT / "tests/cases/causes/undisposed", folder / "source")
+    options = ["-c", "Release", "-o", folder / "built", "--disable-build-servers"]
+    subprocess.run(["dotnet", "build", source, *options], check=True)
+    return ["dotnet", folder / "built/job.dll"]
+
+
+def test_the_hook_that_mcs_builds_serves_a_diagnosis(memwhy, built_with_mcs, undisposed):
+    output(built_with_mcs, "run", "--output", memwhy.recording, *undisposed)
+    assert [finding["cause"] for finding in leaks(memwhy.report())] == ["undisposed"]
+
+
+def test_the_hook_that_mcs_builds_forces_collections(built_with_mcs, undisposed):
+    peaks = []
+    with subprocess.Popen([built_with_mcs, "exec", "--force-gc", *undisposed]) as job:
+        while job.poll() is None:
+            # A process that has just ended has no such line.
+            peaks.append(int(status_of(job.pid).get("VmHWM", "0 kB").split()[0]) * 1024)
+            time.sleep(0.05)
+    assert job.returncode == 0
+    assert 32 * MIB < max(peaks) < 300 * MIB

@@ -2,50 +2,51 @@ using System;
 using System.Diagnostics;
 using System.Runtime.InteropServices;
 
-namespace Memwhy;
-
-static class Native
+namespace Memwhy
 {
-    const string Libc = "libc.so.6";
-
-    [StructLayout(LayoutKind.Sequential)]
-    struct MallocInfo
+    static class Native
     {
-        public long Arena, Chunks, FastChunks, Mappings, Mapped, Unused, FastBytes, InUse, Free, Top;
-    }
+        const string Libc = "libc.so.6";
 
-    [StructLayout(LayoutKind.Sequential)]
-    struct Time
-    {
-        public long Seconds, Nanoseconds;
-    }
+        [StructLayout(LayoutKind.Sequential)]
+        struct MallocInfo
+        {
+            public long Arena, Chunks, FastChunks, Mappings, Mapped, Unused, FastBytes, InUse, Free, Top;
+        }
 
-    [DllImport(Libc)]
-    static extern IntPtr dlsym(IntPtr library, string name);
+        [StructLayout(LayoutKind.Sequential)]
+        struct Time
+        {
+            public long Seconds, Nanoseconds;
+        }
 
-    [DllImport(Libc)]
-    static extern MallocInfo mallinfo2();
+        [DllImport(Libc)]
+        static extern IntPtr dlsym(IntPtr library, string name);
 
-    [DllImport(Libc)]
-    static extern int clock_gettime(int clock, out Time time);
+        [DllImport(Libc)]
+        static extern MallocInfo mallinfo2();
 
-    public static double Now => (double)Stopwatch.GetTimestamp() / Stopwatch.Frequency;
+        [DllImport(Libc)]
+        static extern int clock_gettime(int clock, out Time time);
 
-    // Of all the process's threads.
-    public static double ProcessorTime =>
-        clock_gettime(2, out Time time) == 0 ? time.Seconds + time.Nanoseconds * 1e-9 : 0;
+        public static double Now => (double)Stopwatch.GetTimestamp() / Stopwatch.Frequency;
 
-    // It stalls other threads while it walks malloc's lists.
-    public static long BytesInMalloc()
-    {
-        MallocInfo info = mallinfo2();
-        return info.InUse + info.Mapped;
-    }
+        // Of all the process's threads.
+        public static double ProcessorTime =>
+            clock_gettime(2, out Time time) == 0 ? time.Seconds + time.Nanoseconds * 1e-9 : 0;
 
-    // Null unless one of memwhy's libraries with that function is preloaded.
-    public static T? Find<T>(string name) where T : Delegate
-    {
-        IntPtr function = dlsym(IntPtr.Zero, name);
-        return function == IntPtr.Zero ? null : Marshal.GetDelegateForFunctionPointer<T>(function);
+        // It stalls other threads while it walks malloc's lists.
+        public static long BytesInMalloc()
+        {
+            MallocInfo info = mallinfo2();
+            return info.InUse + info.Mapped;
+        }
+
+        // Null unless one of memwhy's libraries with that function is preloaded.
+        public static T Find<T>(string name) where T : class
+        {
+            IntPtr function = dlsym(IntPtr.Zero, name);
+            return function == IntPtr.Zero ? null : Marshal.GetDelegateForFunctionPointer<T>(function);
+        }
     }
 }

@@ -1,5 +1,5 @@
-// .NET runs this before the job's Main, because DOTNET_STARTUP_HOOKS names it. It is built against
-// .NET Standard 2.0, so that any runtime can load it.
+// .NET runs this before the job's Main, because DOTNET_STARTUP_HOOKS names it. It keeps to
+// .NET Standard 2.0, so that any runtime can load it, and to C# 7, so that Mono's mcs can build it.
 using System;
 using System.Threading;
 using Memwhy;
@@ -23,8 +23,8 @@ internal static class StartupHook
         try
         {
             var tensors = new TensorCount();
-            Pressure? pressure = Pressure.IfWanted(tensors);
-            Reports? reports = Reports.IfProbed();
+            Pressure pressure = Pressure.IfWanted(tensors);
+            Reports reports = Reports.IfProbed();
             var onStack = new Reports.Marker();
             while (reports != null || pressure != null)
             {

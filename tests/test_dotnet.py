@@ -6,7 +6,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, LIBRARIES, MIB, ROOT, functions_of, leaks, package_folder
+from harness import BUILD, LIBRARIES, MIB, functions_of, leaks
+from torchsharp import PROGRAMS, build_program
 
 DOTNET = shutil.which("dotnet")
 HOOK = "Memwhy.StartupHook.dll"
@@ -16,16 +17,7 @@ pytestmark = pytest.mark.skipif(not DOTNET, reason="no .NET SDK is on PATH")
 
 @pytest.fixture(scope="module")
 def job(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dotnet")
-    shutil.copytree(ROOT / "tests/programs/dotnet", folder / "source")
-    build = [DOTNET, "build", folder / "source/job", "-c", "Release", "-o", folder / "bin"]
-    subprocess.run([*build, "--disable-build-servers"], check=True)
-    return [DOTNET, folder / "bin/job.dll"]
-
-
-@pytest.fixture(scope="module")
-def libtorch():
-    return {"LIBTORCH": str(package_folder("torch") / "lib/libtorch_cpu.so")}
+    return build_program(PROGRAMS / "job", tmp_path_factory.mktemp("dotnet"))
 
 
 @pytest.mark.parametrize(
@@ -106,8 +98,8 @@ def test_the_managed_heap_is_in_the_ledger_and_is_not_retention(memwhy, job):
 
 
 @pytest.mark.parametrize(("mode", "cause"), [("tensors", "undisposed"), ("scoped_tensors", "held")])
-def test_findings_carry_the_count_of_tensors(memwhy, job, libtorch, mode, cause):
-    done = memwhy.run(*job, mode, env=libtorch)
+def test_findings_carry_the_count_of_tensors(memwhy, job, mode, cause):
+    done = memwhy.run(*job, mode)
     assert done.returncode == 0, done.stderr
     (finding,) = leaks(memwhy.report())
     assert (finding["cause"], finding["site"]["function"]) == (cause, "Model.Embed")
@@ -119,8 +111,8 @@ def test_findings_carry_the_count_of_tensors(memwhy, job, libtorch, mode, cause)
 @pytest.mark.parametrize(
     ("mode", "each_step"), [("undisposed", 1), ("small", 64), ("meta_tensors", 20)]
 )
-def test_forced_collections_keep_it_flat(memwhy, job, libtorch, mode, each_step):
-    done = memwhy("exec", "--force-gc", *job, mode, env=libtorch)
+def test_forced_collections_keep_it_flat(memwhy, job, mode, each_step):
+    done = memwhy("exec", "--force-gc", *job, mode)
     assert done.returncode == 0, done.stderr
     assert "wrong numbers" in done.stderr
     assert int(done.stdout) < STEPS * each_step / 2
@@ -139,14 +131,14 @@ def race(done):
 
 
 @pytest.mark.parametrize("company", ["nobody", "logger", "loader", "trainer"])
-def test_forced_collections_wait_for_the_calls_of_every_thread(memwhy, job, libtorch, company):
+def test_forced_collections_wait_for_the_calls_of_every_thread(memwhy, job, company):
     command = [*job, "race", company, "30", "100000"]
-    wrong, collections = race(memwhy("exec", "--force-gc", *command, env=libtorch))
+    wrong, collections = race(memwhy("exec", "--force-gc", *command))
     assert (wrong, collections >= 30) == (0, True)
 
 
-def test_none_is_forced_beside_a_call_that_never_ends(memwhy, job, libtorch):
-    done = memwhy("exec", "--force-gc", *job, "race", "listener", "1", "40", env=libtorch)
+def test_none_is_forced_beside_a_call_that_never_ends(memwhy, job):
+    done = memwhy("exec", "--force-gc", *job, "race", "listener", "1", "40")
     assert race(done) == (0, 0)
 
 
@@ -162,8 +154,8 @@ def test_nothing_is_finalized_unless_the_user_asks(memwhy, job, words):
         assert "memwhy" not in finding["advice"]
 
 
-def test_a_thread_that_stays_in_native_code_does_not_hinder_a_diagnosis(memwhy, job, libtorch):
-    assert race(memwhy.run(*job, "race", "listener", "1", "70", env=libtorch)) == (0, 0)
+def test_a_thread_that_stays_in_native_code_does_not_hinder_a_diagnosis(memwhy, job):
+    assert race(memwhy.run(*job, "race", "listener", "1", "70")) == (0, 0)
     assert {finding["cause"] for finding in leaks(memwhy.report())} == {"undisposed"}
 
 

@@ -35,9 +35,9 @@ Action<int> work = args[0] switch
     "managed" => _ => Repeat(256, () => kept.Add(new string('x', 4096))),
     "in_use" => _ => Model.Forward(8 * MiB).Compute(),
     "used_late" => _ => Model.UseLate(2 * MiB),
-    "tensors" => _ => Model.Embed(torch.DeviceType.CPU),
-    "scoped_tensors" => _ => kept.Add(Model.Embed(torch.DeviceType.CPU)),
-    "meta_tensors" => _ => Repeat(20, () => Model.Embed(torch.DeviceType.META)),
+    "tensors" => _ => Model.Embed(torch.CPU),
+    "scoped_tensors" => _ => kept.Add(Model.Embed(torch.CPU)),
+    "meta_tensors" => _ => Repeat(20, () => Model.Embed(torch.META)),
     _ => throw new ArgumentException(args[0]),
 };
 for (int step = 0; step < 170; step++)
@@ -99,7 +99,7 @@ static class Model
     public static Buffer Forward(int bytes) => new(bytes);
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    public static object Embed(torch.DeviceType device) => torch.zeros(2 << 20, device);
+    public static object Embed(torch.Device device) => torch.zeros(512, 1024, device: device);
 
     // As torch.stack does with a lazy sequence: it reads every handle long before it uses any.
     public static void UseLate(int bytes)

@@ -22,7 +22,7 @@ static class Race
     // It runs until there have been so many collections, or for so many steps.
     public static void Run(string company, int collections, int steps)
     {
-        torch.Tensor input = torch.full(2048, 128, 1), weight = torch.full(128, 128, 1f / 128);
+        torch.Tensor input = torch.ones(2048, 128), weight = torch.full(128, 128, 1f / 128);
         void Check()
         {
             if (Step(input, weight) != 1) Interlocked.Increment(ref wrong);
@@ -32,7 +32,7 @@ static class Race
         {
             "nobody" => () => Thread.Sleep(Timeout.Infinite),
             "logger" => () => { status = $"at {Stopwatch.GetTimestamp()}"; Thread.Sleep(2); },
-            "loader" => () => { torch.full(1024, 512, 7).Dispose(); Thread.Sleep(3); },
+            "loader" => () => { torch.full(1024, 512, 7f).Dispose(); Thread.Sleep(3); },
             "trainer" => Check,
             "listener" => () => pause(),
             _ => throw new ArgumentException(company),
@@ -42,17 +42,19 @@ static class Race
         thread.Start();
         while (company == "listener" && !Directory.GetDirectories("/proc/self/task").Any(IsInPause))
             Thread.Sleep(20);
-        for (int step = 0; step < steps && GC.CollectionCount(0) < collections; step++)
+        int before = GC.CollectionCount(0);  // Loading libtorch is enough to make memwhy force one.
+        for (int step = 0; step < steps && GC.CollectionCount(0) - before < collections; step++)
         {
             Check();
             if (company == "listener") Thread.Sleep(100);
         }
         Volatile.Write(ref isDone, true);
         if (company is "loader" or "trainer") thread.Join();
-        Console.WriteLine($"{wrong} {GC.CollectionCount(0)}");
+        Console.WriteLine($"{wrong} {GC.CollectionCount(0) - before}");
     }
 
+    // The norm is the largest element. It uses its operand's handle one native call after reading it.
     [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
     static float Step(torch.Tensor input, torch.Tensor weight) =>
-        input.matmul(weight).matmul(weight).matmul(weight).last();
+        torch.linalg.vector_norm(input.matmul(weight).matmul(weight).matmul(weight), double.PositiveInfinity).item<float>();
 }

@@ -1,114 +1,96 @@
-// Stands in for TorchSharp, over the real libtorch that the variable LIBTORCH names. It has the
-// assembly's name, its public count, and its way of passing raw handles to native code.
-using System.Runtime.CompilerServices;
-using System.Runtime.InteropServices;
+// A stand-in for TorchSharp, on real libtorch. Its names are TorchSharp's, those of private fields
+// too, and so are the objects that each call leaves behind. Every tensor is of floats.
+//
+// This file has the life of a tensor.
+global using static TorchSharp.PInvoke.Calls;
+global using static TorchSharp.PInvoke.NativeMethods;
 
 namespace TorchSharp;
 
-#pragma warning disable CS8981 // The lower-case name is TorchSharp's.
-public static unsafe class torch
+public static partial class torch
 {
-    public enum DeviceType { CPU = 0, META = 14 }
-
-    const int Byte = 0;
-    const int Float = 6;
-
-    // The operands of each thread's running operation, so that a race is seen even when it does no harm.
-    static readonly IntPtr[] inUse = new IntPtr[256];
-
-    static torch() => NativeLibrary.SetDllImportResolver(
-        typeof(torch).Assembly,
-        (_, _, _) => NativeLibrary.Load(Environment.GetEnvironmentVariable("LIBTORCH")));
-
-    [DllImport("torch")]
-    static extern int aoti_torch_empty_strided(
-        long rank, long* sizes, long* strides, int type, DeviceType device, int index, out IntPtr made);
-
-    [DllImport("torch")]
-    static extern int aoti_torch_zero_(IntPtr tensor);
-
-    [DllImport("torch")]
-    static extern int aoti_torch_cpu_mm_out(IntPtr product, IntPtr left, IntPtr right);
-
-    [DllImport("torch")]
-    static extern int aoti_torch_get_data_ptr(IntPtr tensor, out float* data);
-
-    [DllImport("torch")]
-    static extern int aoti_torch_delete_tensor_object(IntPtr tensor);
-
-    static void Check(int error)
+    public partial class Tensor : IDisposable
     {
-        if (error != 0) throw new ExternalException("libtorch failed");
-    }
+        static long _totalCount;
+        static long _peakCount;
+        internal nint handle;
 
-    static IntPtr Empty(long rows, long columns, int type, DeviceType device = DeviceType.CPU)
-    {
-        long* sizes = stackalloc long[] { rows, columns };
-        long* strides = stackalloc long[] { columns, 1 };
-        Check(aoti_torch_empty_strided(2, sizes, strides, type, device, 0, out IntPtr handle));
-        return handle;
-    }
-
-    public static Tensor zeros(long bytes, DeviceType device = DeviceType.CPU)
-    {
-        IntPtr handle = Empty(1, bytes, Byte, device);
-        Check(aoti_torch_zero_(handle));
-        return new Tensor(handle, 1, bytes);
-    }
-
-    public static Tensor full(int rows, int columns, float value)
-    {
-        IntPtr handle = Empty(rows, columns, Float);
-        Check(aoti_torch_get_data_ptr(handle, out float* data));
-        new Span<float>(data, rows * columns).Fill(value);
-        return new Tensor(handle, rows, columns);
-    }
-
-    public sealed class Tensor : IDisposable
-    {
-        static long count;
-        readonly IntPtr handle;
-        readonly long rows;
-        readonly long columns;
-
-        internal Tensor(IntPtr handle, long rows, long columns)
+        internal Tensor(nint handle, bool register = true)
         {
-            (this.handle, this.rows, this.columns) = (handle, rows, columns);
-            Interlocked.Increment(ref count);
+            this.handle = handle;
+            _peakCount = Math.Max(_peakCount, Interlocked.Increment(ref _totalCount));
+            if (register) DisposeScopeManager.ThreadSingleton.RegisterOnCurrentDisposeScope(this);
         }
 
-        ~Tensor() => Dispose();
+        ~Tensor() => Dispose(false);
 
-        public static long TotalCount => count;
-
-        // Nothing keeps either operand alive once its fields have been read. The handles are used
-        // one native call later, as they are in TorchSharp's operations that take a number.
-        [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
-        public Tensor matmul(Tensor other)
-        {
-            (IntPtr left, IntPtr right, long height, long width) = (handle, other.handle, rows, other.columns);
-            int slot = 2 * Environment.CurrentManagedThreadId;
-            (inUse[slot], inUse[slot + 1]) = (left, right);
-            IntPtr product = Empty(height, width, Float);
-            Check(aoti_torch_cpu_mm_out(product, left, right));
-            (inUse[slot], inUse[slot + 1]) = (0, 0);
-            return new Tensor(product, height, width);
-        }
-
-        public float last()
-        {
-            Check(aoti_torch_get_data_ptr(handle, out float* data));
-            float value = data[rows * columns - 1];
-            GC.KeepAlive(this);
-            return value;
-        }
+        public static long TotalCount => _totalCount;
+        public static long PeakCount => _peakCount;
+        public nint Handle => handle;
+        public bool IsInvalid => handle == 0;
+        internal DisposeScope OwningDisposeScope { get; set; }
+        internal nint Lent => Lend(handle);
 
         public void Dispose()
         {
-            if (inUse.Contains(handle)) Environment.FailFast("freed while in use");
+            Dispose(true);
             GC.SuppressFinalize(this);
-            Interlocked.Decrement(ref count);
-            aoti_torch_delete_tensor_object(handle);
         }
+
+        protected virtual void Dispose(bool disposing)
+        {
+            if (handle == 0) return;
+            FailIfInUse(handle);
+            DisposeScopeManager.ThreadSingleton.DisposingOnCurrentScope(this);
+            MoveTo(null);
+            Interlocked.Decrement(ref _totalCount);
+            THSTensor_dispose(MoveHandle());
+        }
+
+        // It leaves the scope that owns it, which need not be the current one.
+        public Tensor MoveToOuterDisposeScope()
+        {
+            OwningDisposeScope?.MoveToOuter(this);
+            return this;
+        }
+
+        public Tensor DetachFromDisposeScope()
+        {
+            OwningDisposeScope?.Detach(this);
+            return this;
+        }
+
+        internal void MoveTo(DisposeScope scope)
+        {
+            OwningDisposeScope?.Disposables.Remove(this);
+            scope?.Disposables.Add(this);
+            OwningDisposeScope = scope;
+        }
+
+        internal nint MoveHandle() => Interlocked.Exchange(ref handle, 0);
+    }
+}
+
+// A number that is passed to an operation becomes one of these. It joins no scope and no operation
+// disposes it, so its native block waits for the finalizer.
+public sealed class Scalar : IDisposable
+{
+    nint handle;
+
+    Scalar(nint handle) => this.handle = handle;
+
+    ~Scalar() => Dispose();
+
+    internal nint Lent => Lend(handle);
+
+    public static implicit operator Scalar(int value) => new(THSTorch_int32_to_scalar(value));
+    public static implicit operator Scalar(double value) => new(THSTorch_float64_to_scalar(value));
+
+    public void Dispose()
+    {
+        if (handle == 0) return;
+        FailIfInUse(handle);
+        THSTorch_dispose_scalar(Interlocked.Exchange(ref handle, 0));
+        GC.SuppressFinalize(this);
     }
 }

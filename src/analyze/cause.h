@@ -77,6 +77,8 @@ struct Explanation {
   bool blames_package = false;  // The leak's culprit is at fault, and not the job's own code.
   bool is_guess = false;        // It says more than the search showed.
   const KnownFault* known = nullptr;
+  bool may_have_bound =
+      true;  // The job's code may stop its holder at a size that it had not reached.
 };
 
 }  // namespace memwhy

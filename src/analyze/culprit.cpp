@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 #include <set>
 #include <sstream>
@@ -47,12 +48,49 @@ std::optional<Culprit> by_owner(const Leak& leak, const std::vector<uint32_t>& p
     if (package && is_private && (!culprit || culprit->package.name == package->name)) {
       if (!culprit) culprit = culprit_in(leak, *package);
       culprit->owner = paths.text_of(*at);
+    } else if (package && culprit) {
+      culprit->user = package;
     } else if (is_jobs_class(hop)) {
       break;
     }
     is_private |= hop.link == Link::kAttribute && hop.label.starts_with('_');
   }
   return culprit;
+}
+
+// What a class keeps, it keeps for the whole process, however the job comes by that class.
+std::optional<Package> package_of_keeping_class(const Leak& leak,
+                                                const std::vector<uint32_t>& path) {
+  for (auto at = path.rbegin(); at != path.rend(); ++at) {
+    const Hop& hop = leak.holder->paths->search.hops[*at];
+    if (const size_t start = hop.type.find(kClassPrefix); start != std::string::npos)
+      return package_of_name(*leak.evidence, hop.type.substr(start + std::strlen(kClassPrefix)));
+    if (is_jobs_class(hop)) break;
+  }
+  return std::nullopt;
+}
+
+// The job keeps a library's objects, and each has a slice that the library cut from its own result.
+std::optional<Culprit> by_view_in_attribute(const Leak& leak) {
+  const Paths& paths = *leak.holder->paths;
+  for (const Target* target : leak.holder->targets) {
+    if (target->viewed == 0 || target->viewed > target->size / 3) continue;
+    const std::vector<uint32_t> path = paths.path_to(target->hop.value_or(0));
+    const auto view = std::ranges::find_if(path, [&](uint32_t at) {
+      return any_framework(&Framework::is_value, paths.search.hops[at]);
+    });
+    if (view == path.begin() || view == path.end() ||
+        paths.search.hops[*view].link != Link::kAttribute)
+      return std::nullopt;
+    const Hop& owner = paths.search.hops[view[-1]];
+    const std::optional<Package> package = package_of_class(*leak.evidence, owner);
+    if (!package) return std::nullopt;
+    Culprit culprit = culprit_in(leak, *package);
+    if (culprit.function.empty()) return std::nullopt;
+    culprit.view = short_type(owner) + '.' + paths.search.hops[*view].label;
+    return culprit;
+  }
+  return std::nullopt;
 }
 
 // A table or a tensor is the job's data, but not so a long list in its private parts.
@@ -119,12 +157,13 @@ std::optional<Culprit> by_maker_of_entries(const Leak& leak) {
 
 std::optional<Culprit> by_holder(const Leak& leak) {
   const std::vector<uint32_t> path = leak.holder->paths->path_to(leak.holder->hop);
-  const std::optional<Package> package = package_of_root(leak, path);
+  std::optional<Package> package = package_of_root(leak, path);
+  if (!package) package = package_of_keeping_class(leak, path);
   std::optional<Culprit> culprit = package ? culprit_in(leak, *package) : by_owner(leak, path);
   if (!culprit && any_framework(&Framework::is_value, leak.holder->object()))
     culprit = by_private_list(leak);
   if (!culprit) culprit = by_maker_of_entries(leak);
-  if (!culprit) return std::nullopt;
+  if (!culprit) return by_view_in_attribute(leak);
   culprit->is_holder = true;
   // What makes a cycle is seldom what allocates the memory behind it.
   if (leak.is_rooted_in(Link::kGarbage)) culprit->function.clear();

@@ -19,6 +19,8 @@ struct Culprit {
   bool is_holder = false;  // The memory is in its globals, or in a private part of its object.
   std::string owner;       // That object, as the job spells it.
   bool is_guess = false;   // It only had the chance to lose the memory.
+  std::optional<Package> user;  // Another, whose object has that owner as a part.
+  std::string view;             // An attribute of its objects that is a slice: "PCA.components_".
 };
 
 // Of a leak that has its holder, if there is one.

@@ -40,7 +40,8 @@ struct Finding {
   std::optional<Jumps> jumps;
   std::set<int> pids;
   std::optional<Frame> site;
-  std::vector<Frame> stack;  // Innermost first.
+  std::vector<Frame> stack;             // Innermost first.
+  std::vector<std::string> operations;  // Of a library, that the site calls to make the memory.
   std::optional<std::string> holder;
   std::string holder_detail;               // "list, 60 items, one more every 0.2 s"
   std::optional<std::string> shared_with;  // Another holder of most of the same memory.

@@ -116,7 +116,7 @@ std::string Paths::spell(const Hop& hop) const {
     case Link::kFrame: return hop.label + "(): ";
     case Link::kGarbage: return short_type(hop);
     case Link::kFinalizer: return "(finalizers)";
-    case Link::kManaged: return "(.NET objects)";
+    case Link::kManaged: return fmt::format("({})", hop.label.empty() ? ".NET objects" : hop.label);
     case Link::kVariable:
       if (hop.label == "_PyRuntime") return "(the interpreter's own tables)";
       return hop.label.empty() ? fmt::format("(a variable of {})", hop.type) : hop.label;
@@ -164,7 +164,7 @@ std::vector<std::string> Paths::patterns_of(uint32_t hop) const {
 bool Paths::descends(uint32_t hop, uint32_t next, StackId stack) const {
   const Hop& here = search.hops[hop];
   const Hop& there = search.hops[next];
-  if (there.link == Link::kNative || there.link == Link::kChain ||
+  if (there.link == Link::kNative || there.link == Link::kChain || here.link == Link::kFinalizer ||
       any_framework(&Framework::is_value, here))
     return false;
   if (here.link == Link::kModule || here.link == Link::kFrame) return true;

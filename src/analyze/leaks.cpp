@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analyze/attribution.h"
+#include "analyze/frameworks/framework.h"
 
 namespace memwhy {
 namespace {
@@ -23,8 +24,8 @@ std::deque<Paths> paths_of(const std::vector<Search>& searches) {
 
 bool only_lines_tell_apart(const Leak& one, const Leak& other) {
   if (!one.holder || !other.holder) return true;
-  // All managed holders have the same text.
-  if (one.is_rooted_in(Link::kManaged)) return other.is_rooted_in(Link::kManaged);
+  // Such a root has many holders behind it, which have no names.
+  if (one.holder->object().link == Link::kManaged) return other.is_rooted_in(Link::kManaged);
   // Two workers may reach the same attribute by different routes.
   return one.suspect.process != other.suspect.process && one.holder->text != other.holder->text &&
          one.holder->object().label == other.holder->object().label;
@@ -140,6 +141,9 @@ bool Leaks::can_merge(const Leak& kept, const Leak& other) const {
   // What has stopped does not add up with what goes on.
   if (kept.passes != other.passes || kept.suspect.growth.trend != other.suspect.growth.trend ||
       kept.suspect.fills_up_to.has_value() != other.suspect.fills_up_to.has_value())
+    return false;
+  if (std::ranges::any_of(frameworks(),
+                          [&](const Framework* one) { return one->are_apart(kept, other); }))
     return false;
   Identity ours = identify(kept);
   if (only_lines_tell_apart(kept, other)) ours.holder.reset();

@@ -135,6 +135,19 @@ bool has_outgrown(const History& history, const Suspect& suspect, const Search& 
              8 * (search.time - suspect.growth.begin);
 }
 
+// Python's small objects are sampled late, and a search before then had only the line's few others.
+bool came_before_small_objects(const Suspect& suspect, const Search& search) {
+  std::set<StackId> stacks;
+  Bytes small = 0;
+  for (const auto& [track, grew] : suspect.shares) {
+    small += track->kind == BlockKind::kSmallObject ? grew : -grew;
+    if (track->kind == BlockKind::kSmallObject) stacks.insert(track->stack);
+  }
+  return small > 0 && std::ranges::none_of(search.targets, [&](const Target& target) {
+           return stacks.contains(target.stack);
+         });
+}
+
 // Garbage can be seen only before the collector runs.
 bool is_batch_building(const History& history, const Suspect& suspect) {
   Bytes now = 0;
@@ -203,7 +216,8 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
       });
     };
     const auto sought_it = [&](const Search& search) {
-      return search.targets.empty() || suspect.was_sought_by(search);
+      return search.targets.empty() ||
+             (suspect.was_sought_by(search) && !came_before_small_objects(suspect, search));
     };
     Wish wish{orders[suspect.process], suspect.growth.begin, suspect.growth.bytes,
               searches_of(history.evidence, suspect.process, sought_it), may_be_finding(suspect)};
@@ -274,9 +288,11 @@ std::optional<SearchOrder> next_search(const History& history, std::vector<Suspe
 Requests plan_requests(const Evidence& evidence) {
   const History history(evidence);
   const std::vector<Suspect> suspects = find_suspects(history, kEarlyLook);
+  std::optional<SearchOrder> search = next_search(history, suspects);
+  if (search) search->methods = dotnet_methods_on(evidence, search->stacks);
   std::vector<ProcessId> finely = with_climbing_retention(history);
   std::ranges::copy(with_filling_pool(suspects), std::back_inserter(finely));
-  return {with_growing_arenas(history), finely, next_search(history, suspects)};
+  return {with_growing_arenas(history), finely, search};
 }
 
 }  // namespace memwhy

@@ -21,6 +21,17 @@ bool only_passes_on(const Frame& frame) {
 
 bool is_users_code(const Frame& frame) { return runtime_of(frame).is_users_code(frame); }
 
+std::set<std::string> dotnet_methods_on(const Evidence& evidence, const std::set<StackId>& stacks) {
+  std::set<std::string> methods;
+  for (const StackId stack : stacks) {
+    for (const Frame* frame : evidence.frames_of(stack)) {
+      if (frame->language == Language::kDotnet && is_users_code(*frame))
+        methods.insert(frame->function);
+    }
+  }
+  return methods;
+}
+
 Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
   std::map<std::tuple<std::string_view, std::string_view, int>, uint32_t> lines;
   std::vector<Summary> alone(evidence.frames.size());
@@ -39,6 +50,7 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
                    .native = only_passes_on(frame) ? kNone : line,
                    .pool = pool_under(frame)};
     }
+    alone[id].part = line;
   }
   for (StackId id = 1; id < summaries_.size(); ++id) {
     const Summary& own = alone[evidence.stacks[id].frame];
@@ -50,6 +62,18 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
     summary.importing = own.importing || (summary.importing && own.users_managed == kNone);
     summary.serving |= own.serving;
     summary.pool = std::max(summary.pool, own.pool);
+    const auto language = [&](StackId stack) {
+      return evidence.frames[evidence.stacks[stack].frame].language;
+    };
+    // .NET inlines a library's methods as they get hot, but not the native function that they call.
+    if (language(id) == Language::kPython ||
+        (language(id) == Language::kNative &&
+         language(evidence.stacks[id].caller) == Language::kDotnet))
+      summary.part = alone[evidence.stacks[id].frame].part;
+  }
+  for (const Runtime* runtime : runtimes()) {
+    for (const auto& [stack, frame] : runtime->lost_lines(evidence))
+      summaries_[stack].users_managed = alone[frame].users_managed;
   }
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "analyze/known_faults.h"
@@ -12,6 +14,9 @@ namespace memwhy {
 
 // Outside the standard library, installed packages, the system and generated files.
 bool is_users_code(const Frame& frame);
+
+// Those of the user's own.
+std::set<std::string> dotnet_methods_on(const Evidence& evidence, const std::set<StackId>& stacks);
 
 class Sites {
  public:
@@ -23,7 +28,10 @@ class Sites {
   // or else the most telling. Managed frames, of Python or .NET, come before native ones.
   [[nodiscard]] uint32_t site(StackId stack) const;
 
-  // The innermost managed frame, whoever wrote it. It tells apart what one call to a library does.
+  // It tells apart the things that one call to a library does.
+  [[nodiscard]] uint32_t part(StackId stack) const { return summaries_[stack].part; }
+
+  // Whoever wrote it.
   [[nodiscard]] uint32_t innermost_managed(StackId stack) const {
     return summaries_[stack].managed;
   }
@@ -43,6 +51,7 @@ class Sites {
     uint32_t managed = kNone;
     uint32_t users_native = kNone;
     uint32_t native = kNone;
+    uint32_t part = kNone;
     bool importing = false;
     bool serving = false;
     Pool pool = Pool::kNo;

@@ -141,12 +141,11 @@ class SuspectFinder {
   }
 
  private:
-  // By the innermost managed frame. Those that are too small to judge make one part.
+  // Those that are too small to judge make one part.
   [[nodiscard]] std::vector<Tracks> parts_of(const Tracks& tracks) const {
     if (history_.sites.is_pool(tracks.front()->stack, tracks.front()->kind)) return {tracks};
     std::map<uint32_t, Tracks> by_frame;
-    for (const Track* track : tracks)
-      by_frame[history_.sites.innermost_managed(track->stack)].push_back(track);
+    for (const Track* track : tracks) by_frame[history_.sites.part(track->stack)].push_back(track);
     std::vector<Tracks> parts;
     Tracks small;
     for (auto& [frame, part] : by_frame) {

@@ -50,9 +50,9 @@ void carry_all(auto& carry, auto&... values) { (carry(values), ...); }
 // The bindings stop compiling when a struct gains a field.
 void carry_search(auto& carry, auto& search) {
   auto& [process, time, work, outcome, collector_enabled, objects_visited, is_census, is_exact,
-         hops, targets, modules] = search;
+         hops, targets, modules, scopes] = search;
   carry_all(carry, process, time, work, outcome, collector_enabled, objects_visited, is_census,
-            is_exact);
+            is_exact, scopes);
   carry.length_of(hops);
   for (auto& [parent, link, label, type, length, count, capacity] : hops)
     carry_all(carry, parent, link, label, type, length, count, capacity);

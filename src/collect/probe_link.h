@@ -7,7 +7,7 @@
 
 #include "collect/clock.h"
 #include "collect/high_water.h"
-#include "collect/integrations/dotnet.h"
+#include "collect/integrations/dotnet/runtime.h"
 #include "collect/integrations/notebook.h"
 #include "collect/integrations/pytorch.h"
 #include "collect/live_blocks.h"

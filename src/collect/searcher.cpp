@@ -22,7 +22,7 @@ constexpr Seconds kWorkForPeak = 0.25;
 constexpr Seconds kWorkWhileStopped = 1.5;
 
 graph::Result search(const graph::Task& task, Descriptor memory,
-                     const protocol::DotnetTables* dotnet) {
+                     const graph::DotnetProcess* dotnet) {
   if (!memory) return {{.outcome = SearchOutcome::kNoAccess}};
   if (task.limits.memory < kLeastRoom) return {{.outcome = SearchOutcome::kOutOfMemory}};
   graph::ProcessPages pages(task.pid, std::move(memory));
@@ -77,15 +77,16 @@ void Searcher::start(const SearchOrder& order, WatchedProcess& watched, const Pr
              order.stacks.size(), size_text(task.limits.memory));
   Descriptor memory = link != nullptr ? link->memory() : Descriptor();
   if (!memory) memory = graph::open_memory(process.pid);
-  const protocol::DotnetTables* dotnet =
-      link != nullptr && process.runs_dotnet() ? &link->tables()->dotnet : nullptr;
+  std::optional<graph::DotnetProcess> dotnet;
+  if (link != nullptr && process.runs_dotnet())
+    dotnet.emplace(link->tables()->dotnet, link->dotnet().perf_map().code_of(order.methods));
   order_ = order;
   samples_ = task.samples;
   most_sought_ = 0;
   last_rise_ = clock_.now();
   try {
     process_.emplace("memwhy-search", memory.get(), [&] {
-      graph::Result result = search(task, std::move(memory), dotnet);
+      graph::Result result = search(task, std::move(memory), dotnet ? &*dotnet : nullptr);
       result.search.time = clock_.now();
       result.search.work = work_done();
       return pack(result);

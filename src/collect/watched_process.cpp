@@ -73,6 +73,12 @@ std::optional<Account> WatchedProcess::read(const Process& process, Seconds now,
   return account;
 }
 
+bool WatchedProcess::may_be_stale(bool has_managed_heap) const {
+  const bool is_heap_alike = heap_at_smaps_ && heap_at_smaps_ == link_->dotnet().heap_state();
+  return libraries_ != libraries_at_smaps_ ||
+         (has_managed_heap && !is_smaps_fresh_ && !is_heap_alike);
+}
+
 // A new library's variables can be 100 MiB, and a managed heap can grow by more. Until smaps is
 // read again, they look like retention. What the live blocks lost meanwhile is retention beyond
 // doubt.
@@ -128,6 +134,7 @@ void WatchedProcess::add_data_files(std::vector<Usage>& rows, bool has_ended) {
 
 void WatchedProcess::read_smaps(Seconds now) {
   const Seconds work_before = work_done();
+  if (link_) heap_at_smaps_ = link_->dotnet().heap_state();
   std::vector<LiveBlock> blocks = link_ ? link_->peek_blocks() : std::vector<LiveBlock>();
   const auto mappings = proc::parse_mappings(proc::read_file(proc::path(pid_, "smaps")));
   if (link_) std::ranges::copy(link_->peek_blocks(), std::back_inserter(blocks));

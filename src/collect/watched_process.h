@@ -54,9 +54,7 @@ class WatchedProcess {
   LedgerBuilder& ledger_builder() { return ledger_builder_; }
 
  private:
-  [[nodiscard]] bool may_be_stale(bool has_managed_heap) const {
-    return libraries_ != libraries_at_smaps_ || (has_managed_heap && !is_smaps_fresh_);
-  }
+  [[nodiscard]] bool may_be_stale(bool has_managed_heap) const;
   [[nodiscard]] Bytes doubtful_retention(const Ledger& ledger, bool has_managed_heap) const;
   [[nodiscard]] bool is_worth_smaps(Bytes doubtful) const;
   void read_clocks(Seconds now, bool is_asleep, Account& account);
@@ -86,7 +84,8 @@ class WatchedProcess {
   Residence residence_before_;
   Bytes libraries_ = 0;
   Bytes libraries_at_smaps_ = 0;  // As of the reading before smaps was read.
-  Ledger certain_;                // At the last reading that needed no guess.
+  DotnetRuntime::HeapState heap_at_smaps_;
+  Ledger certain_;  // At the last reading that needed no guess.
 };
 
 using WatchedProcesses = std::map<int, WatchedProcess>;  // By pid.

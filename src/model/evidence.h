@@ -33,6 +33,7 @@ struct Frame {
   // In a notebook, whose cells are in no file: the cell's number, and the text of the line.
   std::optional<int> cell;
   std::string source;
+  bool is_using = false;  // The line is a `using` declaration of C#.
 
   auto operator<=>(const Frame&) const = default;  // NOLINT(modernize-use-nullptr)
 };

@@ -14,7 +14,7 @@ namespace memwhy {
 
 // How a hop follows from the one before it, or what kind of root it is.
 enum class Link : uint8_t {
-  kModule,     // A root. label: the module's name
+  kModule,     // A root. label: the module's name, or a .NET class's
   kFrame,      // A root. label: the running function
   kOutside,    // A root that native code refers to. label: the function, if it is an operand
   kGarbage,    // A root that is a member of an unreachable cycle.
@@ -23,15 +23,17 @@ enum class Link : uint8_t {
   kIndex,      // label: the position
   kKey,        // label: the key as Python source, or empty where it would be the job's data
   kUnnamed,
-  kChain,   // Many references, left out.
-  kNative,  // A run of C or C++ objects. type: their classes, separated by spaces.
-  // In .NET a path is one of these two alone.
-  kFinalizer,  // Only dead objects lead to it, and their finalizers have not run.
-  kManaged,    // A live object leads to it.
+  kChain,      // Many references, left out.
+  kNative,     // A run of C or C++ objects. type: their classes, separated by spaces.
+  kFinalizer,  // A root in .NET. Its children are dead, and their finalizers have not run.
+  kManaged,    // A root in .NET that is neither a class nor a method. label: what it is
   kVariable,   // A root in a library. label: its symbol, if it has one. type: the library
   kStack,      // A root on a thread's native stack.
   kIdle,       // A path by itself. A pool's own tables say that these bytes are free.
 };
+
+// Where an object is itself a class, its type ends with this and its name: "type class:mesa.Agent".
+inline constexpr char kClassPrefix[] = " class:";
 
 // One reference on a path. Paths share their beginnings, so hops form a forest, in which a parent
 // precedes its children. Two blocks in `kept[0]` and `kept[1]` make four hops:
@@ -80,6 +82,12 @@ enum class SearchOutcome : uint8_t {
   kNoAccess,
 };
 
+// TorchSharp's own counts of tensors, on all threads and from the start.
+struct ScopeCounts {
+  std::optional<int64_t> made_outside;  // While no dispose scope was open.
+  std::optional<int64_t> detached;      // Made in a scope, and then taken out of all of them.
+};
+
 struct Search {
   ProcessId process = 0;
   Seconds time = 0;
@@ -94,6 +102,7 @@ struct Search {
   std::vector<Hop> hops;
   std::vector<Target> targets;
   std::vector<Module> modules;  // Only a search for a peak lists them.
+  ScopeCounts scopes;
 
   // Null if nothing reached it.
   [[nodiscard]] const Hop* root_of(const Target& target) const {
@@ -111,7 +120,7 @@ struct Search {
 
   // Only dead .NET objects lead to it.
   [[nodiscard]] bool awaits_finalizer(const Target& target) const {
-    return target.hop && hops[*target.hop].link == Link::kFinalizer;
+    return target.hop && root_of(target)->link == Link::kFinalizer;
   }
 };
 

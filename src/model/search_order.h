@@ -16,6 +16,8 @@ struct SearchOrder {
   // The functions on those stacks that run within a model's forward pass. What they hold ends with
   // the pass, so it is not worth a long search.
   std::set<std::string> in_pass;
+  // The job's own .NET methods on those stacks. A variable on a thread's stack is named by one.
+  std::set<std::string> methods;
 
   // One walk, with no census, that also lists PyTorch's modules.
   bool is_for_peak = false;

@@ -81,6 +81,7 @@ Json to_json(const Finding& finding) {
           {"devices", devices},
           {"live_tensors", or_null(finding.tensors)},
           {"site", finding.site ? to_json(*finding.site) : Json()},
+          {"operations", finding.operations},
           {"holder", or_null(finding.holder)},
           {"holder_detail", finding.holder ? Json(finding.holder_detail) : Json()},
           {"shared_with", or_null(finding.shared_with)},

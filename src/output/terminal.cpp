@@ -72,7 +72,7 @@ std::string ledger_text(const Ledger& ledger, bool from_outside) {
 }
 
 std::string callers_of(const Finding& finding) {
-  if (!finding.site || !runtime_of(*finding.site).needs_callers()) return "";
+  if (!finding.site || !runtime_of(*finding.site).needs_callers(*finding.site)) return "";
   std::vector<std::string> callers;
   bool is_outside = false;
   for (const Frame& frame : finding.stack) {
@@ -162,6 +162,8 @@ class Page {
       row(verb_for_site(finding),
           fmt::format("{}{}{}{}", place_of(site), site.borrowed ? " (inferred)" : "",
                       source.empty() ? "" : "    ", source.substr(0, kLongestSource)));
+      if (!finding.operations.empty())
+        row("made by", fmt::format("{}", fmt::join(finding.operations, ", ")));
       if (const std::string callers = callers_of(finding); !callers.empty())
         row("called from", callers);
     }

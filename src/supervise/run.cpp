@@ -59,6 +59,7 @@ class Supervisor {
         perf_maps_(ask_for_perf_maps(variables_)),
         path_(output_name(options.output, command)) {
     add_dotnet_hook(variables_);
+    add_dotnet_profiler(variables_);
     if (options.forces_gc) force_dotnet_collections(variables_);
     if (!options.counts_steps) variables_.emplace(protocol::kNoStepsVariable, "1");
     // A shell that became memwhy may have left children, such as a `tee`.

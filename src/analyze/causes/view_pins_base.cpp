@@ -2,6 +2,7 @@
 
 #include "analyze/causes/rule.h"
 #include "analyze/frameworks/framework.h"
+#include "analyze/packages.h"
 
 namespace memwhy {
 namespace {
@@ -45,8 +46,16 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
           : fmt::format(
                 "Each item is a view of {}, and keeps the whole {} buffer that it was cut from.",
                 size_text(example->viewed), size_text(example->size));
-  return Explanation{cause::kViewPinsBase, Variant("views"), "in buffers that small views keep",
-                     evidence, advice_for(leak)};
+  Explanation explanation{cause::kViewPinsBase, Variant("views"),
+                          "in buffers that small views keep", evidence, advice_for(leak)};
+  if (leak.culprit && !leak.culprit->view.empty()) {
+    explanation.blames_package = true;
+    explanation.evidence += fmt::format(" That view is {}.", leak.culprit->view);
+    explanation.advice =
+        fmt::format("Replace {} of each with a copy of itself, or upgrade from {}.",
+                    leak.culprit->view, text_of(leak.culprit->package));
+  }
+  return explanation;
 }
 
 const Rule kRule(350, "view-pins-base", explain);

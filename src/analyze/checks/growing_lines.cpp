@@ -93,7 +93,8 @@ Finding finding_for(const Leak& leak, const History& history) {
     finding.jumps->size = static_cast<Bytes>(leak.per_second * finding.jumps->period);
   finding.is_unbounded = is_unbounded(leak, finding.explanation.cause, finding.reasons.severity);
   finding.may_be_loading = leak.suspect.growth.may_be_loading;
-  if (finding.is_unbounded && (!finding.explanation.blames_package || leak.size_when_full))
+  if (finding.is_unbounded && finding.explanation.may_have_bound &&
+      (!finding.explanation.blames_package || leak.size_when_full))
     finding.explanation.evidence += remark_on_bound(leak, finding.explanation.cause);
   finding.began = leak.suspect.growth.begin;
   if (finding.per_second > 0) {

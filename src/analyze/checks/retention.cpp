@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analyze/checks/checks.h"
+#include "analyze/frameworks/framework.h"
 #include "analyze/growth/teardown.h"
 
 namespace memwhy {
@@ -164,11 +165,18 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
   if (garbage != findings.end()) {
     evidence += " Garbage that waits for the collector enlarges the heap, whichever malloc it has.";
     advice = "Cure that garbage first. " + garbage->explanation.advice;
-  } else if (const Track* pin = find_pin(history, worst, worst_window)) {
-    locate(finding, history, *pin);
-    evidence +=
-        " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";
-    advice += " Or write the small results into one buffer, allocated beforehand.";
+  } else {
+    Remark pins;
+    if (const Track* pin = find_pin(history, worst, worst_window)) {
+      locate(finding, history, *pin);
+      evidence +=
+          " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";
+      pins.advice = " Or write the small results into one buffer, allocated beforehand.";
+    }
+    for (const Framework* framework : frameworks())
+      pins = framework->on_retention(history, worst).value_or(pins);
+    evidence += pins.evidence;
+    advice += pins.advice;
   }
   finding.explanation = {cause::kRetention, Variant("malloc"), "freed but kept by malloc", evidence,
                          advice};

@@ -11,12 +11,13 @@ namespace memwhy {
 
 std::span<const Framework* const> frameworks() {
   // NumPy precedes Python, as an array may have a memoryview behind it. PyTorch follows both, as it
-  // takes any views that they do not know for tensors. Keras corrects the roles that PyTorch gave.
-  static const std::array<const Framework*, 13> all{
-      &numpy_framework(),      &arrow_framework(), &pandas_framework(), &polars_framework(),
-      &python_runtime(),       &dotnet_runtime(),  &native_runtime(),   &pytorch_framework(),
-      &tensorflow_framework(), &keras_framework(), &jax_framework(),    &ray_framework(),
-      &ipython_framework()};
+  // takes any views that they do not know for tensors. Keras corrects the roles that PyTorch gave,
+  // and TorchSharp its remedies.
+  static const std::array<const Framework*, 14> all{
+      &numpy_framework(),      &arrow_framework(),     &pandas_framework(), &polars_framework(),
+      &python_runtime(),       &dotnet_runtime(),      &native_runtime(),   &pytorch_framework(),
+      &tensorflow_framework(), &keras_framework(),     &jax_framework(),    &ray_framework(),
+      &ipython_framework(),    &torchsharp_framework()};
   return all;
 }
 

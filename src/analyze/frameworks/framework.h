@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -65,6 +66,15 @@ class Framework {
   [[nodiscard]] virtual std::optional<std::string> how_to_copy_views(const Leak& /*leak*/) const {
     return std::nullopt;
   }
+  // Two leaks with one holder need different cures.
+  [[nodiscard]] virtual bool are_apart(const Leak& /*one*/, const Leak& /*other*/) const {
+    return false;
+  }
+  // For retention, if small blocks of its own are known to pin the heap.
+  [[nodiscard]] virtual std::optional<Remark> on_retention(const History& /*history*/,
+                                                           ProcessId /*process*/) const {
+    return std::nullopt;
+  }
   // Advice for callbacks that pile up in it.
   [[nodiscard]] virtual std::optional<std::string> how_to_unregister(
       const Holder& /*holder*/) const {
@@ -107,8 +117,12 @@ class Runtime : public Framework {
   [[nodiscard]] virtual bool is_import(const Frame& /*frame*/) const { return false; }
   // It is a server's code, which calls the job's for each request.
   [[nodiscard]] virtual bool serves_request(const Frame& /*frame*/) const { return false; }
-  // If its frames have no lines, only the callers can say which use of a function is meant.
-  [[nodiscard]] virtual bool needs_callers() const { return false; }
+  // If a frame has no line, only the callers can say which use of its function is meant.
+  [[nodiscard]] virtual bool needs_callers(const Frame& /*frame*/) const { return false; }
+  // Stacks whose line it has since left out of later ones, each with the frame that stands for it.
+  [[nodiscard]] virtual std::map<StackId, uint32_t> lost_lines(const Evidence& /*evidence*/) const {
+    return {};
+  }
 
   // For growth that no rule explains. Empty if the outcome of the search says it best.
   [[nodiscard]] virtual std::optional<Remark> on_unknown_holder(const Leak& /*leak*/) const {

@@ -22,6 +22,7 @@ const Framework& polars_framework();
 const Framework& pytorch_framework();
 const Framework& ray_framework();
 const Framework& tensorflow_framework();
+const Framework& torchsharp_framework();
 
 // What several of them need.
 

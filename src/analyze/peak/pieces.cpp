@@ -95,15 +95,16 @@ std::vector<Piece> Pieces::holders_in(const Search& search, std::span<const Targ
     if (!target->hop) continue;
     const std::vector<uint32_t> path = paths.path_to(*target->hop);
     const Link root = search.hops[path.front()].link;
-    if (root == Link::kStack || root == Link::kFinalizer || root == Link::kManaged) continue;
+    if (root == Link::kStack || (root == Link::kManaged && path.size() == 1)) continue;
     if (root == Link::kIdle) continue;  // It may have been in use at the peak.
     std::string name =
         modules_.holder_on(search, path).value_or(paths.text_of(paths.holder_of(*target)));
     if (root == Link::kGarbage) name = "(garbage that awaits the collector)";
+    if (root == Link::kFinalizer) name = "(dead objects that were not disposed)";
     const std::string_view type = search.hops[path.back()].type;
     Piece& piece = by_name[{name, type.substr(0, type.find(' '))}];
     piece.bytes += target->weight;
-    if (root == Link::kModule || root == Link::kFrame) ++found;
+    if (root == Link::kModule || root == Link::kFrame || root == Link::kFinalizer) ++found;
     if (!piece.path.empty()) continue;
     piece.holder = name;
     piece.is_in_divided_pool = search.has_divided(target->stack);

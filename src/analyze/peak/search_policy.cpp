@@ -19,8 +19,9 @@ constexpr Bytes kPartsWhileRising = 3;
 constexpr Bytes kPartsOnceLevel = 20;
 
 bool can_be_searched(const Process& process) {
-  return process.python_version != 0 && !process.runs_dotnet() && !process.ended &&
-         !process.teardown;
+  const bool is_readable = process.runs_dotnet() ? (process.flags & protocol::kHasDotnetHook) != 0
+                                                 : process.python_version != 0;
+  return is_readable && !process.ended && !process.teardown;
 }
 
 }  // namespace
@@ -66,7 +67,8 @@ PeakSearchPolicy::Wanted PeakSearchPolicy::known_once_level(const Evidence& evid
   return known;
 }
 
-SearchOrder PeakSearchPolicy::order_for(ProcessId process, const Wanted& wanted) {
+SearchOrder PeakSearchPolicy::order_for(const Evidence& evidence, ProcessId process,
+                                        const Wanted& wanted) {
   SearchOrder order{.process = process,
                     .is_for_peak = true,
                     .seeks_small_objects = wanted.small_objects >= kMaterial};
@@ -75,6 +77,7 @@ SearchOrder PeakSearchPolicy::order_for(ProcessId process, const Wanted& wanted)
     Bytes& sought = sought_[process].stacks[stack];
     sought = std::max(sought, bytes);
   }
+  order.methods = dotnet_methods_on(evidence, order.stacks);
   return order;
 }
 
@@ -103,7 +106,7 @@ std::optional<SearchOrder> PeakSearchPolicy::next(const Evidence& evidence) {
   if (most.first >=
       std::max(kMaterial, total / (is_rising ? kPartsWhileRising : kPartsOnceLevel))) {
     if (!is_rising) sought_once_level_[most.second] = by_process[most.second];
-    return order_for(most.second, by_process[most.second]);
+    return order_for(evidence, most.second, by_process[most.second]);
   }
   is_settled_ = !is_rising;
   return std::nullopt;
@@ -124,7 +127,7 @@ std::optional<SearchOrder> PeakSearchPolicy::for_stopped(const Evidence& evidenc
   if (beyond(wanted, sought_while_stopped_[process]) <
       std::max(kMaterial, wanted.total / kPartsOnceLevel))
     return std::nullopt;
-  SearchOrder order = order_for(process, sought_while_stopped_[process] = wanted);
+  SearchOrder order = order_for(evidence, process, sought_while_stopped_[process] = wanted);
   order.is_stopped = true;
   return order;
 }

@@ -29,7 +29,7 @@ class PeakSearchPolicy {
   void add(const Evidence& evidence, const Snapshot& snapshot, Wanted& wanted);
   static Bytes beyond(const Wanted& wanted, const Wanted& sought);
   [[nodiscard]] Wanted known_once_level(const Evidence& evidence, ProcessId process);
-  SearchOrder order_for(ProcessId process, const Wanted& wanted);
+  SearchOrder order_for(const Evidence& evidence, ProcessId process, const Wanted& wanted);
 
   std::vector<bool> is_import_{false};  // By stack.
   std::map<ProcessId, Wanted> sought_;

@@ -22,7 +22,7 @@ constexpr uint32_t kNoHop = UINT32_MAX;
 // frame, or a run of native blocks.
 class Answer {
  public:
-  Answer(const Graph& graph, const Routes& routes, Names& names, Process& process, Search& search)
+  Answer(const Graph& graph, const Routes& routes, Namer& names, Process& process, Search& search)
       : graph_(graph), routes_(routes), names_(names), process_(process), search_(search) {}
 
   void write(std::span<const Found> samples, std::span<const NodeId> others) {
@@ -100,7 +100,7 @@ class Answer {
       Vertex avoided = parent_of(vertex);
       for (int up = 0; avoided != routes_.dominator_of(vertex) && up < kFarthest; ++up) {
         const uint32_t children = facts_[avoided].children;
-        if (node_of(avoided).type != nullptr && parent_of(avoided) != Routes::kTop &&
+        if (node_of(avoided).kind == To::kObject && parent_of(avoided) != Routes::kTop &&
             children > detours_[best].children) {
           if (const auto arc = routes_.arc_around(avoided, vertex)) {
             best = static_cast<uint32_t>(detours_.size());
@@ -240,6 +240,8 @@ class Answer {
       case Root::Kind::kGarbage: return add_cycle(root.cycle);
       case Root::Kind::kVariable:
       case Root::Kind::kStack: return add_variable(root);
+      case Root::Kind::kRuntime: hop.link = Link::kManaged; break;
+      case Root::Kind::kFinalizers: hop.link = Link::kFinalizer; break;
       case Root::Kind::kOutside: hop.link = Link::kOutside; names_.describe(node, hop);
     }
     return append(hop);
@@ -283,7 +285,7 @@ class Answer {
 
   const Graph& graph_;
   const Routes& routes_;
-  Names& names_;
+  Namer& names_;
   Process& process_;
   Search& search_;
   std::vector<Facts> facts_{routes_.size()};  // By vertex.
@@ -296,8 +298,20 @@ class Answer {
 
 }  // namespace
 
+std::vector<Found> found_of(const Targets& targets) {
+  std::vector<Found> all;
+  for (const Targets::Target& target : targets.all()) {
+    if (target.node == kNoNode && !target.is_live()) continue;
+    all.push_back({target.node,
+                   {.stack = target.stack,
+                    .size = static_cast<Bytes>(target.block.size),
+                    .weight = target.weight}});
+  }
+  return all;
+}
+
 std::vector<std::optional<uint32_t>> write_answer(const Graph& graph, const Routes& routes,
-                                                  Names& names, Process& process,
+                                                  Namer& names, Process& process,
                                                   std::span<const Found> samples, Search& search,
                                                   std::span<const NodeId> others) {
   Answer answer(graph, routes, names, process, search);

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "collect/graph/memory/process.h"
-#include "collect/graph/python/names.h"
+#include "collect/graph/namer.h"
 #include "collect/graph/routes.h"
 
 namespace memwhy::graph {
@@ -15,10 +15,13 @@ struct Found {
   Target target;
 };
 
+// Without those that were freed before anything reached them.
+std::vector<Found> found_of(const Targets& targets);
+
 // `process` names the libraries' variables. It also writes a path to each of `others`, and returns
 // their last hops.
 std::vector<std::optional<uint32_t>> write_answer(const Graph& graph, const Routes& routes,
-                                                  Names& names, Process& process,
+                                                  Namer& names, Process& process,
                                                   std::span<const Found> samples, Search& search,
                                                   std::span<const NodeId> others = {});
 

@@ -20,7 +20,7 @@ struct Node {
   NodeId parent;  // From which it was first reached. kNoNode for a root.
   Slot slot;
   // As they were when it was reached. By the time that it is named, it may be gone.
-  const Type* type = nullptr;
+  const Type* type = nullptr;  // Only an object of Python's has one.
   const std::string* class_name = nullptr;
 };
 
@@ -40,9 +40,11 @@ struct Root {
     kLibraryFrame,
     kLibraryModule,
     kGarbage,
-    kVariable,  // A library's global or thread-local variable.
-    kStack,     // A thread's native stack.
-    kOutside,   // An object with references that nothing accounts for.
+    kVariable,    // A library's global or thread-local variable.
+    kStack,       // A thread's native stack.
+    kOutside,     // An object with references that nothing accounts for.
+    kRuntime,     // Any other of .NET's, such as a handle.
+    kFinalizers,  // Its children are dead .NET objects whose finalizers have not run.
   };
 
   Kind kind;

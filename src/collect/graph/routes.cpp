@@ -21,6 +21,8 @@ uint64_t cost_of(const Root& root) {
     case Root::Kind::kUserModule: return kName * 3 / 2;
     case Root::Kind::kLibraryFrame:
     case Root::Kind::kLibraryModule: return 10 * kName;
+    case Root::Kind::kRuntime: return 20 * kName;
+    case Root::Kind::kFinalizers:
     case Root::Kind::kGarbage: return kGuess;
     case Root::Kind::kVariable: return 3 * kGuess;
     case Root::Kind::kStack:
@@ -35,7 +37,8 @@ uint64_t cost_of(Slot slot, const Node& from, const Node& to) {
     case Place::kAttributes:
     case Place::kFrame: return 0;
     // An autograd graph can be any length, but a weight in it is better named by its model.
-    case Place::kNative: return role == ClassRole::kTensor && from.type == nullptr ? 20 * kName : 1;
+    case Place::kNative:
+      return role == ClassRole::kTensor && from.kind != Reference::Kind::kObject ? 20 * kName : 1;
     // A closure has its variables whether or not the walk happens to meet it running.
     case Place::kVariable:
       return to.type != nullptr && to.type->kind == Kind::kCell ? 4 * kName : kName;

@@ -5,6 +5,7 @@
 #include "collect/graph/answer.h"
 #include "collect/graph/frameworks/modules.h"
 #include "collect/graph/pools.h"
+#include "collect/graph/python/names.h"
 #include "collect/graph/python/roots.h"
 #include "collect/graph/python/unreached.h"
 #include "collect/graph/summary.h"
@@ -74,19 +75,7 @@ bool walk_all(const Task& task, Python& python, Process& process, Targets& targe
   return true;
 }
 
-std::vector<Found> found_of(const Targets& targets) {
-  std::vector<Found> all;
-  for (const Targets::Target& target : targets.all()) {
-    if (target.node == kNoNode && !target.is_live()) continue;
-    all.push_back({target.node,
-                   {.stack = target.stack,
-                    .size = static_cast<Bytes>(target.block.size),
-                    .weight = target.weight}});
-  }
-  return all;
-}
-
-std::vector<Found> found_of(const Census& census, Memory& memory) {
+std::vector<Found> counted_by(const Census& census, Memory& memory) {
   constexpr uint64_t kLargeBlock = 128 << 10;
   std::vector<Found> all;
   for (const Census::Entry& entry : census.entries()) {
@@ -176,7 +165,7 @@ Result walk_once(const Task& task, Subject& subject) {
 
   Search& census = result.census.emplace(search);
   census.is_census = true;
-  std::vector<Found> counted = found_of(walk.census(), memory);
+  std::vector<Found> counted = counted_by(walk.census(), memory);
   std::vector<NodeId> ends;
   for (const auto* samples : {&sought, &counted}) {
     for (const Found& sample : *samples) ends.push_back(sample.node);

@@ -21,6 +21,11 @@ class StackStore {
 
   uint32_t frame_index(const Frame& frame);
 
+  [[nodiscard]] StackId caller_of(StackId stack) const { return evidence_.stacks[stack].caller; }
+  [[nodiscard]] const Frame& innermost_of(StackId stack) const {
+    return evidence_.frames[evidence_.stacks[stack].frame];
+  }
+
   // Each returns the stack in which `caller` calls the frame.
   StackId push(StackId caller, uint32_t frame);
   StackId push(StackId caller, const Frame& frame);

@@ -36,9 +36,20 @@ StackId StackTranslator::push(StackId caller, uint32_t node, uint64_t frame) {
   const uint64_t call = frame - 1;  // A return address may be on the next line, or function.
   const proc::Mapping* mapping = code_at(call, node);
   const std::string_view path = mapping != nullptr ? std::string_view(mapping->path) : "";
-  if (const auto method = dotnet_.frame_at(call, path)) return store_.push(caller, *method);
+  if (const auto method = dotnet_.frame_at(call, path))
+    return store_.push(as_caller_of(*method, caller, node), *method);
   return mapping != nullptr ? store_.push_native(caller, pid_, *mapping, call)
                             : store_.push(caller, Frame{.function = "(unknown code)"});
+}
+
+// In .NET, only the method that is called may tell which line the call is on.
+StackId StackTranslator::as_caller_of(const Frame& method, StackId caller, uint32_t node) {
+  const uint32_t above = tables_.stacks[node].caller;
+  if (caller == 0 || above >= node) return caller;
+  const Frame& known = store_.innermost_of(caller);
+  if (known.language != Language::kDotnet || known.line == 0) return caller;
+  const auto exact = dotnet_.frame_at(tables_.stacks[above].frame - 1, "", &method);
+  return exact ? store_.push(store_.caller_of(caller), *exact) : caller;
 }
 
 uint32_t StackTranslator::python_frame(uint64_t frame) {

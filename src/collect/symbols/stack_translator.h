@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "collect/integrations/dotnet.h"
+#include "collect/integrations/dotnet/runtime.h"
 #include "collect/proc.h"
 #include "collect/symbols/stack_store.h"
 #include "common/protocol/tables.h"
@@ -33,6 +33,7 @@ class StackTranslator {
 
  private:
   StackId push(StackId caller, uint32_t node, uint64_t frame);
+  StackId as_caller_of(const Frame& method, StackId caller, uint32_t node);
   uint32_t python_frame(uint64_t frame);
   const proc::Mapping* code_at(uint64_t address, uint32_t node);
 

@@ -14,7 +14,7 @@
 namespace memwhy::protocol {
 
 inline constexpr uint64_t kMagic = 0x7968776d656d;  // "memwhy"
-inline constexpr uint32_t kVersion = 4;
+inline constexpr uint32_t kVersion = 5;
 
 // Names the abstract socket to which each process image sends its tables.
 inline constexpr char kSocketVariable[] = "MEMWHY_SOCKET";
@@ -66,6 +66,7 @@ enum ProcessFlag : uint32_t {
   kLockAbandoned = 1 << 10,
   kRecorderGone = 1 << 11,
   kFreeThreaded = 1 << 12,  // A Python with no GIL.
+  kHasDotnetProfiler = 1 << 13,
 };
 // With any of these, the probe only passes calls on.
 inline constexpr uint32_t kProbeIsOff = kOtherLibc | kSanitized | kLockAbandoned | kRecorderGone;

@@ -11,7 +11,7 @@ namespace Memwhy
         // There is one behind each kind of root, and protocol::kMarkers counts them.
         public sealed class Marker { }
 
-        delegate void Report(long collections, long tensors, IntPtr markerType);
+        delegate void Report(long collections, long bytes, long tensors, IntPtr markerType);
 
         static Marker inStaticField;
         [ThreadStatic] static Marker inThreadStaticField;
@@ -31,7 +31,8 @@ namespace Memwhy
         }
 
         public void Send(long tensors) =>
-            report(GC.CollectionCount(0), tensors, typeof(Marker).TypeHandle.Value);
+            report(GC.CollectionCount(0), GC.GetTotalMemory(false), tensors,
+                typeof(Marker).TypeHandle.Value);
 
         [MethodImpl(MethodImplOptions.NoInlining)]
         static void PlaceMarkers()

@@ -26,8 +26,11 @@ constexpr double kLongestWait = 10;
 // A held thread goes on by itself after this, in case it has a lock that the collector needs.
 constexpr double kLongestHold = 5;
 // A thread may read a handle, be stopped by the collection, and use the handle a few calls later,
-// as in `add(a.Handle, MakeScalar(1).Handle)`. It is past that after so many calls or looks.
-constexpr uint64_t kProgressNeeded = 8;
+// as in `add(a.Handle, MakeScalar(1).Handle)`. It is past that after so many calls.
+constexpr uint64_t kCallsNeeded = 8;
+// Or after so many looks, a millisecond apart, that find it outside any call. On a busy machine it
+// can wait for one of the runtime's locks for a tenth of a second, with its handle in hand.
+constexpr uint64_t kLooksNeeded = 250;
 // Or when it has slept for this long in any call but the first, which may never return.
 constexpr double kLongestSleepInCall = 2;
 
@@ -163,7 +166,7 @@ void wait_at_gate() {
 
 bool has_moved_on(Thread& thread) {
   const uint64_t calls = thread.calls_ended - thread.calls_before;
-  if (calls + thread.looks >= kProgressNeeded) return true;
+  if (calls >= kCallsNeeded || thread.looks >= kLooksNeeded) return true;
   const double work = time_on(thread.clock);
   if (work < 0) return true;
   const bool has_run = work != thread.work;
@@ -172,7 +175,7 @@ bool has_moved_on(Thread& thread) {
   // A thread that only waits for a core has made no progress.
   if (place == Place::kManaged && (has_run || is_asleep(thread))) ++thread.looks;
   if (place != Place::kNative || !is_asleep(thread)) thread.last_awake = now();
-  if (calls > 0 && now() - thread.last_awake > kLongestSleepInCall) thread.looks = kProgressNeeded;
+  if (calls > 0 && now() - thread.last_awake > kLongestSleepInCall) thread.looks = kLooksNeeded;
   return false;
 }
 
@@ -232,8 +235,11 @@ MEMWHY_HOOK int memwhy_calls_pause(double longest_stall, double* stalled) {
 
 MEMWHY_HOOK void memwhy_calls_resume() {
   for_each_thread([](Thread& thread) {
+    // One that has made no call since the last collection is hardly about to.
+    const bool is_idle =
+        thread.calls_before == thread.calls_ended && thread.place == Place::kManaged;
     thread.calls_before = thread.calls_ended;
-    thread.looks = 0;
+    thread.looks = is_idle ? kLooksNeeded - kCallsNeeded : 0;
     thread.work = time_on(thread.clock);
     thread.last_awake = now();
     thread.must_wait = false;

@@ -14,8 +14,9 @@ namespace {
 
 void wait_for_recorder(protocol::Tables& tables, uint32_t version) {
   constexpr uint64_t kLongestWaitNs = 3'000'000'000;
-  if (tables.control.pauses_when_refused == 0 || !g_program.python.is_running() || !wake_recorder())
-    return;
+  const bool can_be_searched =
+      g_program.python.is_running() || (tables.header.flags & protocol::kHasDotnetHook) != 0;
+  if (tables.control.pauses_when_refused == 0 || !can_be_searched || !wake_recorder()) return;
   for (const uint64_t end = now_ns() + kLongestWaitNs;
        static_cast<int32_t>(version - tables.refusal.seen) > 0;) {
     if (now_ns() > end) {

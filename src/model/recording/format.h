@@ -15,6 +15,6 @@ struct DiskFull : RecordingError {
 };
 
 inline constexpr int kApplicationId = 0x6d776879;  // "mwhy"
-inline constexpr int kFormatVersion = 4;
+inline constexpr int kFormatVersion = 5;
 
 }  // namespace memwhy

@@ -63,16 +63,24 @@ std::string_view columns_since_format_3(std::string_view table) {
   return table == tables::Processes::kName ? ", '' AS settings, '' AS extensions" : "";
 }
 
+// The same for format 4, which knows less of .NET.
+std::string_view columns_since_format_4(std::string_view table) {
+  if (table == tables::Frames::kName) return ", 0 AS is_using";
+  const bool is_search = table == tables::Searches::kName || table == tables::PeakSearches::kName;
+  return is_search ? ", NULL AS made_outside_scopes, NULL AS detached_from_scopes" : "";
+}
+
 int64_t format_of(const Database& database) { return database.number("PRAGMA user_version"); }
 
 template <typename Table>
 std::string select_from(const Database& database) {
   const int64_t format = format_of(database);
   if (format == kFormatVersion) return sql::select<Table>();
-  return sql::select<Table>(fmt::format("(SELECT *{}{}{} FROM {})",
+  return sql::select<Table>(fmt::format("(SELECT *{}{}{}{} FROM {})",
                                         format <= 1 ? columns_since_format_1(Table::kName) : "",
                                         format <= 2 ? columns_since_format_2(Table::kName) : "",
-                                        columns_since_format_3(Table::kName), Table::kName));
+                                        format <= 3 ? columns_since_format_3(Table::kName) : "",
+                                        columns_since_format_4(Table::kName), Table::kName));
 }
 
 std::vector<Run> read_attempts(const Database& database) {

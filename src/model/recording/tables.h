@@ -85,6 +85,7 @@ struct Frames {
     column("borrowed", row.borrowed);
     column("cell", row.cell);
     column("source", row.source);
+    column("is_using", row.is_using);
   }
 };
 
@@ -244,6 +245,8 @@ struct Searches {
     column("objects_visited", row.objects_visited);
     column("is_census", row.is_census);
     column("is_exact", row.is_exact);
+    column("made_outside_scopes", row.scopes.made_outside);
+    column("detached_from_scopes", row.scopes.detached);
   }
 };
 

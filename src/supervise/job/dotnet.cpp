@@ -10,16 +10,17 @@ namespace {
 
 bool has_dotnet_hook() { return has_installed_file(protocol::kDotnetHook); }
 
-void add_dotnet_profiler(Variables& variables) {
+void add_profiler(std::string_view its_class, Variables& variables) {
   constexpr char kEnabled[] = "CORECLR_ENABLE_NOTIFICATION_PROFILERS";
   constexpr char kProfilers[] = "CORECLR_NOTIFICATION_PROFILERS";
-  constexpr char kOurClass[] = "{6d656d77-6879-4e61-7469-766543616c6c}";
   // The user's own profilers stay off if they were off.
-  const std::string theirs = inherited(kEnabled) == "1" ? inherited(kProfilers) : "";
-  if (theirs.find(kOurClass) != std::string::npos) return;
+  const std::string others = variables.contains(kProfilers) ? variables[kProfilers]
+                             : inherited(kEnabled) == "1"   ? inherited(kProfilers)
+                                                            : "";
+  if (others.find(its_class) != std::string::npos) return;
   variables[kEnabled] = "1";
   variables[kProfilers] =
-      fmt::format("{}={};{}", installed_file(protocol::kDotnetProfiler), kOurClass, theirs);
+      fmt::format("{}={};{}", installed_file(protocol::kDotnetProfiler), its_class, others);
 }
 
 }  // namespace
@@ -31,10 +32,16 @@ void add_dotnet_hook(Variables& variables) {
       others + (others.empty() ? "" : ":") + installed_file(protocol::kDotnetHook);
 }
 
+void add_dotnet_profiler(Variables& variables) {
+  if (has_installed_file(protocol::kDotnetProfiler))
+    add_profiler("{6d656d77-6879-4c6f-6164-6564436f6465}", variables);
+}
+
 void force_dotnet_collections(Variables& variables) {
   if (!has_dotnet_hook())
     throw Failure(kBadInput,
-                  "--force-gc cannot work, as this memwhy was built without the .NET SDK");
+                  fmt::format("--force-gc cannot work, as {} is missing from memwhy's installation",
+                              protocol::kDotnetHook));
   for (const char* variable : {"DOTNET_EnableDiagnostics", "DOTNET_EnableDiagnostics_Profiler",
                                "COMPlus_EnableDiagnostics"}) {
     if (inherited(variable) != "0") continue;
@@ -43,7 +50,7 @@ void force_dotnet_collections(Variables& variables) {
                                          variable));
   }
   add_dotnet_hook(variables);
-  add_dotnet_profiler(variables);
+  add_profiler("{6d656d77-6879-4e61-7469-766543616c6c}", variables);
   say("--force-gc can free a tensor that is still in use, so the job may crash or compute wrong "
       "numbers");
 }

@@ -9,8 +9,9 @@
 
 namespace memwhy {
 
-// It does nothing if memwhy was built without the hook.
+// Each does nothing if its file is missing from the installation.
 void add_dotnet_hook(Variables& variables);
+void add_dotnet_profiler(Variables& variables);  // The one that gives lines and names.
 
 // For --force-gc, on the heap. It also tells the user of the risk.
 void force_dotnet_collections(Variables& variables);

@@ -25,7 +25,7 @@ void check_garbage(const History& history, const Search& search, Findings& findi
     return other.explanation.cause == kUndisposed && other.pids.contains(pid);
   };
   if (tracks.empty() || std::ranges::any_of(findings, is_known)) return;
-  Finding finding{undisposed(history.evidence, search.process, search.time)};
+  Finding finding{undisposed(history.evidence, search)};
   for (const Window& window : history.series_of(tracks))
     finding.bytes = std::max(finding.bytes, window.high);
   const size_t period = history.period_at(search.time);

@@ -1,11 +1,10 @@
-// .NET, and TorchSharp on it.
+// .NET.
 #include "analyze/frameworks/dotnet/dotnet.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
-#include <map>
 
 #include "analyze/frameworks/known.h"
 
@@ -18,7 +17,7 @@ class Dotnet final : public Runtime {
   [[nodiscard]] bool runs_in(const Process& process) const override {
     return process.runs_dotnet();
   }
-  [[nodiscard]] bool needs_callers() const override { return true; }
+  [[nodiscard]] bool needs_callers(const Frame& frame) const override { return frame.line == 0; }
 
   // A constructor is more likely a wrapper's than the place where one was wanted.
   [[nodiscard]] bool is_users_code(const Frame& frame) const override {
@@ -39,21 +38,15 @@ class Dotnet final : public Runtime {
 
   [[nodiscard]] std::optional<std::string> blind_spot(const Process& process) const override {
     if (process.runs_dotnet() && (process.flags & protocol::kHasDotnetHook) == 0) {
-      return "memwhy's start-up hook did not run in it (memwhy was built without the .NET SDK, or "
-             "the program turns hooks off), so undisposed objects cannot be told from others";
+      return "memwhy's start-up hook did not run in it (the program turns hooks off, or the hook "
+             "is "
+             "missing from the installation), so undisposed objects cannot be told from others";
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] std::optional<Handles> handles() const override {
-    return Handles{
-        .noun = "live TorchSharp tensors",
-        .cause = kUndisposed,
-        .advice =
-            "Begin the loop's body with `using var scope = torch.NewDisposeScope();`, or Dispose() "
-            "each tensor.",
-        .count = [](const Account& account) { return account.tensors.value_or(0); },
-        .yields_to_lines = true};
+  [[nodiscard]] std::map<StackId, uint32_t> lost_lines(const Evidence& evidence) const override {
+    return lines_lost_to_optimising(evidence);
   }
 
   void check(const History& history, Findings& findings, Dismissals& dismissed) const override {
@@ -61,17 +54,21 @@ class Dotnet final : public Runtime {
   }
 
   void annotate(const Evidence& evidence, Finding& finding) const override {
-    std::map<int, bool> is_dotnet;  // As of each pid's last image.
-    for (const Process& process : evidence.processes) {
-      if (finding.pids.contains(process.pid)) is_dotnet[process.pid] = runs_in(process);
-    }
-    for (const auto& [pid, runs] : is_dotnet) {
-      const auto tensors = runs ? most_tensors(evidence, pid) : std::nullopt;
-      if (tensors) finding.tensors = finding.tensors.value_or(0) + *tensors;
-    }
-    if (finding.tensors)
-      finding.explanation.evidence +=
-          fmt::format(" TorchSharp counted up to {} live tensors.", count_text(*finding.tensors));
+    const std::optional<Frame>& site = finding.site;
+    if (!site || site->language != Language::kDotnet || site->line != 0 || !is_users_code(*site))
+      return;
+    const bool has_profiler = std::ranges::any_of(evidence.processes, [&](const Process& process) {
+      return finding.pids.contains(process.pid) &&
+             (process.flags & protocol::kHasDotnetProfiler) != 0;
+    });
+    finding.explanation.evidence +=
+        has_profiler
+            ? fmt::format(
+                  " No line is known: that takes the portable PDB of the same build, beside "
+                  "{}.dll or embedded in it, and code that is not precompiled.",
+                  site->library)
+            : " No line is known, as .NET did not load memwhy's profiler. "
+              "DOTNET_EnableDiagnostics=0 keeps it out.";
   }
 };
 
@@ -80,17 +77,6 @@ class Dotnet final : public Runtime {
 const Runtime& dotnet_runtime() {
   static const Dotnet instance;
   return instance;
-}
-
-std::optional<int64_t> most_tensors(const Evidence& evidence, int pid) {
-  std::optional<int64_t> most;
-  for (const Period& period : evidence.periods) {
-    for (const Account& account : period.accounts) {
-      if (account.tensors && evidence.processes[account.process].pid == pid)
-        most = std::max(most.value_or(0), *account.tensors);
-    }
-  }
-  return most;
 }
 
 }  // namespace memwhy

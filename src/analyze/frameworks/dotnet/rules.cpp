@@ -1,4 +1,4 @@
-// Native memory behind .NET objects: dead ones that await their finalizers, or live ones.
+// Native memory behind any .NET objects: dead ones that await their finalizers, or live ones.
 #include <fmt/format.h>
 
 #include "analyze/causes/rule.h"
@@ -11,47 +11,66 @@ std::optional<Explanation> awaiting_finalizers(const Leak& leak, Conditions& con
   if (!conditions.holds("only dead .NET objects with finalizers lead to it",
                         leak.is_rooted_in(Link::kFinalizer)))
     return std::nullopt;
-  return undisposed(*leak.evidence, leak.suspect.process, leak.holder->paths->search.time);
+  return undisposed(*leak.evidence, leak.holder->paths->search);
 }
 
 std::optional<Explanation> referenced(const Leak& leak, Conditions& conditions) {
-  if (!conditions.holds("live .NET objects lead to it", leak.is_rooted_in(Link::kManaged)))
+  if (!conditions.holds("live .NET objects lead to it",
+                        leak.holder && leak.process().runs_dotnet()))
     return std::nullopt;
+  const Hop& holder = leak.holder->object();
   const bool has_torchsharp = most_tensors(*leak.evidence, leak.process().pid).has_value();
+  if (conditions.holds("the holder has a length", holder.length.has_value())) {
+    return Explanation{
+        cause::kHeld, Variant("dotnet-collection"), "in a collection that keeps growing",
+        "The job can still reach these items, and nothing removes them.",
+        fmt::format("Remove each item when it has been used, and Dispose() it: removing alone "
+                    "leaves it to a finalizer.{}",
+                    has_torchsharp
+                        ? " Or keep only the numbers that you need, as from item<float>()."
+                        : "")};
+  }
+  // With no profiler, or in a recording of format 4 or earlier, the holder has no name.
+  const bool is_named = !holder.type.empty() || !holder.label.empty();
   return Explanation{
       cause::kHeld,
       Variant("dotnet-objects"),
       "behind .NET objects that are still referenced",
       "Live .NET objects lead to these blocks.",
-      has_torchsharp
+      is_named ? "Let go of what it keeps when that has been used, and Dispose() it."
+      : has_torchsharp
           ? "Look for a list that keeps tensors, or a dispose scope around the whole loop: put "
             "`using var scope = torch.NewDisposeScope();` inside it, and move out only what "
             "must stay."
           : "Look for a list, a cache, an event or a scope that keeps what this method "
             "returns. Remove each when done, and Dispose it or declare it with `using`.",
-      false};
+      is_named};
 }
 
 const Rule kUndisposedRule(210, "dotnet-undisposed", awaiting_finalizers);
-const Rule kReferencedRule(220, "dotnet-referenced", referenced);
+const Rule kReferencedRule(360, "dotnet-referenced", referenced);
 
 }  // namespace
 
-Explanation undisposed(const Evidence& evidence, ProcessId process, Seconds searched) {
-  const bool has_torchsharp = most_tensors(evidence, evidence.processes[process].pid).has_value();
+std::string only_dead_objects(const Search& search) {
+  return fmt::format(
+      "After {}, only dead objects led to these blocks. They are too small to make the collector "
+      "run, so their finalizers had not freed the blocks.",
+      duration_text(search.time));
+}
+
+Explanation undisposed(const Evidence& evidence, const Search& search) {
+  if (auto known = outside_scopes(evidence, search)) return *known;
   return {
       kUndisposed,
       Variant("garbage"),
       "behind .NET objects that were not disposed",
-      fmt::format(
-          "A search after {} found only dead objects that lead to these blocks. They are too "
-          "small to make the collector run, so their finalizers had not freed the blocks.",
-          duration_text(searched)),
-      has_torchsharp
-          ? "Begin the loop's body with `using var scope = torch.NewDisposeScope();`, or declare "
-            "each tensor with `using`. One MoveToOuterDisposeScope() too many leaves a tensor in "
-            "no "
-            "scope, and then it needs a Dispose()."
+      only_dead_objects(search),
+      most_tensors(evidence, evidence.processes[search.process].pid)
+          ? fmt::format(
+                "{}, or declare each tensor with `using`. One MoveToOuterDisposeScope() too many "
+                "leaves a tensor in no scope, and then it needs a Dispose().",
+                kOpenScope)
           : "Declare what this method returns with `using`, or call Dispose() on it.",
       false};
 }

@@ -6,13 +6,28 @@
 #include <limits>
 #include <map>
 
+#include "analyze/frameworks/dotnet/dotnet.h"
 #include "analyze/frameworks/known.h"
 #include "analyze/peak/gradients.h"
 
 namespace memwhy {
 namespace {
 
+Activity activity_in_torchsharp(const Frame& frame) {
+  const std::string& name = frame.function;
+  if (name.ends_with(".forward")) return Activity::kForward;
+  if (frame.library != "TorchSharp") return Activity::kUnknown;
+  if (name.ends_with(".backward")) return Activity::kBackward;
+  if (name.ends_with(".call")) return Activity::kForward;
+  if (is_of_optimizer(frame)) return Activity::kOptimizing;
+  // A layer is made by a function of torch.nn that has its name, and moved by Module.to.
+  const bool builds =
+      name.starts_with("TorchSharp.torch.nn.") && !has_any(name, {".functional.", ".utils."});
+  return builds ? Activity::kBuilding : Activity::kUnknown;
+}
+
 Activity activity_in(const Frame& frame) {
+  if (frame.language == Language::kDotnet) return activity_in_torchsharp(frame);
   const std::string& name = frame.function;
   if (frame.language == Language::kNative)
     return name.starts_with("torch::autograd::Engine::") ? Activity::kBackward : Activity::kUnknown;
@@ -37,9 +52,12 @@ std::optional<Role> role_by_path(const Piece& piece) {
   if (is_in_graph(piece)) return std::nullopt;
   const std::vector<const Hop*>& path = piece.path;
   for (size_t at = 0; at < path.size(); ++at) {
-    if (at > 0 && path[at]->label == "state" && mentions(*path[at - 1], "Optimizer"))
+    if (at > 0 && (path[at]->label == "state" || path[at]->label == "_state") &&
+        mentions(*path[at - 1], "Optimizer"))
       return Role::kOptimizerState;
-    if (!is_a(*path[at], "torch.nn.parameter.Parameter")) continue;
+    if (!is_a(*path[at], "torch.nn.parameter.Parameter") &&
+        !is_a(*path[at], "TorchSharp.Modules.Parameter"))
+      continue;
     const bool is_direct = at + 1 == path.size() || (path[at + 1]->link == Link::kNative &&
                                                      !mentions(*path[at + 1], "AutogradMeta"));
     if (is_direct) return Role::kParameters;

@@ -5,6 +5,8 @@
 namespace memwhy::graph {
 namespace {
 
+constexpr uint32_t kCategory = 0x000c'0000;
+constexpr uint32_t kArray = 0x0008'0000;
 constexpr uint32_t kHasFinalizer = 0x0010'0000;
 constexpr uint32_t kHasReferences = 0x0100'0000;
 constexpr uint32_t kHasItems = 0x8000'0000;
@@ -49,6 +51,10 @@ bool ManagedHeap::is_type(Address type) {
     type = parent;
   }
   return false;
+}
+
+bool ManagedHeap::is_array_type(Address type) {
+  return (memory_.load<Type>(type).flags & kCategory) == kArray;
 }
 
 bool ManagedHeap::has_references(Address object) {

@@ -53,6 +53,10 @@ void Names::describe(const Node& node, Hop& hop) {
   if (node.type == nullptr) return;
   hop.type = type_name(*node.type);
   if (python_.type_of(node.address) != node.type) return;
+  if (const Type* own = node.type->kind == Kind::kType ? python_.types.at(node.address) : nullptr) {
+    const std::string& names = type_name(*own);
+    hop.type += kClassPrefix + names.substr(0, names.find(' '));
+  }
   hop.length = python_.length_of(node.address, *node.type);
   hop.capacity = python_.capacity_of(node.address, *node.type);
 }

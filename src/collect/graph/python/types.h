@@ -98,11 +98,13 @@ class Types {
     return found;
   }
 
+  // The type that lies here, if one does.
+  const Type* at(Address address, int depth = 0);
+
   [[nodiscard]] size_t bytes() const { return known_.size() * 2 * sizeof(Type); }
 
  private:
   bool is_pointer(uint64_t count, Address object);
-  const Type* at(Address address, int depth);
   bool is_type(Address address);
 
   Memory& memory_;

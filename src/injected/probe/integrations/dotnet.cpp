@@ -86,7 +86,8 @@ void forget_dotnet_heap(const void* address, size_t size) {
 }
 
 // The hook calls it several times a second. `tensors` is negative without TorchSharp.
-MEMWHY_HOOK void memwhy_dotnet_report(int64_t collections, int64_t tensors, uintptr_t marker_type) {
+MEMWHY_HOOK void memwhy_dotnet_report(int64_t collections, int64_t bytes, int64_t tensors,
+                                      uintptr_t marker_type) {
   const InProbe in_probe;
   Tables* tables = current_tables();
   if (tables == nullptr) return;
@@ -94,7 +95,25 @@ MEMWHY_HOOK void memwhy_dotnet_report(int64_t collections, int64_t tensors, uint
   tables->dotnet.marker_type = marker_type;
   tables->dotnet.tensors = tensors + 1;
   tables->dotnet.collections = collections;
+  tables->dotnet.managed_bytes = bytes;
   ++tables->dotnet.looks;
+}
+
+// The profiler calls it from any thread.
+MEMWHY_HOOK void memwhy_dotnet_list(const protocol::Loaded* entry, const void* details,
+                                    size_t size) {
+  const InProbe in_probe;
+  Tables* tables = current_tables();
+  if (tables == nullptr) return;
+  tables->header.flags |= protocol::kHasDotnetProfiler;
+  protocol::LoadedList& list = tables->dotnet.loaded;
+  const size_t words = 1 + (sizeof *entry + size + 7) / 8;
+  const uint64_t at = list.words_used.fetch_add(words);
+  if (at + words > protocol::kLoadedWords) return;
+  auto* bytes = reinterpret_cast<char*>(&list.words[at + 1]);
+  std::memcpy(bytes, entry, sizeof *entry);
+  std::memcpy(bytes + sizeof *entry, details, size);
+  list.words[at] = sizeof *entry + size;
 }
 
 }  // namespace memwhy::probe

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -11,18 +11,29 @@
 
 namespace memwhy {
 
+struct CompiledMethod {
+  uint64_t begin;
+  std::string function;
+};
+
 class PerfMap {
  public:
   explicit PerfMap(int pid) : pid_(pid) {}
 
-  std::optional<Frame> describe(uint64_t address);
-
- private:
   struct Method {
     uint64_t begin;
     std::string signature;
   };
 
+  // Null if there is none.
+  const Method* method_at(uint64_t address);
+
+  // Of the methods that have been listed so far, where the code of those with these names lies.
+  // They are given by their ends.
+  [[nodiscard]] std::map<uint64_t, CompiledMethod> code_of(
+      const std::set<std::string>& functions) const;
+
+ private:
   void read_new_lines();
 
   int pid_;

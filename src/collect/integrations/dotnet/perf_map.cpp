@@ -1,4 +1,4 @@
-#include "collect/integrations/dotnet_perf_map.h"
+#include "collect/integrations/dotnet/perf_map.h"
 
 #include <fcntl.h>
 
@@ -49,11 +49,19 @@ Frame frame_of_method(std::string_view signature) {
                          : ""};
 }
 
-std::optional<Frame> PerfMap::describe(uint64_t address) {
+const PerfMap::Method* PerfMap::method_at(uint64_t address) {
   read_new_lines();
   const auto method = methods_.upper_bound(address);
-  if (method == methods_.end() || address < method->second.begin) return std::nullopt;
-  return frame_of_method(method->second.signature);
+  return method != methods_.end() && method->second.begin <= address ? &method->second : nullptr;
+}
+
+std::map<uint64_t, CompiledMethod> PerfMap::code_of(const std::set<std::string>& functions) const {
+  std::map<uint64_t, CompiledMethod> code;
+  for (const auto& [end, method] : methods_) {
+    if (Frame frame = frame_of_method(method.signature); functions.contains(frame.function))
+      code[end] = {method.begin, std::move(frame.function)};
+  }
+  return code;
 }
 
 void PerfMap::read_new_lines() {

@@ -27,7 +27,7 @@ PEAK_KEYS = {"mib", "roles", "holders", "modules", "line", "refused", "advice", 
 REPORT_KEYS = {"verdict", "findings", "notes", "noise_mib", "most_retained_mib", "printed", "warns"}
 SIZE_KEYS = {"mib", "mib_per_step", "mib_at_a_time"}
 PLACE_KEYS = {"site", "file", "source", "frame", "holder", "holder_ends", "holder_is"}
-ENTRY_KEYS = {"cause", "evidence", "advice", "package", "known"} | SIZE_KEYS | PLACE_KEYS
+ENTRY_KEYS = {"cause", "evidence", "advice", "package", "known", "operations"} | SIZE_KEYS | PLACE_KEYS
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Case:
     """One run of a job, and what is true of it."""
 
     name: str  # Such as "causes/cycles", or "causes/cycles-fixed" for the repaired run.
-    job: Path  # A Python file, or the folder of a C# project.
+    job: Path  # A Python or C# file, or the folder of a C# project.
     truth: Table
 
     @property
@@ -57,7 +57,7 @@ def read_set(folder: Path) -> Iterator[Case]:
         if unknown:
             raise ValueError(f"{folder.name}/{name} has unknown keys: {sorted(unknown)}")
         job = folder / truth.get("job", name)
-        case = Case(f"{folder.name}/{name}", job if job.is_dir() else job.with_suffix(".py"), truth)
+        case = Case(f"{folder.name}/{name}", job if job.exists() else job.with_suffix(".py"), truth)
         yield case
         run = defaults | {key: truth[key] for key in RUN_KEYS & truth.keys()}
         if "--fixed" in case.source or "FIXED" in case.source:
@@ -79,7 +79,7 @@ def site_line(entry: Table, source: str) -> str:
     """The text of the job's line that an entry names, or nothing."""
     site, lines = entry["site"] or {}, source.splitlines()
     number = site.get("line") or 0
-    in_job = str(site.get("file")).endswith("/job.py") and 0 < number <= len(lines)
+    in_job = str(site.get("file")).endswith(("/job.py", "/job.cs")) and 0 < number <= len(lines)
     return lines[number - 1].strip() if in_job else ""
 
 
@@ -128,6 +128,8 @@ def wrong_explanation(truth: Table, entry: Table) -> Iterator[str]:
         text in entry["advice"] for text in truth.get("advice", [""])
     ):
         yield f"advice lacks {truth.get('advice', 'any text')!r}"
+    if "operations" in truth and sorted(entry["operations"]) != sorted(truth["operations"]):
+        yield f"operations are {entry['operations']}, not {truth['operations']}"
     package = entry["package"] or {}
     for key, field in {"package": "name", "known": "known_fault"}.items():
         if key in truth and (package.get(field) or "") != truth[key]:

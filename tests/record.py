@@ -18,6 +18,7 @@ import pytest
 from grader import CASES, Case, grade
 from harness import BUILD, PYTHON, ROOT, Memwhy, find_pythons, in_own_dev_shm
 from simulated_gpu import HAS_GPU, simulated_gpu
+from torchsharp import build_program
 
 RECORDINGS = ROOT / "tests/recordings"
 ENVIRONMENTS = Path(tempfile.gettempdir()) / "memwhy-cases"
@@ -49,6 +50,10 @@ def stage(case: Case, folder: Path) -> list[str | Path]:
     """Copies a job to a name that tells nothing about it, and returns the command that runs it."""
     if (common := case.job.with_name("common.py")).exists():
         shutil.copy(common, folder)
+    if case.job.suffix == ".cs":
+        source = shutil.copyfile(case.job, folder / "job.cs")
+        mode = case.name.partition("/")[2].removesuffix("-fixed")
+        return [*build_program(source, folder / "built"), mode]
     if not case.job.is_dir():
         return [python_for(case), shutil.copyfile(case.job, folder / "job.py")]
     if not shutil.which("dotnet"):

@@ -31,6 +31,13 @@ ALWAYS_LIVE = [
     "patterns/segments_never_unlinked",
     "patterns/tensorflow_outputs",
     "patterns/workers_never_joined",
+    "torchsharp/full_gpu",
+    "torchsharp/moved_out",
+    "torchsharp/one_pass",
+    "torchsharp/some_using",
+    "torchsharp/summed_loss",
+    "torchsharp/two_faults",
+    "torchsharp/wide_scope",
 ]
 
 # A known weakness is a reason, and a pattern for the errors that it causes. Any other error fails.

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, LIBRARIES, MIB, functions_of, leaks
+from harness import BUILD, LIBRARIES, MIB, functions_of, leaks, source_of
 from torchsharp import PROGRAMS, build_program
 
 DOTNET = shutil.which("dotnet")
@@ -28,6 +28,7 @@ def test_it_tells_garbage_from_references_and_from_leaks(memwhy, job, mode, caus
     (finding,) = leaks(report)
     assert finding["cause"] == cause
     assert finding["site"]["function"] == "Model.Forward"
+    assert "Forward(int bytes)" in source_of(finding)
     assert "Program.<Main>$" in functions_of(finding)
     assert finding["bytes"] == pytest.approx(2 * STEPS * MIB, rel=0.15)
     assert report["ledger"]["parts"]["unexplained"] < 16 * MIB
@@ -46,20 +47,43 @@ def test_references_are_found_under_other_collectors(memwhy, job, setting):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("mode", "cause"),
+    ("mode", "cause", "holder"),
     [
-        ("in_static", "held"),
-        ("in_thread_static", "held"),
-        ("in_handles", "held"),
-        ("in_weak_table", "held"),
-        ("in_task", "held"),
-        ("listed_and_collected", "held"),
-        ("weakly_listed", "undisposed"),
-        ("in_dead_lists", "undisposed"),
+        ("in_static", "held", "Roots.InStatic"),
+        ("in_thread_static", "held", "thread-static field"),
+        ("in_handles", "held", "a handle"),
+        ("in_weak_table", "held", "ConditionalWeakTable"),
+        ("in_task", "held", "Roots.KeepWhileAwaiting().kept"),
+        ("listed_and_collected", "held", ".kept"),
+        ("weakly_listed", "undisposed", ""),
+        ("in_dead_lists", "undisposed", ""),
     ],
 )
-def test_it_knows_each_kind_of_root(memwhy, job, mode, cause):
-    assert [finding["cause"] for finding in leaks(memwhy.diagnose(*job, mode))] == [cause]
+def test_it_knows_each_kind_of_root(memwhy, job, mode, cause, holder):
+    (finding,) = leaks(memwhy.diagnose(*job, mode))
+    assert (finding["cause"], holder in (finding["holder"] or "")) == (cause, True), finding["holder"]
+
+
+def test_a_pdb_may_be_embedded(memwhy):
+    job = build_program(PROGRAMS / "job", memwhy.folder / "built", "-debug:embedded", "-optimize-")
+    (finding,) = leaks(memwhy.diagnose(*job, "in_static"))
+    assert "Forward(int bytes)" in source_of(finding)
+    assert finding["holder"] == "Roots.InStatic"
+
+
+def test_the_pdb_of_another_build_gives_no_line_and_the_report_says_why(memwhy, job):
+    other = build_program(PROGRAMS / "job", memwhy.folder / "built", "-optimize-")
+    shutil.copy(job[1].with_suffix(".pdb"), other[1].parent)
+    (finding,) = leaks(memwhy.diagnose(*other, "undisposed"))
+    assert (finding["site"]["function"], finding["site"].get("line")) == ("Model.Forward", None)
+    assert "portable PDB of the same build" in finding["evidence"]
+
+
+def test_without_the_profiler_there_is_still_a_cause(memwhy, job):
+    off = {"DOTNET_EnableDiagnostics_Profiler": "0"}
+    (finding,) = leaks(memwhy.diagnose(*job, "listed", env=off))
+    assert (finding["cause"], finding["site"]["function"]) == ("held", "Model.Forward")
+    assert "did not load memwhy's profiler" in finding["evidence"]
 
 
 def test_one_method_can_have_both_live_and_dead_objects(memwhy, job):
@@ -105,7 +129,7 @@ def test_findings_carry_the_count_of_tensors(memwhy, job, mode, cause):
     assert (finding["cause"], finding["site"]["function"]) == (cause, "Model.Embed")
     assert finding["live_tensors"] == pytest.approx(int(done.stdout), rel=0.4)
     assert finding["live_tensors"] <= STEPS
-    assert "NewDisposeScope" in finding["advice"]
+    assert ("NewDisposeScope" if cause == "undisposed" else "Dispose()") in finding["advice"]
 
 
 @pytest.mark.parametrize(
@@ -177,8 +201,10 @@ def test_it_refuses_to_force_collections_where_it_cannot(memwhy, words, environm
 
 
 def test_no_profiler_slows_native_calls_by_default(memwhy):
+    for_calls = "6d656d77-6879-4e61-7469-766543616c6c"
     for done in memwhy("exec", "env"), memwhy.run("env"):
-        assert ("LD_PRELOAD=" in done.stdout, "CORECLR_" in done.stdout) == (True, False)
+        assert ("LD_PRELOAD=" in done.stdout, for_calls in done.stdout) == (True, False)
+    assert for_calls in memwhy("exec", "--force-gc", "env").stdout
 
 
 def test_the_users_own_profilers_stay(memwhy):
@@ -207,10 +233,8 @@ def test_the_tarball_needs_no_python_and_says_if_it_lacks_the_hook(memwhy, job):
 
     assert int(installed("exec", "--force-gc", *job, "undisposed").stdout) < STEPS / 2
     (memwhy.folder / "lib/memwhy" / HOOK).unlink()
-    assert "without the .NET SDK" in installed("exec", "--force-gc", *job).stderr
-    assert (
-        "without the .NET SDK"
-        in installed("run", "-o", memwhy.recording, *job, "undisposed").stderr
-    )
+    assert "is missing from" in installed("exec", "--force-gc", *job).stderr
+    said = installed("run", "-o", memwhy.recording, *job, "undisposed").stderr
+    assert "missing from the installation" in " ".join(said.split())
     (finding,) = leaks(json.loads(installed("report", memwhy.recording, "--json").stdout))
     assert (finding["cause"], finding["site"]["function"]) == ("unknown", "Model.Forward")

@@ -19,10 +19,10 @@ def layout(path):
 
 def test_every_table_column_and_key_is_as_released(memwhy):
     assert memwhy.run("true").returncode == 0
-    assert layout(memwhy.recording) == layout(ROOT / "tests/recordings/format-4.memwhy")
+    assert layout(memwhy.recording) == layout(ROOT / "tests/recordings/format-5.memwhy")
 
 
-@pytest.mark.parametrize("version", [1, 2, 3, 4])
+@pytest.mark.parametrize("version", [1, 2, 3, 4, 5])
 def test_a_recording_of_each_format_names_its_holder(memwhy, version):
     certainty = "likely" if version == 1 else "shown"
     stored = ROOT / f"tests/recordings/format-{version}.memwhy"

@@ -15,7 +15,7 @@ DOTNET_HOOK = "lib/memwhy/Memwhy.StartupHook.dll"
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
     __asan_default_options memwhy_mark memwhy_cell syscall _exit
-    memwhy_dotnet_report
+    memwhy_dotnet_report memwhy_dotnet_list
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE
     _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"""
 HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_alloc memalign valloc

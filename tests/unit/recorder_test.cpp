@@ -11,7 +11,7 @@
 #include <fstream>
 #include <memory>
 
-#include "collect/integrations/dotnet_perf_map.h"
+#include "collect/integrations/dotnet/perf_map.h"
 #include "collect/ledger_builder.h"
 #include "collect/memory_limit.h"
 #include "collect/symbols/function_name.h"

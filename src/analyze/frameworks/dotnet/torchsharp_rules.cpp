@@ -68,6 +68,7 @@ std::optional<Explanation> in_temporaries(const Leak& leak, Conditions& conditio
       false};
 }
 
+bool is_tensor(const Hop& hop) { return is_a(hop, "TorchSharp.torch.Tensor"); }
 bool is_scope(const Hop& hop) { return is_a(hop, "TorchSharp.DisposeScope"); }
 
 size_t count_scopes(const Holder& holder) {
@@ -82,7 +83,9 @@ size_t count_scopes(const Holder& holder) {
 
 std::optional<Explanation> in_scope(const Leak& leak, Conditions& conditions) {
   constexpr size_t kMostNested = 8;
-  if (!is_mostly_through(leak, conditions, "share behind a dispose scope", is_scope))
+  if (!is_mostly_through(leak, conditions, "share behind a dispose scope", is_scope) ||
+      !conditions.holds("the holder is more than one tensor of it",
+                        !is_tensor(leak.holder->object())))
     return std::nullopt;
   Explanation explanation{
       cause::kHeld, Variant("wide-scope"), "in a dispose scope that stays open",
@@ -103,8 +106,7 @@ std::optional<Explanation> in_graphs(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("it runs .NET", leak.process().runs_dotnet()) ||
       !is_mostly_through(leak, conditions, "share behind autograd nodes", is_graph_node))
     return std::nullopt;
-  if (conditions.holds("the holder is one tensor",
-                       is_a(leak.holder->object(), "TorchSharp.torch.Tensor"))) {
+  if (conditions.holds("the holder is one tensor", is_tensor(leak.holder->object()))) {
     return Explanation{
         cause::kHeld, Variant("one-graph"), "in an autograd graph",
         "This one tensor is computed from its previous value, so its graph reaches back through "

@@ -78,12 +78,34 @@ std::string ManagedClasses::name_of(Address type, int depth) {
   return fmt::format("{}<{}>", name, fmt::join(brief, ","));
 }
 
+// The compiler's class for them is "Job.<Train>d__4". A release build makes it a struct, which lies
+// within the task.
+void ManagedClasses::add_variables_of_method(Address type, ManagedClass& known) {
+  const auto found = code_.classes().find(type);
+  if (found == code_.classes().end()) return;
+  const auto [module, token, arguments] = found->second;
+  const auto inner = std::ranges::find_if(
+      known.fields, [](const auto& field) { return field.second == "StateMachine"; });
+  if (code_.is_of_framework(module)) {
+    if (inner == known.fields.end() || arguments.empty() || !heap_.is_struct_type(arguments.back()))
+      return;
+    const ManagedClass& machine = of_type(arguments.back());
+    const uint64_t start = inner->first;
+    for (const auto& [offset, name] : machine.fields) known.fields[start + offset - 8] = name;
+    known.method = machine.method;
+  } else if (const size_t end = known.name.find(">d__"); end != std::string::npos) {
+    known.method = known.name.substr(0, end) + "()";
+    std::erase_if(known.method, [](char letter) { return letter == '<' || letter == '>'; });
+  }
+}
+
 const ManagedClass& ManagedClasses::of_type(Address type) {
   constexpr int kDeepestHierarchy = 64;
   const auto [entry, is_new] = known_.try_emplace(type);
   ManagedClass& known = entry->second;
   if (!is_new) return known;
   known.name = name_of(type, 0);
+  const Address own = type;
   for (int depth = 0; depth < kDeepestHierarchy; ++depth, type = heap_.parent_of(type)) {
     const auto found = code_.classes().find(type);
     if (found == code_.classes().end()) break;
@@ -100,6 +122,7 @@ const ManagedClass& ManagedClasses::of_type(Address type) {
       if (!is_static) known.fields[8 + offset] = as_in_source(assembly.field_name(token));
     }
   }
+  add_variables_of_method(own, known);
   known.may_own_blocks |=
       known.name == "System.IntPtr" || known.is_part_of_collection ||
       std::ranges::any_of(known.fields, [](const auto& field) { return field.second == "handle"; });

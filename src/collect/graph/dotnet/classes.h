@@ -18,6 +18,8 @@ struct ManagedClass {
       fields;                          // By their offsets in an object, with those of its bases.
   bool is_collection = false;          // One of the framework's.
   bool is_part_of_collection = false;  // A node or a table of one.
+  // If it keeps the variables of an async method or an iterator: "Job.Train()".
+  std::string method;
   // The pointers in most of the framework's objects lead into the runtime, and from there anywhere.
   bool may_own_blocks = true;
 };
@@ -57,6 +59,7 @@ class ManagedClasses {
 
   std::vector<Field> fields_declared_by(Address type);
   std::string name_of(Address type, int depth);
+  void add_variables_of_method(Address type, ManagedClass& known);
   Address statics_of_class(Address type);
   std::optional<StaticsOfModules> locate_statics_of_modules(Address marker_type);
 

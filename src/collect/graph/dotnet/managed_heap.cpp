@@ -6,6 +6,7 @@ namespace memwhy::graph {
 namespace {
 
 constexpr uint32_t kCategory = 0x000c'0000;
+constexpr uint32_t kStruct = 0x0004'0000;
 constexpr uint32_t kArray = 0x0008'0000;
 constexpr uint32_t kHasFinalizer = 0x0010'0000;
 constexpr uint32_t kHasReferences = 0x0100'0000;
@@ -55,6 +56,10 @@ bool ManagedHeap::is_type(Address type) {
 
 bool ManagedHeap::is_array_type(Address type) {
   return (memory_.load<Type>(type).flags & kCategory) == kArray;
+}
+
+bool ManagedHeap::is_struct_type(Address type) {
+  return (memory_.load<Type>(type).flags & kCategory) == kStruct;
 }
 
 bool ManagedHeap::has_references(Address object) {

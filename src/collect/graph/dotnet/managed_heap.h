@@ -27,6 +27,7 @@ class ManagedHeap {
   Address type_of(Address object) { return memory_.load(object) & ~Address{7}; }
   Address parent_of(Address type) { return memory_.load<Type>(type).parent; }
   bool is_array_type(Address type);
+  bool is_struct_type(Address type);
   bool has_references(Address object);
   // It has a finalizer, and GC.SuppressFinalize has not been called on it.
   bool is_finalizable(Address object);

@@ -41,7 +41,6 @@ std::string ManagedNames::field_name(const Node& parent, uint32_t offset) {
     for (const auto& [slot, field] : walk_.static_fields()) {
       if (field.owner == parent.address && slot % kStaticOffsets == offset) return field.name;
     }
-    return "";
   }
   if (!walk_.is_object(parent.address)) return "";
   const auto& fields = walk_.classes().of(parent.address).fields;
@@ -52,21 +51,31 @@ std::string ManagedNames::field_name(const Node& parent, uint32_t offset) {
 void ManagedNames::name_link(const Node& parent, bool /*holds_attributes*/, const Node& /*child*/,
                              Slot slot, bool /*may_quote*/, Hop& hop) {
   hop.link = Link::kUnnamed;
-  switch (slot.place()) {
+  const bool is_on_stack =
+      parent.kind == Reference::Kind::kFrame && method_at(methods_, parent.address) != nullptr;
+  const Place place = slot.place() != kLastResort ? slot.place()
+                      : is_on_stack               ? Place::kVariable
+                                                  : Place::kAttribute;
+  switch (place) {
     case Place::kAttribute:
       hop.label = field_name(parent, slot.index());
       if (!hop.label.empty()) hop.link = Link::kAttribute;
       return;
     case Place::kVariable: {
+      if (!is_on_stack) return;
       // Compiled code has no names for its variables.
-      const std::string own = hop.type.substr(0, hop.type.find(' '));
-      if (method_at(methods_, parent.address) == nullptr) return;
+      std::string own = hop.type.substr(0, hop.type.find(' '));
+      own.erase(0, own.rfind('.') + 1);
       hop.link = Link::kLocal;
-      hop.label =
-          fmt::format("(a local {})", own.empty() ? "object" : own.substr(own.rfind('.') + 1));
+      hop.label = own.starts_with("<>c")
+                      ? "(a closure)"
+                      : fmt::format("(a local {})", own.empty() ? "object" : own);
       return;
     }
     case Place::kItem:
+      // The runtime keeps thread-static fields in such arrays.
+      if (walk_.classes().of(parent.address).name == "System.Object[]") return;
+      [[fallthrough]];
     case Place::kValue: hop.link = Link::kIndex; return;
     case Place::kFar: hop.link = Link::kChain; return;
     default: return;

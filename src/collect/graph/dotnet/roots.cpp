@@ -1,6 +1,7 @@
 #include "collect/graph/dotnet/roots.h"
 
 #include <algorithm>
+#include <set>
 
 namespace memwhy::graph {
 namespace {
@@ -45,6 +46,7 @@ class RootFinder {
     });
     for (auto variable = variables.rbegin(); variable != variables.rend(); ++variable) {
       const auto [object, its_frame] = *variable;
+      on_stacks_.insert(object);
       // A stale word can point at an array that a list has outgrown, which has most of its items.
       walk_.follow(object, its_frame != kNoNode ? its_frame : other("a thread's stack"),
                    walk_.is_array(object) ? Place::kGuess : Place::kVariable);
@@ -86,6 +88,36 @@ class RootFinder {
     } while (walk_.drain());
   }
 
+  // A call leaves words behind that point into the objects that it has worked on. So a field names
+  // an object better than a word does. Not so for a scope and its tensors, which all have fields.
+  void prefer_fields_to_words() {
+    Graph& graph = walk_.graph();
+    const auto is_scope = [&](Address object) {
+      return walk_.is_object(object) &&
+             walk_.classes().of(object).name == "TorchSharp.DisposeScope";
+    };
+    const auto is_owner = [&](NodeId from) {
+      if (graph.nodes[from].kind != Reference::Kind::kObject) return false;
+      if (graph.nodes[from].slot.place() != Place::kAttributes) return true;
+      const Address set = graph.nodes[graph.nodes[from].parent].address;
+      return !walk_.is_object(set) ||
+             !walk_.classes().of(set).name.ends_with(".HashSet<IDisposable>");
+    };
+    std::set<Address> owned;
+    const auto each_reference = [&](auto visit) {
+      for (Node& node : graph.nodes) {
+        if (node.parent != kNoNode) visit(node.parent, node.slot, node.address);
+      }
+      for (Edge& edge : graph.edges) visit(edge.from, edge.slot, edge.to);
+    };
+    each_reference([&](NodeId from, Slot& /*slot*/, Address to) {
+      if (on_stacks_.contains(to) && is_owner(from) && !is_scope(to)) owned.insert(to);
+    });
+    each_reference([&](NodeId /*from*/, Slot& slot, Address to) {
+      if (slot.place() == Place::kVariable && owned.contains(to)) slot = kLastResort;
+    });
+  }
+
  private:
   NodeId other(std::string_view name) {
     const auto [entry, is_new] = others_.try_emplace(name);
@@ -97,6 +129,7 @@ class RootFinder {
   ManagedWalk& walk_;
   Memory& memory_;
   std::map<std::string_view, NodeId> others_;
+  std::set<Address> on_stacks_;
   std::vector<std::pair<Address, Address>> dependents_;
 };
 
@@ -122,6 +155,7 @@ bool walk_roots(const protocol::DotnetTables& tables, const Methods& methods, Pr
     roots.add_handles(tables.handle_segments[at]);
   walk.drain();
   roots.add_dependents();
+  roots.prefer_fields_to_words();
   return segments <= protocol::kMaxHandleSegments && walk.markers() >= protocol::kMarkers;
 }
 

@@ -94,11 +94,15 @@ bool ManagedWalk::drain() {
 
 // The arrays and nodes of a list or a dictionary are parts of it, and their contents are its items.
 void ManagedWalk::scan(const Waiting& object) {
-  const auto [address, node, is_in_collection] = object;
+  const auto [address, own_node, is_in_collection] = object;
   if (!is_object(address)) return;
   const ManagedClass& own = classes_.of(address);
   if (own.name == "TorchSharp.DisposeScopeManager") scope_managers_.push_back(address);
-  const bool has_node = graph_.nodes[node].address == address;
+  const bool has_node = graph_.nodes[own_node].address == address;
+  // Such a method is a better name than the timer or the socket that it waits for.
+  const NodeId node = has_node && !own.method.empty() && !walks_dead_
+                          ? add_root({Root::Kind::kScript, own.method}, address)
+                          : own_node;
   const bool is_an_array = is_array(address);
   const Range fields = managed_.fields_of(address);
   for_each_word(fields, [&](Address at) {
@@ -106,6 +110,9 @@ void ManagedWalk::scan(const Waiting& object) {
     // The runtime keeps static fields in arrays of its own, and they are roots already.
     if (!is_object(word) || (is_an_array && statics_.contains(at))) return;
     if (!has_node) return follow(word, node, Place::kFar);
+    // A tensor knows its scope, but that is not why the scope's other tensors stay.
+    if (own.fields.contains(at - address) && own.fields.at(at - address) == "OwningDisposeScope")
+      return follow(word, node, {kLastResort, at - address});
     if (!own.is_collection && !is_in_collection) {
       return follow(word, node,
                     is_an_array ? Slot(Place::kItem, (at - fields.begin) / 8)
@@ -115,7 +122,7 @@ void ManagedWalk::scan(const Waiting& object) {
         (is_array(word) && !is_an_array) || classes_.of(word).is_part_of_collection;
     follow(word, node, is_part ? Place::kAttributes : Place::kValue);
   });
-  if (!managed_.is_finalizable(address)) follow_native_fields(address, node);
+  if (!managed_.is_finalizable(address)) follow_native_fields(address, own_node);
 }
 
 void ManagedWalk::follow_native_fields(Address object, NodeId node) {
@@ -200,6 +207,7 @@ void ManagedWalk::follow_guesses() {
 
 void ManagedWalk::walk_dead_objects() {
   marks_.close_all();
+  walks_dead_ = true;
   const NodeId root = add_root({Root::Kind::kFinalizers}, 0);
   for (const Range& range : managed_.ranges()) {
     if (targets_.are_found()) return;

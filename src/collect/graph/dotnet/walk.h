@@ -13,6 +13,9 @@ namespace memwhy::graph {
 // A static field's slot has its address modulo this, which tells it from the others of its class.
 inline constexpr uint64_t kStaticOffsets = 1 << 24;
 
+// For a reference that makes a poor name. A path avoids it, as it does Python's `__class__`.
+inline constexpr Place kLastResort = Place::kClass;
+
 class ManagedWalk {
  public:
   ManagedWalk(Memory& memory, const protocol::DotnetTables& tables, dotnet::LoadedCode& code,
@@ -90,6 +93,7 @@ class ManagedWalk {
   std::deque<std::pair<Node, uint64_t>>
       guesses_;  // With their sizes. Those of live objects come first.
   bool follows_guesses_ = false;
+  bool walks_dead_ = false;
   std::vector<Address> scope_managers_;
   int markers_ = 0;
   int64_t objects_visited_ = 0;

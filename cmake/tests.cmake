@@ -13,6 +13,8 @@ layer_sources(heap_maintenance injected/heap/maintenance)
 file(GLOB unit_sources CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(unit_tests ${unit_sources} src/cli/quantities.cpp ${heap_core} ${heap_maintenance})
 target_link_libraries(unit_tests PRIVATE memwhy_core probe_parts GTest::gmock GTest::gtest_main)
+target_compile_definitions(unit_tests PRIVATE DOTNET_HOOK="${hook}")
+add_dependencies(unit_tests dotnet_hook)
 set_source_files_properties(${unit_sources} PROPERTIES COMPILE_OPTIONS -O0)  # Quicker to build.
 
 foreach(sanitizer address thread)

@@ -27,7 +27,9 @@ PEAK_KEYS = {"mib", "roles", "holders", "modules", "line", "refused", "advice", 
 REPORT_KEYS = {"verdict", "findings", "notes", "noise_mib", "most_retained_mib", "printed", "warns"}
 SIZE_KEYS = {"mib", "mib_per_step", "mib_at_a_time"}
 PLACE_KEYS = {"site", "file", "source", "frame", "holder", "holder_ends", "holder_is"}
-ENTRY_KEYS = {"cause", "evidence", "advice", "package", "known", "operations"} | SIZE_KEYS | PLACE_KEYS
+ENTRY_KEYS = (
+    {"cause", "evidence", "advice", "package", "known", "operations"} | SIZE_KEYS | PLACE_KEYS
+)
 
 
 @dataclass(frozen=True)

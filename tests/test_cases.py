@@ -125,6 +125,15 @@ def test_stored_leak_ranks_above_the_larger_retention_that_comes_with_it(memwhy)
     assert leak["bytes"] < retention["bytes"]
 
 
+def test_stored_loading_of_libtorch_is_not_blamed_on_the_first_line(memwhy):
+    assert "job.cs" not in stored_report(memwhy, "torchsharp/two_faults-fixed")["peak"]["advice"]
+
+
+def test_stored_word_on_a_stack_is_no_second_holder(memwhy):
+    for name in "shared_cache", "summed_loss", "wide_scope":
+        assert leaks(stored_report(memwhy, f"torchsharp/{name}"))[0]["shared_with"] is None
+
+
 def test_stored_import_of_lightning_leaves_room_for_stacks(memwhy):
     assert stored_report(memwhy, "growth/lightning_hook")["processes"]["not_fully_seen"] == []
 

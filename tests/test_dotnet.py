@@ -61,7 +61,9 @@ def test_references_are_found_under_other_collectors(memwhy, job, setting):
 )
 def test_it_knows_each_kind_of_root(memwhy, job, mode, cause, holder):
     (finding,) = leaks(memwhy.diagnose(*job, mode))
-    assert (finding["cause"], holder in (finding["holder"] or "")) == (cause, True), finding["holder"]
+    assert (finding["cause"], holder in (finding["holder"] or "")) == (cause, True), finding[
+        "holder"
+    ]
 
 
 def test_a_pdb_may_be_embedded(memwhy):

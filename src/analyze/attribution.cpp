@@ -283,7 +283,8 @@ Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostl
   const Bytes grown = vote.reached + vote.unreached - vote.sought_before;
   const bool is_beside_a_buffer = whole.suspect.growth.is_beside_a_buffer();
   const bool can_compare =
-      vote.sought_before > 0 && (grown > vote.sought_before / 4 || is_beside_a_buffer);
+      vote.sought_before > 0 &&
+      (grown > vote.sought_before / 4 || is_beside_a_buffer || whole.suspect.is_spread);
   const auto is_stale = [&](const Holder& holder) {
     return may_be_slices ? is_doubtful(holder) : is_by_native_words(holder);
   };

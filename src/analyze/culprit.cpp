@@ -93,6 +93,26 @@ std::optional<Culprit> by_view_in_attribute(const Leak& leak) {
   return std::nullopt;
 }
 
+// Many slices within one table are its package's doing.
+std::optional<Culprit> by_views_in_table(const Leak& leak) {
+  constexpr int kMany = 8;
+  const Hop& table = leak.holder->object();
+  const auto views = std::ranges::count_if(leak.holder->targets, [](const Target* target) {
+    return target->viewed > 0 && target->viewed <= target->size / 3;
+  });
+  const std::optional<Package> package = package_of_class(*leak.evidence, table);
+  const auto is_inner_array = [&](const Hop& hop) {
+    return &hop > &table && hop.link != Link::kNative && any_framework(&Framework::is_value, hop);
+  };
+  if (!package || views < kMany || !any_framework(&Framework::is_value, table) ||
+      any_framework(&Framework::hides_cycles, table) ||
+      leak.holder->share_through(is_inner_array) <= 0.5)
+    return std::nullopt;
+  Culprit culprit = culprit_in(leak, *package);
+  culprit.has_views_in_holder = true;
+  return culprit;
+}
+
 // A table or a tensor is the job's data, but not so a long list in its private parts.
 std::optional<Culprit> by_private_list(const Leak& leak) {
   constexpr int64_t kLong = 1000;
@@ -123,6 +143,9 @@ std::optional<Package> package_of_root(const Leak& leak, const std::vector<uint3
                                       : package_of_library(*leak.evidence, root.type);
   }
   if (root.link != Link::kGarbage) return std::nullopt;
+  // Its container is what keeps the collector from a cycle through native code.
+  if (leak.holder->object().link == Link::kNative && path.size() > 1)
+    return package_of_class(*leak.evidence, leak.holder->paths->search.hops[path[path.size() - 2]]);
   // A cycle is a package's if none of the job's own classes is in it.
   std::optional<Package> found;
   for (const uint32_t at : path) {
@@ -163,7 +186,10 @@ std::optional<Culprit> by_holder(const Leak& leak) {
   if (!culprit && any_framework(&Framework::is_value, leak.holder->object()))
     culprit = by_private_list(leak);
   if (!culprit) culprit = by_maker_of_entries(leak);
-  if (!culprit) return by_view_in_attribute(leak);
+  if (!culprit) {
+    const std::optional<Culprit> of_table = by_views_in_table(leak);
+    return of_table ? of_table : by_view_in_attribute(leak);
+  }
   culprit->is_holder = true;
   // What makes a cycle is seldom what allocates the memory behind it.
   if (leak.is_rooted_in(Link::kGarbage)) culprit->function.clear();

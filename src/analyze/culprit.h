@@ -21,6 +21,7 @@ struct Culprit {
   bool is_guess = false;   // It only had the chance to lose the memory.
   std::optional<Package> user;  // Another, whose object has that owner as a part.
   std::string view;             // An attribute of its objects that is a slice: "PCA.components_".
+  bool has_views_in_holder = false;  // The holder is one table of its, whose parts are slices.
 };
 
 // Of a leak that has its holder, if there is one.

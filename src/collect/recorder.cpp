@@ -65,10 +65,12 @@ Seconds Recorder::take_reading() {
   return schedule_.next(now, work_done() - work_before - excluded);
 }
 
-// Returns the time spent on symbols. Opening a library is costly, but happens only once.
+// Returns the time spent on symbols and on smaps. Opening a library is costly, but happens only
+// once, and smaps has a pace of its own.
 Seconds Recorder::read_process(WatchedProcess& watched, Period& period) {
   Process& process = evidence_.processes[watched.id()];
   std::vector<LiveBlock> blocks;
+  const Seconds smaps_before = watched.work_on_smaps();
   const auto account = watched.read(process, period.end, blocks);
   if (account) period.accounts.push_back(*account);
   process.kernel_peak = std::max(process.kernel_peak, watched.kernel_peak());
@@ -81,7 +83,7 @@ Seconds Recorder::read_process(WatchedProcess& watched, Period& period) {
   link->add_marks(period.marks, clock_);
   link->add_cells(evidence_);
   peaks_.add(watched, blocks);
-  return symbols_cost;
+  return symbols_cost + watched.work_on_smaps() - smaps_before;
 }
 
 // The job's limit is taken to be that of its largest process.

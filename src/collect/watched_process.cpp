@@ -159,6 +159,7 @@ void WatchedProcess::read_smaps(Seconds now) {
   constexpr Seconds kYoungAge = 20;
   const double rest_per_work = forked_ && now - started_ < kYoungAge ? 20 : 150;
   smaps_read_at_ = now;
+  work_on_smaps_ += work_done() - work_before;
   libraries_at_smaps_ = libraries_;
   smaps_allowed_ = now + (work_done() - work_before) * std::clamp(now - started_, 20.0, 400.0);
   smaps_due_ = now + std::max(0.3, (work_done() - work_before) * rest_per_work);

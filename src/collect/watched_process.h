@@ -39,6 +39,7 @@ class WatchedProcess {
 
   void read_smaps(Seconds now);
   [[nodiscard]] Seconds smaps_due() const { return smaps_due_; }
+  [[nodiscard]] Seconds work_on_smaps() const { return work_on_smaps_; }
   [[nodiscard]] Seconds smaps_read_at() const { return smaps_read_at_; }
 
   // False once the pid is another process's, or the process has replaced its program.
@@ -79,6 +80,7 @@ class WatchedProcess {
   Seconds smaps_due_;
   Seconds smaps_allowed_ = 0;
   Seconds smaps_read_at_ = 0;
+  Seconds work_on_smaps_ = 0;
   Bytes size_ = 0;
   Residence residence_;
   Residence residence_before_;

@@ -87,7 +87,8 @@ TEST(Rules, AreTriedInThisOrder) {
       "levelled-off", "preallocated", "released", "bounded", "undecided", "idle-pool",
       "one-forward-pass", "two-forward-passes", "last-evaluation",
       // It is garbage, or behind .NET.
-      "awaiting-gc", "dotnet-undisposed", "dotnet-referenced",
+      "awaiting-gc", "torchsharp-scalars", "torchsharp-optimizers", "torchsharp-temporaries",
+      "dotnet-undisposed", "torchsharp-scope", "torchsharp-graphs",
       // What the blocks are a part of.
       "gradient-tape", "autograd-graph", "open-figures", "pinned-memory", "shared-tensors",
       "shared-memory", "view-pins-base",

@@ -55,6 +55,14 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
         fmt::format("Replace {} of each with a copy of itself, or upgrade from {}.",
                     leak.culprit->view, text_of(leak.culprit->package));
   }
+  if (leak.culprit && leak.culprit->has_views_in_holder) {
+    explanation.blames_package = true;
+    explanation.evidence +=
+        fmt::format(" Those items are inside this one {}.", short_type(leak.holder->object()));
+    explanation.advice =
+        fmt::format("Replace it with its .copy() now and then, or upgrade from {}.",
+                    text_of(leak.culprit->package));
+  }
   return explanation;
 }
 

@@ -153,6 +153,15 @@ bool are_parts_of_one_cache(const Finding& one, const Finding& other) {
   return theirs.cause == ours.cause && is_same(ours, theirs, Across::kCacheParts);
 }
 
+// Objects that were lost are told apart by their classes, which the report does not show.
+bool read_alike(const Finding& one, const Finding& other) {
+  return one.explanation.cause == cause::kNativeLeak && one.is_unbounded &&
+         one.pids == other.pids && !one.holder && !other.holder &&
+         other.explanation.cause == cause::kNativeLeak &&
+         one.explanation.known == other.explanation.known && one.site == other.site &&
+         one.culprit && other.culprit && one.culprit->package.name == other.culprit->package.name;
+}
+
 Bytes least_problem(const Finding& finding, Bytes material, Bytes peak) {
   const KnownFault* known = finding.explanation.known;
   if (known == nullptr) return material;
@@ -183,8 +192,9 @@ void check_growing_lines(const History& history, Findings& findings, Dismissals&
       largest < kMaterial && unbounded >= 2 * kMaterial ? largest / 2 : kMaterial;
   const Bytes peak = history.highest_ledger().total();
   for (Finding& finding : lines) {
-    const auto same = std::ranges::find_if(
-        findings, [&](const Finding& other) { return are_parts_of_one_cache(other, finding); });
+    const auto same = std::ranges::find_if(findings, [&](const Finding& other) {
+      return are_parts_of_one_cache(other, finding) || read_alike(other, finding);
+    });
     if (same == findings.end() || !finding.is_unbounded) {
       finding.is_problem = finding.is_unbounded && finding.reasons.severity.at_least(
                                                        "size", Unit::kBytes, finding.bytes,
@@ -194,8 +204,8 @@ void check_growing_lines(const History& history, Findings& findings, Dismissals&
       if (finding.bytes > same->bytes) std::swap(*same, finding);  // The larger gives the line.
       same->absorb(finding);
       same->is_problem =
-          same->reasons.severity.at_least("size with another part of the cache", Unit::kBytes,
-                                          same->bytes, least_problem(finding, material, peak));
+          same->reasons.severity.at_least("size with its other parts", Unit::kBytes, same->bytes,
+                                          least_problem(finding, material, peak));
     }
   }
 }

@@ -77,7 +77,10 @@ void name_holder(const Leak& leak, Finding& finding) {
     finding.holder = leak.culprit->owner;
     finding.holder_detail = "a native part of it";
   }
-  if (holder.root().link == Link::kGarbage || holder.is_many ||
+  // The tensors of the running step lead into the same graph.
+  const bool is_one_graph =
+      finding.explanation.variant == Variant("one-graph") && leak.process().runs_dotnet();
+  if (holder.root().link == Link::kGarbage || holder.is_many || is_one_graph ||
       finding.reasons.holder.at_least("share that dropping it would free", Unit::kShare,
                                       holder.share_retained(), kMost))
     return;

@@ -17,7 +17,8 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   return Explanation{kOpenFigures, Variant("figures"), "in figures that were never closed",
                      "pyplot keeps every figure, with its pixels, until it is closed.",
                      "Call plt.close(figure) when done with each, and gc.collect() to free it at "
-                     "once. Or draw on one figure, and clear it."};
+                     "once. If a library opens them, call plt.close(\"all\"). Or draw on one "
+                     "figure, and clear it."};
 }
 
 const Rule kRule(320, "open-figures", explain);

@@ -300,6 +300,14 @@ class GrowthTest {
                                std::max(needed, criteria_.shortest));
   }
 
+  // A floor shows what a reading has gained only at the next.
+  [[nodiscard]] Bytes gained_at_last(double per_second) const {
+    if (&lifetimes_ == with_ages_) return 0;
+    const Seconds length = now_ - series_[series_.size() - 2].end;
+    return std::clamp<Bytes>(series_.back().last - series_.back().low, 0,
+                             static_cast<Bytes>(per_second * length));
+  }
+
   // The same climb may go on under the warm-up before it, and among the bytes too young to judge.
   void measure(const Climb& climb, Seconds begin, Seconds horizon, Growth& found) const {
     found.per_second = climb.per_second();
@@ -321,7 +329,7 @@ class GrowthTest {
     found.bytes =
         climb.bytes() +
         (was_under_way ? hidden_in(earlier.front().born - kInstant, earlier.back().born) : 0) +
-        (goes_on ? hidden_in(horizon, now_) : 0);
+        (goes_on ? hidden_in(horizon, now_) + gained_at_last(found.per_second) : 0);
     found.begin = climb.begin();
     found.end = goes_on ? now_ : climb.last();
     found.jumps =

@@ -32,6 +32,14 @@ std::optional<Remedy> for_findings(const PeakFacts& facts) {
                   fmt::format("{} had built up over the run. Fix that growth first.",
                               size_text(std::min(grown, facts.peak.bytes)))};
   }
+  // What a leak leaves behind is often what pins the heap.
+  if (facts.peak.ran_out && grown > 0 && retained > facts.peak.bytes / 5) {
+    return Remedy{
+        Remedy::kGrowth,
+        fmt::format(
+            "{} had built up over the run, and the allocator kept {} more. Fix that growth first.",
+            size_text(grown), size_text(retained))};
+  }
   if (facts.peak.ran_out && retained > facts.peak.bytes / 5) {
     return Remedy{"retention",
                   fmt::format("Beside this, the allocator kept {} that had been freed. Cure that "

@@ -61,6 +61,9 @@ std::string owner_of(const History& history, const Piece& piece) {
   const bool is_passing = piece.role == Role::kActivations || piece.role == Role::kTemporaries;
   if (is_passing && piece.module_name != nullptr) return piece.module_name->pattern;
   if (!is_passing && !piece.holder.empty()) return piece.holder;
+  if (history.sites.is_import(piece.stack) &&
+      history.evidence.processes[piece.process].runs_dotnet())
+    return "loading libtorch";
   if (history.sites.is_import(piece.stack))
     return is_from_import(history, piece.process, piece) ? "imports" : "a library's pool";
   const auto site = frame_at(history.evidence, history.sites.site(piece.stack));

@@ -96,6 +96,11 @@ std::vector<Piece> Pieces::holders_in(const Search& search, std::span<const Targ
     const std::vector<uint32_t> path = paths.path_to(*target->hop);
     const Link root = search.hops[path.front()].link;
     if (root == Link::kStack || (root == Link::kManaged && path.size() == 1)) continue;
+    // Its line says more than "a local Tensor" does.
+    if (const Hop& holder = search.hops[paths.holder_of(*target)];
+        is_a(holder, "TorchSharp.torch.Tensor") && path.size() > 1 &&
+        &holder == &search.hops[path[1]] && root != Link::kModule && root != Link::kFinalizer)
+      continue;
     if (root == Link::kIdle) continue;  // It may have been in use at the peak.
     std::string name =
         modules_.holder_on(search, path).value_or(paths.text_of(paths.holder_of(*target)));

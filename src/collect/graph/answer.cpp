@@ -265,6 +265,7 @@ class Answer {
     uint32_t last = append(first);
     for (size_t at = 1; at < cycle.size(); ++at) {
       if (cycle[at].slot.place() == Place::kAttributes) continue;
+      if (cycle[at].kind == To::kBlock) return append({last, Link::kNative});
       Hop hop{last};
       names_.describe(cycle[at], hop);
       const bool holds_attributes = at > 1 && cycle[at - 1].slot.place() == Place::kAttributes;

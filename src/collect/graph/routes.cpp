@@ -158,11 +158,12 @@ bool Routes::is_on_path(Vertex upper, Vertex lower) const {
   return spans_[lower].first - spans_[upper].first < spans_[upper].second;
 }
 
-// An operand is in use for an instant.
+// An operand is in use for an instant, and a way to a class is no reason for what the class keeps.
 bool Routes::is_sure(uint32_t arc) const {
   const auto& [from, to, slot] = arcs_[arc];
   return slot.place() != Place::kGuess && slot.place() != Place::kOperand &&
-         costs_[from] < kLastResort && (!is_guessed_[from] || is_guessed_[to]);
+         slot.place() != Place::kClass && costs_[from] < kLastResort &&
+         (!is_guessed_[from] || is_guessed_[to]);
 }
 
 std::optional<Routes::Arc> Routes::arc_around(Vertex avoided, Vertex vertex) const {

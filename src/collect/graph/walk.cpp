@@ -48,7 +48,9 @@ void Walk::from_root(To kind, Address address, Root root) {
   if (budget_.is_spent() || (kind == To::kObject && type == nullptr)) return;
   root_ = [&root] { return root; };
   is_in_job_ = root.kind <= Root::Kind::kLibraryFrame;
+  is_outside_ = root.kind == Root::Kind::kOutside;
   enter({kind, address}, type);
+  is_outside_ = false;
   drain();
 }
 
@@ -118,6 +120,7 @@ void Walk::reach(const Reference& reference) {
   const bool is_guess = reference.kind == To::kObject && reference.slot.place() == Place::kGuess;
   if (const Mark mark = marks_.get(reference.to); mark != Mark::kUnseen) {
     if (mark == Mark::kOpen && !is_guess) note_edge(reference);
+    if (is_guess && reference.to == stack_.front().node.address) note_hidden_cycle();
     return;
   }
   if (is_guess && !may_own_) {
@@ -137,6 +140,25 @@ void Walk::reach(const Reference& reference) {
   const Type* type = reference.kind == To::kObject ? python_.type_of(reference.to) : nullptr;
   if (reference.kind == To::kObject && type == nullptr) return;
   enter(reference, type);
+}
+
+// The root seemed to be held by native code, but that is a container which the root itself leads
+// to, and whose class does not show the collector its contents.
+void Walk::note_hidden_cycle() {
+  constexpr size_t kLongestShown = 6;
+  const auto is_object = [](const Visit& visit) { return visit.node.type != nullptr; };
+  const auto container = std::ranges::find_if(stack_.rbegin(), stack_.rend(), is_object);
+  if (!is_outside_ || container == stack_.rend() || &*container == &stack_.front() ||
+      container->node.type->has(type_flag::kCollected) ||
+      python_.reference_count(stack_.front().node.address) != 1)
+    return;
+  keep();
+  Root& root = graph_.roots.at(stack_.front().id) = {Root::Kind::kGarbage};
+  for (const Visit& visit : stack_) {
+    if (is_object(visit) && (root.cycle.size() < kLongestShown || &visit == &*container))
+      root.cycle.push_back(visit.node);
+  }
+  root.cycle.push_back({0, To::kBlock, kNoNode, Place::kGuess});
 }
 
 // Where references lead all over a large heap, each would cost a system call.

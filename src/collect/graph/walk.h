@@ -75,6 +75,7 @@ class Walk {
   bool has_gone(const Reference& reference);
   void drop_references_from(size_t first);
   void note_bytes(Block block);
+  void note_hidden_cycle();
   void note_edge(const Reference& reference);
   void drain();
   void follow(const Waiting& waiting);
@@ -106,6 +107,7 @@ class Walk {
   bool keeps_layers_ = false;
   bool is_scattered_ = false;
   bool is_in_job_ = false;
+  bool is_outside_ = false;  // The bottom of the stack is a root of that kind.
   size_t callers_bytes_ = 0;
 };
 

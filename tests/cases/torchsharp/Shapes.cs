@@ -1,4 +1,5 @@
 // More ways in which TorchSharp programs are written. Usage: job NAME
+using System.Collections.Concurrent;
 using TorchSharp;
 using static TorchSharp.torch;
 
@@ -18,6 +19,13 @@ class Stack : nn.Module<Tensor, Tensor>
             values = layer.call(values).relu();
         return values;
     }
+}
+
+class Service
+{
+    readonly ConcurrentDictionary<string, Tensor> answers = new();
+
+    public Tensor Answer(string request) => answers.GetOrAdd(request, _ => ones(512, 512));
 }
 
 static class Job
@@ -78,6 +86,13 @@ static class Job
         }
     }
 
+    static void SharedCache()
+    {
+        var service = new Service();
+        for (int step = 0; step < Steps; step++, Rest())
+            service.Answer($"request {step}");
+    }
+
     static void OnePass(Device device, int rows)
     {
         var model = new Stack(device);
@@ -104,6 +119,7 @@ static class Job
             "two_statements" => TwoStatements,
             "awaiting" => () => Awaiting().Wait(),
             "two_kinds_of_garbage" => TwoKindsOfGarbage,
+            "shared_cache" => SharedCache,
             "one_pass" => () => OnePass(CPU, 16384),
             "one_pass_on_gpu" => () => OnePass(CUDA, 262144),
             "full_gpu" => FullGpu,

@@ -28,6 +28,12 @@ class Dotnet final : public Runtime {
            !has_any(frame.function, {"..ctor", "IL_STUB"});
   }
 
+  // The first call of TorchSharp loads libtorch.
+  [[nodiscard]] bool is_import(const Frame& frame) const override {
+    return frame.library == "TorchSharp" &&
+           has_any(frame.function, {".torch..cctor", ".LoadNativeBackend"});
+  }
+
   [[nodiscard]] std::optional<Remark> on_unknown_holder(const Leak& leak) const override {
     if (leak.reach == Reach::kScattered) return std::nullopt;
     return Remark{

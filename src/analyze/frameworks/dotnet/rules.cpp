@@ -20,15 +20,36 @@ std::optional<Explanation> referenced(const Leak& leak, Conditions& conditions) 
     return std::nullopt;
   const Hop& holder = leak.holder->object();
   const bool has_torchsharp = most_tensors(*leak.evidence, leak.process().pid).has_value();
-  if (conditions.holds("the holder has a length", holder.length.has_value())) {
+  const std::string type = short_type(holder);
+  const auto is_kind = [&](std::string_view kind) {
+    return type.substr(0, type.find('<')).ends_with(kind);
+  };
+  if (conditions.holds("the holder is a collection",
+                       holder.length || holder.type.starts_with("System.Collections."))) {
+    const char* bound = is_kind("Queue")
+                            ? "If items are added faster than they are taken, make the producer "
+                              "wait, with a bounded Channel or BlockingCollection. "
+                        : is_kind("Dictionary") ? "If it is a cache, evict its old entries. "
+                                                : "";
     return Explanation{
         cause::kHeld, Variant("dotnet-collection"), "in a collection that keeps growing",
-        "The job can still reach these items, and nothing removes them.",
-        fmt::format("Remove each item when it has been used, and Dispose() it: removing alone "
+        "The job can still reach these items, and more are added than removed.",
+        fmt::format("{}Remove each item when it has been used, and Dispose() it: removing alone "
                     "leaves it to a finalizer.{}",
+                    bound,
                     has_torchsharp
                         ? " Or keep only the numbers that you need, as from item<float>()."
                         : "")};
+  }
+  if (conditions.holds(
+          "the holder is one tensor that is replaced",
+          is_a(holder, "TorchSharp.torch.Tensor") && leak.suspect.growth.is_replaced)) {
+    return Explanation{cause::kHeld, Variant("dotnet-rebuilt"),
+                       "in a tensor that is made anew, and larger, in each step",
+                       "The old one is freed, but each new one has all its contents and more.",
+                       "Keep only the results that you need, or write them to disk as you go. If "
+                       "you need them all, "
+                       "allocate the whole tensor once and copy_() each part into it."};
   }
   // With no profiler, or in a recording of format 4 or earlier, the holder has no name.
   const bool is_named = !holder.type.empty() || !holder.label.empty();

@@ -76,6 +76,8 @@ std::vector<std::string> operations_of(const Evidence& evidence, const Finding& 
   return names;
 }
 
+Bytes count_tensors(const Account& account) { return account.tensors.value_or(0); }
+
 class TorchSharp final : public Framework {
  public:
   [[nodiscard]] bool is_value(const Hop& object) const override {
@@ -92,6 +94,15 @@ class TorchSharp final : public Framework {
 
   [[nodiscard]] std::optional<Remark> on_retention(const History& history,
                                                    ProcessId process) const override {
+    constexpr Bytes kManyTensors = 50;
+    const Series tensors = history.series_of(process, count_tensors);
+    if (tensors.size() > 1 &&
+        tensors.back().low > tensors[tensors.size() / 2].high + kManyTensors) {
+      return Remark{
+          " Each tensor that stays has small blocks, which can pin the heap.",
+          " But first cure the growth of tensors, which may end this too. If they are small "
+          "results that you need, write them into one tensor that is allocated beforehand."};
+    }
     const Series collections = history.series_of(process, &Account::collections);
     const bool has_scalars = std::ranges::any_of(history.tracks(), [&](const Track& track) {
       return track.process == process &&
@@ -119,7 +130,7 @@ class TorchSharp final : public Framework {
     return Handles{.noun = "live TorchSharp tensors",
                    .cause = kUndisposed,
                    .advice = kAdvice,
-                   .count = [](const Account& account) { return account.tensors.value_or(0); },
+                   .count = count_tensors,
                    .yields_to_lines = true};
   }
 

@@ -2,6 +2,7 @@
 
 #include "analyze/causes/rule.h"
 #include "analyze/frameworks/framework.h"
+#include "analyze/packages.h"
 
 namespace memwhy {
 namespace {
@@ -25,6 +26,25 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
                            "worker that is restarted now and then.",
                            leak.culprit->package.name)
              : "Break the cycle: clear that reference when done, or use a list for the array."});
+  }
+  if (conditions.holds("the cycle passes through native code",
+                       leak.holder->object().link == Link::kNative)) {
+    const std::string container =
+        short_type(leak.holder->paths->search.hops[cycle[cycle.size() - 2]]);
+    Explanation hidden{
+        cause::kAwaitingGc, Variant("native-cycles"), "in garbage that is never collected",
+        fmt::format("Nothing can reach these objects, but they refer to each other through a {}, "
+                    "which the cycle collector cannot see into.",
+                    container),
+        fmt::format("Break the cycle: drop that {0} when done, or keep a weakref in it, or use a "
+                    "dict or a list in its place.{1}",
+                    container,
+                    leak.culprit
+                        ? fmt::format(" Or upgrade from {}.", text_of(leak.culprit->package))
+                        : "")};
+    hidden.blames_package = leak.culprit.has_value();
+    hidden.is_guess = true;
+    return hidden;
   }
   const bool enabled = leak.holder->paths->search.collector_enabled;
   return for_whoever_owns_it(

@@ -25,6 +25,7 @@ constexpr uint32_t kReference = 0x12;
 // The compiler calls the field of a property "<Outputs>k__BackingField", and that of an async
 // method's variable "<outputs>5__2".
 std::string as_in_source(std::string_view field) {
+  if (field.ends_with("__this")) return "this";
   const size_t end = field.find('>');
   return std::string(field.starts_with('<') && end > 1 ? field.substr(1, end - 1) : field);
 }

@@ -128,7 +128,8 @@ void ManagedWalk::scan(const Waiting& object) {
 void ManagedWalk::follow_native_fields(Address object, NodeId node) {
   if (!classes_.of(object).may_own_blocks) return;
   native_.for_each_word(managed_.fields_of(object), [&](Address slot, Address word) {
-    return managed_.contains(word) || follow_block(slot, word, node);
+    // Some objects, such as types and literal strings, lie outside the collector's heap.
+    return managed_.contains(word) || managed_.is_object(word) || follow_block(slot, word, node);
   });
   drain_blocks();
 }

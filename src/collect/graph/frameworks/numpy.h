@@ -8,12 +8,15 @@ namespace memwhy::graph {
 class NumpyArray {
  public:
   static constexpr int kBaseField = 48;
+  static constexpr int kTypeField = 56;
 
   NumpyArray(Memory& memory, Address object) : memory_(memory), object_(object) {}
 
   [[nodiscard]] Address data() const { return memory_.load(object_ + 16); }
   [[nodiscard]] Address base() const { return memory_.load(object_ + kBaseField); }
-  [[nodiscard]] Address element_type() const { return memory_.load(object_ + 56); }
+  [[nodiscard]] Address element_type() const { return memory_.load(object_ + kTypeField); }
+  // A StringDType, which owns the text of its array.
+  [[nodiscard]] bool has_text_in_type() const { return letter() == 'T'; }
   [[nodiscard]] bool has_objects() const { return letter() == 'O'; }
 
   [[nodiscard]] uint64_t count() const {

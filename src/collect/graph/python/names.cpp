@@ -120,6 +120,7 @@ std::string Names::field_name(const Node& parent, const Node& child, uint32_t of
   if (kind == Kind::kBuiltInFunction) return "__self__";
   if (kind == Kind::kCell) return "cell_contents";
   if (kind == Kind::kArray && is_at(NumpyArray::kBaseField)) return "base";
+  if (kind == Kind::kArray && is_at(NumpyArray::kTypeField)) return "dtype";
   if (kind == Kind::kFunction && is_at(python_.layout.function_defaults)) return "__defaults__";
   if (kind == Kind::kFunction && is_at(python_.layout.function_keyword_defaults))
     return "__kwdefaults__";

@@ -244,6 +244,8 @@ bool ReferenceReader::add_array(Address object, uint64_t batch, References& out)
     return add_items(items, batch, out);
   }
   add_object(base, {Place::kField, NumpyArray::kBaseField}, out);
+  if (array.has_text_in_type())
+    add_object(array.element_type(), {Place::kField, NumpyArray::kTypeField}, out);
   // Any other base may keep the buffer in a way that we cannot follow.
   if (!python_.is(Kind::kArray, base) && !python_.is(Kind::kTensor, base))
     add_payload(array.data(), base == 0 ? array.bytes() : 0, out);

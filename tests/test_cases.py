@@ -56,6 +56,10 @@ BRIEF = (
 WEAK_AS_STORED = {
     "held_out/arrow_clicks_fault": BRIEF,
     "held_out/keras_recommender": STALE_POINTER,
+    "libraries/audit_queries": (
+        "a million lost objects take longer to sort out than this job runs",
+        "cause is unknown|advice lacks|package is None",
+    ),
 }
 WEAK_WHEN_LIVE = WEAK_AS_STORED | {
     "causes/history_log": LATE_ARENAS,

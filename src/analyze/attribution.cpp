@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "analyze/finding.h"
 #include "analyze/frameworks/framework.h"
 #include "analyze/packages.h"
 
@@ -283,14 +284,17 @@ Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostl
   const Bytes grown = vote.reached + vote.unreached - vote.sought_before;
   const bool is_beside_a_buffer = whole.suspect.growth.is_beside_a_buffer();
   const bool can_compare =
-      vote.sought_before > 0 &&
-      (grown > vote.sought_before / 4 || is_beside_a_buffer || whole.suspect.is_spread);
+      vote.sought_before > 0 && (grown > vote.sought_before / 4 || is_beside_a_buffer);
   const auto is_stale = [&](const Holder& holder) {
     return may_be_slices ? is_doubtful(holder) : is_by_native_words(holder);
   };
   Bytes beside = 0;
   std::erase_if(vote.holders, [&](const Holder& holder) {
-    const bool is_bystander = (can_compare && !has_grown(holder).value_or(true)) ||
+    // A trickle on many lines weighs less than a few large blocks that one of them made once.
+    const bool is_by_chance = whole.suspect.is_spread && whole.bytes < kMaterial &&
+                              holder.targets.size() < kAmpleTargets &&
+                              !has_grown(holder).value_or(false);
+    const bool is_bystander = is_by_chance || (can_compare && !has_grown(holder).value_or(true)) ||
                               (is_beside_a_buffer && holder.capacity()) ||
                               (is_mostly_lost && !holder.object().length && is_stale(holder));
     whole.is_partly_reached |= is_bystander && holder.targets.size() >= kAmpleTargets;
@@ -377,6 +381,12 @@ std::vector<Leak> attribute(const History& history, const Suspect& suspect,
   conditions.note("bytes that it reached", Unit::kBytes, best.reached);
   conditions.note("bytes that it did not reach", Unit::kBytes, best.unreached);
 
+  // As Python ends, it lets go of its variables, and what they held seems to be native code's.
+  if (best.paths->search.outcome == SearchOutcome::kFailed) {
+    std::erase_if(best.holders, [](const Holder& holder) {
+      return holder.root().link == Link::kOutside && !is_operand(holder);
+    });
+  }
   whole.is_partly_reached = drop_stale_chains(best, history.evidence);
   const bool may_be_slices = suspect.may_be_pool() && !whole.is_in_divided_pool();
   Bytes voters = may_be_slices ? best.reached : best.decided();

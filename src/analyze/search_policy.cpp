@@ -199,6 +199,7 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
   for (const Suspect& suspect : suspects) {
     largest[suspect.process] = std::max(largest[suspect.process], suspect.growth.bytes);
     SearchOrder& order = orders.try_emplace(suspect.process, suspect.process).first->second;
+    order.largest.insert(suspect.largest().stack);
     order.may_be_loading &= suspect.growth.may_be_loading;
     order.in_pass.merge(functions_in_pass(history.evidence, suspect));
     for (const Suspect::TrackGrowth& share : suspect.shares) {

@@ -110,7 +110,8 @@ bool Searcher::has_stalled() {
 void Searcher::announce(const SearchOrder& next) {
   if (next.process != order_.process) return;
   const bool is_loaded = order_.may_be_loading && samples_ && !has_given_way_ && has_stalled();
-  if (std::ranges::includes(order_.stacks, next.stacks)) return;
+  // A recursive function keeps making new stacks, and those of a line already sought are no reason.
+  if (std::ranges::includes(order_.stacks, next.largest)) return;
   flags_->has_successor = true;
   if (is_loaded) flags_->is_cancelled = has_given_way_ = true;
 }

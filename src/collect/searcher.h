@@ -24,7 +24,7 @@ class Searcher {
   [[nodiscard]] bool is_busy() const { return process_.has_value(); }
   void start(const SearchOrder& order, WatchedProcess& watched, const Process& process);
 
-  // Tells the running search if this order has blocks to seek that it does not. It ends one whose
+  // Tells the running search if this order has a line to seek that it does not. It ends one whose
   // own blocks were a dataset that has since been loaded.
   void announce(const SearchOrder& next);
 

@@ -10,9 +10,10 @@ namespace memwhy {
 
 struct SearchOrder {
   ProcessId process = 0;
-  std::set<StackId> stacks;  // With none, it is for a census alone.
-  std::set<StackId> pools;   // Those of them whose blocks a library divides.
-  Bytes grew = 0;            // Under those stacks, when the search was asked for.
+  std::set<StackId> stacks;   // With none, it is for a census alone.
+  std::set<StackId> pools;    // Those of them whose blocks a library divides.
+  std::set<StackId> largest;  // Of them, the largest of each growing line.
+  Bytes grew = 0;             // Under those stacks, when the search was asked for.
   // The functions on those stacks that run within a model's forward pass. What they hold ends with
   // the pass, so it is not worth a long search.
   std::set<std::string> in_pass;

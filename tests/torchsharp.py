@@ -40,6 +40,7 @@ def compile_csharp(output: Path, *arguments: str | Path) -> None:
     """The compiler is called directly, which takes a fraction of the time of `dotnet build`."""
     compiler = [dotnet(), newest_in_sdk("sdk/*/Roslyn/bincore/csc.dll")]
     flags = ["-nologo", "-noconfig", "-nostdlib", "-unsafe", "-optimize", "-debug:portable"]
+    flags.append("-nowarn:CS1701")  # The real TorchSharp is built for an older .NET.
     references = [f"-reference:{path}" for path in framework().glob("*.dll")]
     subprocess.run(
         [*compiler, *flags, *references, f"-out:{output}", PROGRAMS / "Usings.cs", *arguments],

@@ -71,10 +71,14 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
          language(evidence.stacks[id].caller) == Language::kDotnet))
       summary.part = alone[evidence.stacks[id].frame].part;
   }
-  for (const Runtime* runtime : runtimes()) {
-    for (const auto& [stack, frame] : runtime->lost_lines(evidence))
-      summaries_[stack].users_managed = alone[frame].users_managed;
-  }
+  for (const Runtime* runtime : runtimes()) stand_ins_.merge(runtime->lost_lines(evidence));
+  for (const auto& [stack, other] : stand_ins_)
+    summaries_[stack].users_managed = summaries_[other].users_managed;
+}
+
+StackId Sites::with_site(StackId stack) const {
+  const auto found = stand_ins_.find(stack);
+  return found != stand_ins_.end() ? found->second : stack;
 }
 
 bool Sites::is_pool(StackId stack, BlockKind kind) const {

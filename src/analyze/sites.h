@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -27,6 +28,9 @@ class Sites {
   // A frame's index, the same for all frames of one line: the innermost in the user's own code,
   // or else the most telling. Managed frames, of Python or .NET, come before native ones.
   [[nodiscard]] uint32_t site(StackId stack) const;
+
+  // The stack itself, unless the frame of its site was optimised away. Then it is one that has it.
+  [[nodiscard]] StackId with_site(StackId stack) const;
 
   // It tells apart the things that one call to a library does.
   [[nodiscard]] uint32_t part(StackId stack) const { return summaries_[stack].part; }
@@ -57,6 +61,7 @@ class Sites {
     Pool pool = Pool::kNo;
   };
   std::vector<Summary> summaries_;
+  std::map<StackId, StackId> stand_ins_;
 };
 
 }  // namespace memwhy

@@ -90,7 +90,7 @@ Findings with_inner_line_until(Seconds inner_ends) {
 TEST(DotnetLines, ALeakWhoseMethodGetsInlinedStaysOneFinding) {
   const Findings findings = with_inner_line_until(4);
   ASSERT_EQ(findings.size(), 1);
-  EXPECT_EQ(findings[0].site.value_or(Frame{}).line, 41);
+  EXPECT_EQ(findings[0].site.value_or(Frame{}).line, 18);
   EXPECT_NEAR(static_cast<double>(findings[0].bytes) / kMiB, 300, 15);
 }
 

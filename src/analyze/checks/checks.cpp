@@ -16,7 +16,7 @@ void locate(Finding& finding, const History& history, const Track& track) {
   finding.pids.insert(history.evidence.processes[track.process].pid);
   finding.stack.clear();
   if (track.is_filled_later) return;
-  for (const Frame* frame : history.evidence.frames_of(track.stack))
+  for (const Frame* frame : history.evidence.frames_of(history.sites.with_site(track.stack)))
     finding.stack.push_back(*frame);
   const uint32_t site = history.sites.site(track.stack);
   if (site == Sites::kNone) return;

@@ -119,8 +119,8 @@ class Runtime : public Framework {
   [[nodiscard]] virtual bool serves_request(const Frame& /*frame*/) const { return false; }
   // If a frame has no line, only the callers can say which use of its function is meant.
   [[nodiscard]] virtual bool needs_callers(const Frame& /*frame*/) const { return false; }
-  // Stacks whose line it has since left out of later ones, each with the frame that stands for it.
-  [[nodiscard]] virtual std::map<StackId, uint32_t> lost_lines(const Evidence& /*evidence*/) const {
+  // Stacks that differ only by frames that it has optimised away, each with one to stand for all.
+  [[nodiscard]] virtual std::map<StackId, StackId> lost_lines(const Evidence& /*evidence*/) const {
     return {};
   }
 

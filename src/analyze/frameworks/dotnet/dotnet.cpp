@@ -51,7 +51,7 @@ class Dotnet final : public Runtime {
     return std::nullopt;
   }
 
-  [[nodiscard]] std::map<StackId, uint32_t> lost_lines(const Evidence& evidence) const override {
+  [[nodiscard]] std::map<StackId, StackId> lost_lines(const Evidence& evidence) const override {
     return lines_lost_to_optimising(evidence);
   }
 

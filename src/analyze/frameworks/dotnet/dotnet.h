@@ -36,7 +36,7 @@ bool is_of_optimizer(const Frame& frame);
 // Most of it was allocated by one, and not by the job's code that it called.
 bool is_optimizer_state(const Leak& leak);
 
-std::map<StackId, uint32_t> lines_lost_to_optimising(const Evidence& evidence);
+std::map<StackId, StackId> lines_lost_to_optimising(const Evidence& evidence);
 
 std::vector<Remedy> torchsharp_remedies(const PeakFacts& facts);
 

@@ -5,7 +5,8 @@
 //     early   Main:20  Train:41  Net.forward:18  THSNN_linear
 //     later   Main:20  Train:41                  THSNN_linear
 //
-// The early blocks came from under Train:41 too, so that is the line of both.
+// If most of the early blocks came from one line, that is the line of all. Otherwise it is
+// Train:41.
 #include <algorithm>
 
 #include "analyze/frameworks/dotnet/dotnet.h"
@@ -18,6 +19,7 @@ using Frames = std::vector<uint32_t>;  // Innermost first.
 struct Births {
   size_t first = SIZE_MAX;  // These two are periods.
   size_t last = 0;
+  Bytes bytes = 0;
   std::vector<StackId> stacks;
 };
 
@@ -45,16 +47,35 @@ bool has_lost_innermost(const Frames& later, const Frames& earlier) {
   return true;
 }
 
+// A method can lose frames more than once, and the last of its forms counts.
+std::map<const Births*, std::vector<const Births*>> with_predecessors(
+    const std::map<Frames, Births>& by_caller) {
+  constexpr size_t kOverlap = 2;  // Calls that have begun go on in the old code.
+  std::map<const Births*, std::vector<const Births*>> found;
+  for (const auto& [earlier, before] : by_caller) {
+    const Births* successor = nullptr;
+    size_t fewest = earlier.size();
+    for (const auto& [later, after] : by_caller) {
+      if (later.size() >= fewest || before.last > after.first + kOverlap ||
+          !has_lost_innermost(later, earlier))
+        continue;
+      fewest = later.size();
+      successor = &after;
+    }
+    if (successor != nullptr) found[successor].push_back(&before);
+  }
+  return found;
+}
+
 }  // namespace
 
-std::map<StackId, uint32_t> lines_lost_to_optimising(const Evidence& evidence) {
-  constexpr size_t kOverlap = 2;  // Calls that have begun go on in the old code.
+std::map<StackId, StackId> lines_lost_to_optimising(const Evidence& evidence) {
   std::map<StackId, Births> by_stack;
   for (size_t period = 0; period < evidence.periods.size(); ++period) {
     for (const Usage& usage : evidence.periods[period].usage) {
       if (usage.fresh == 0 || !evidence.processes[usage.process].runs_dotnet()) continue;
       Births& births = by_stack[usage.stack];
-      births = {std::min(births.first, period), period};
+      births = {std::min(births.first, period), period, births.bytes + usage.fresh};
     }
   }
   std::map<Frames, std::map<Frames, Births>> by_callee;
@@ -63,23 +84,23 @@ std::map<StackId, uint32_t> lines_lost_to_optimising(const Evidence& evidence) {
     Births& all = by_callee[native][users];
     all.first = std::min(all.first, own.first);
     all.last = std::max(all.last, own.last);
+    all.bytes += own.bytes;
     all.stacks.push_back(stack);
   }
-  std::map<StackId, uint32_t> lines;
+  std::map<StackId, StackId> stand_ins;
   for (const auto& [native, by_caller] : by_callee) {
-    for (const auto& [earlier, before] : by_caller) {
-      // A method can lose frames more than once, and the last of them counts.
-      size_t fewest = earlier.size();
-      for (const auto& [later, after] : by_caller) {
-        if (later.size() >= fewest || before.last > after.first + kOverlap ||
-            !has_lost_innermost(later, earlier))
-          continue;
-        fewest = later.size();
-        for (const StackId stack : before.stacks) lines[stack] = later.front();
+    for (const auto& [later, earlier] : with_predecessors(by_caller)) {
+      Bytes all = 0;
+      for (const Births* one : earlier) all += one->bytes;
+      const Births* most = std::ranges::max(earlier, {}, &Births::bytes);
+      const StackId chosen = (most->bytes >= all / 4 * 3 ? most : later)->stacks.front();
+      for (const StackId stack : later->stacks) stand_ins[stack] = chosen;
+      for (const Births* one : earlier) {
+        for (const StackId stack : one->stacks) stand_ins[stack] = chosen;
       }
     }
   }
-  return lines;
+  return stand_ins;
 }
 
 }  // namespace memwhy

@@ -17,6 +17,10 @@ sealed class AutoGradMode : IDisposable
 
 public static unsafe partial class torch
 {
+    static torch() => LoadNativeBackend();
+
+    static void LoadNativeBackend() => NativeLibrary.Load("LibTorchSharp", typeof(torch).Assembly, null);
+
     public class Device(DeviceType deviceType, int index = -1)
     {
         public DeviceType type { get; } = deviceType;

@@ -92,6 +92,8 @@ TEST(Rules, AreTriedInThisOrder) {
       // What the blocks are a part of.
       "gradient-tape", "autograd-graph", "open-figures", "pinned-memory", "shared-tensors",
       "shared-memory", "view-pins-base",
+      // Anything else behind .NET.
+      "dotnet-referenced",
       // A package's globals.
       "package-globals",
       // What the holder's items are.

@@ -86,6 +86,14 @@ def argument_parser(description: str, rounds: int) -> argparse.ArgumentParser:
     return parser
 
 
+def read_setups(arguments: list[str], python: str) -> Setups:
+    """The first is also the control."""
+    setups = {}
+    for name, _, prefix in (setup.partition("=") for setup in arguments):
+        setups[name] = [*shlex.split(prefix), python]
+    return setups | {"control": next(iter(setups.values()))}
+
+
 def compare_all(setups: Setups, workloads: list[str], rounds: int) -> Results:
     """Shows each workload's figures as they come, since the whole can take an hour."""
     results = {}
@@ -102,10 +110,7 @@ def main() -> int:
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args()
 
-    setups = {}
-    for name, _, prefix in (setup.partition("=") for setup in options.setups):
-        setups[name] = [*shlex.split(prefix), options.python]
-    setups["control"] = next(iter(setups.values()))
+    setups = read_setups(options.setups, options.python)
     results = compare_all(setups, options.workload or WORKLOADS, options.rounds)
     print("Step time, its ratio to the first (range) / MiB at the peak / between steps / at rest\n")
     speed = "{step_seconds:.3f} s, {ratio:.2f} ({low:.2f}-{high:.2f})"

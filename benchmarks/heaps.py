@@ -16,6 +16,8 @@ LARGE_BLOCKS = [
     "mask_validation",
     "many_threads",
     "data_loader",
+    "transformer_lengths",
+    "token_generation",
 ]
 JEMALLOC_TUNING = "oversize_threshold:1,background_thread:true,metadata_thp:auto,thp:always"
 WITHOUT_HUGE_PAGES = """

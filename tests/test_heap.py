@@ -98,6 +98,54 @@ def test_the_library_works_from_its_printed_path(memwhy):
     assert b"MEMWHY_HEAP is not steady or lean" in mistyped.stderr
 
 
+def test_the_advised_heap_gives_the_sizes_that_were_forecast(memwhy):
+    job = memwhy.script("""
+        import time
+        def size(name):
+            return int(open("/proc/self/status").read().split(name)[1].split()[0]) >> 10
+        weights, pins = b"w" * (100 << 20), []
+        len(b"x" * (8 << 20))  # Once it has freed this, glibc keeps smaller blocks in its heap.
+        for _ in range(6):
+            batch = []
+            for _ in range(100):
+                batch.append(b"x" * (3 << 20))
+                time.sleep(0.002)
+            pins.append(b"p" * (1 << 20))
+            del batch
+            time.sleep(0.6)
+        print(size("VmRSS:"), size("VmHWM:"))
+        """)
+    findings = memwhy.diagnose(PYTHON, job)["findings"]
+    (advice,) = [one["advice"] for one in findings if one["cause"] == "allocator-retention"]
+    assert "memwhy exec --heap lean" in advice
+    forecast = re.search(r"Expect about (\d+) MiB there, and a peak of about (\d+) MiB", advice)
+    measured = succeeds(memwhy("exec", "--heap", "lean", PYTHON, job)).split()
+    assert list(map(int, forecast.groups())) == pytest.approx(list(map(int, measured)), rel=0.15)
+
+
+def test_the_cache_gives_way_to_the_limit_of_the_whole_job(memwhy):
+    job = memwhy.script(
+        GAUGES,
+        """
+        import subprocess, sys
+        fill_cache()
+        child = "import time; kept = [(b'x' * (1 << 20), time.sleep(0.005)) for _ in range(250)]"
+        with subprocess.Popen([sys.executable, "-c", child]) as other:
+            until(lambda: other.poll() is not None, lambda: hungry_step(1))
+        """,
+    )
+    done = memwhy.run(PYTHON, job, flags="--heap steady --limit 450M")
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_limit_still_ends_a_job_on_the_heap(memwhy):
+    job = memwhy.script(
+        GAUGES, "kept = [(b'x' * (1 << 20), time.sleep(0.005)) for _ in range(900)]"
+    )
+    memwhy.run(PYTHON, job, flags="--heap steady --limit 200M")
+    assert memwhy.report()["exit"]["out_of_memory"]
+
+
 def test_lean_gives_pages_back_at_once(memwhy):
     job = memwhy.script(GAUGES, "for _ in range(9): hungry_step(); assert resident() < 30")
     succeeds(memwhy("exec", "--heap", "lean", PYTHON, job))

@@ -25,7 +25,7 @@ MAY_INCLUDE = {
     "common": [],
     "injected/cpython": ["common"],
     "injected/interpose": [],
-    "injected/dotnet": ["injected/interpose"],
+    "injected/dotnet": ["common", "injected/interpose"],
     "injected/heap": ["common", "injected/interpose"],
     "injected/probe": ["common", "injected/cpython", "injected/interpose"],
     "trace": [],

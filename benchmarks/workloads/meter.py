@@ -3,6 +3,7 @@
 import json
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -20,8 +21,18 @@ def in_children() -> float:
     return sum(mebibytes(child, "smaps_rollup", "Private_Dirty") for child in children)
 
 
+def take_turns(step: Callable[[], object]) -> None:
+    """For turns.py: one step for each line of input, and its seconds as a line of output."""
+    for _ in sys.stdin:
+        start = time.perf_counter()
+        step()
+        print(time.perf_counter() - start, flush=True)
+
+
 def measure(step: Callable[[], object], steps: int) -> None:
     """The first step only warms up. A rest follows, so that an allocator can give memory back."""
+    if "--turns" in sys.argv:
+        return take_turns(step)
     step()
     seconds, own, children = [], [], []
     for _ in range(steps - 1):

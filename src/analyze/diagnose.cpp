@@ -1,5 +1,7 @@
 #include "analyze/diagnose.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -113,6 +115,21 @@ Diagnosis findings_of(const History& history) {
   return diagnosis;
 }
 
+// No malloc lowers a peak of live memory, and a lower one leaves less for malloc to keep.
+void put_peak_before_malloc(Diagnosis& diagnosis) {
+  const Peak& peak = diagnosis.peak;
+  if (peak.device != kHost || peak.remedies.empty()) return;
+  const Remedy& remedy = peak.remedies.front();
+  if (remedy.kind == Remedy::kNone || remedy.kind == Remedy::kGrowth || remedy.kind == "retention")
+    return;
+  for (Finding& finding : diagnosis.findings) {
+    if (!finding.is_sized_by_peak) continue;
+    finding.explanation.advice =
+        fmt::format("The job's own peak made the heap this large, so lower that first. {} {}",
+                    remedy.text, finding.explanation.advice);
+  }
+}
+
 }  // namespace
 
 Diagnosis diagnose_growth(const Evidence& evidence) { return findings_of(History(evidence)); }
@@ -121,6 +138,7 @@ Diagnosis diagnose(const Evidence& evidence) {
   const History history(evidence);
   Diagnosis diagnosis = findings_of(history);
   add_peaks(history, diagnosis);
+  put_peak_before_malloc(diagnosis);
   return diagnosis;
 }
 

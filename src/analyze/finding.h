@@ -46,10 +46,11 @@ struct Finding {
   std::string holder_detail;               // "list, 60 items, one more every 0.2 s"
   std::optional<std::string> shared_with;  // Another holder of most of the same memory.
   std::optional<Culprit> culprit;
-  bool rests_on_guess = false;  // Such as a word that only looks like a pointer.
-  bool is_problem = false;      // Otherwise it is a note.
-  bool is_unbounded = false;    // A line that keeps growing, however small it is yet.
-  bool may_be_loading = false;  // It would look the same if the job were only loading its data.
+  bool rests_on_guess = false;    // Such as a word that only looks like a pointer.
+  bool is_problem = false;        // Otherwise it is a note.
+  bool is_unbounded = false;      // A line that keeps growing, however small it is yet.
+  bool may_be_loading = false;    // It would look the same if the job were only loading its data.
+  bool is_sized_by_peak = false;  // Retention that is mostly what the job had live at its peak.
   Seconds began = 0;
   std::optional<Pace> pace;
   std::vector<std::pair<StackId, Bytes>> shares;  // Of a growing line's bytes.

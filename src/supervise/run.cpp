@@ -1,4 +1,5 @@
 #include "supervise/run.h"
+#include "common/protocol/heap.h"
 
 #include <ctime>
 #include <filesystem>
@@ -61,6 +62,9 @@ class Supervisor {
     add_dotnet_hook(variables_);
     add_dotnet_profiler(variables_);
     if (options.forces_gc) force_dotnet_collections(variables_);
+    if (options.limit_policy.limit && options.heap == "steady")
+      variables_[protocol::kHeapRoomVariable] =
+          heap_room_.emplace(*options.limit_policy.limit).path();
     if (!options.counts_steps) variables_.emplace(protocol::kNoStepsVariable, "1");
     // A shell that became memwhy may have left children, such as a `tee`.
     for (const auto& [pid, identity] : ProcessTree(getpid(), {}).scan()) bystanders_.insert(pid);
@@ -154,9 +158,10 @@ class Supervisor {
     std::set<int> strangers = bystanders_;
     if (recorder) strangers.insert(recorder->pid());
     ProcessTree tree(getpid(), strangers);
-    Exit exit = wait_within_limit(job_, tree, options_.limit_policy, number, [&] {
-      if (recorder) recorder->take_last_look();
-    });
+    Exit exit = wait_within_limit(job_, tree, options_.limit_policy, number,
+                                  heap_room_ ? &*heap_room_ : nullptr, [&] {
+                                    if (recorder) recorder->take_last_look();
+                                  });
 
     const RecorderProcess::Outcome outcome =
         recorder ? recorder->finish() : RecorderProcess::Outcome{};
@@ -190,6 +195,7 @@ class Supervisor {
   const Command& command_;
   const RunOptions& options_;
   Variables variables_;
+  std::optional<HeapRoom> heap_room_;
   std::optional<std::string> perf_maps_;
   std::string path_;
   Job job_;

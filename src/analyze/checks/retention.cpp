@@ -6,6 +6,7 @@
 #include <map>
 
 #include "analyze/checks/checks.h"
+#include "analyze/checks/heap_forecast.h"
 #include "analyze/frameworks/framework.h"
 #include "analyze/growth/teardown.h"
 
@@ -109,7 +110,47 @@ const Track* find_pin(const History& history, ProcessId process, const Window& t
   return best != nullptr ? best->largest : nullptr;
 }
 
-std::string advice_for(const Process& process, const Run& run) {
+// Less is within the error of a forecast.
+bool is_much_lower(Bytes after, Bytes before) { return after < before / 100 * 85; }
+
+// More of what malloc keeps was once live than was lost to fragmentation.
+bool is_sized_by_peak(const HeapForecast& forecast) {
+  const auto& [now, lean] = forecast;
+  return lean.peak - lean.between_steps >= now.peak - lean.peak;
+}
+
+std::string which_heap(const HeapForecast& forecast, const Run& run) {
+  const auto& [now, lean] = forecast;
+  const bool lowers_peak = is_much_lower(lean.peak, now.peak);
+  const std::string peak =
+      lowers_peak ? fmt::format("a peak of about {} in place of {}", size_text(lean.peak),
+                                size_text(now.peak))
+                  : fmt::format("a peak of about {}, much as now", size_text(lean.peak));
+  if (!lowers_peak && !is_much_lower(lean.between_steps, now.between_steps)) {
+    return fmt::format(
+        "Another malloc would not help much, as the job itself needs {} at its peak and {} between "
+        "steps.",
+        size_text(lean.peak), size_text(lean.between_steps));
+  }
+  if (is_sized_by_peak(forecast) || !lowers_peak) {
+    return fmt::format(
+        "To get it back between steps, with no code change: `memwhy exec --heap lean -- {}`. "
+        "Expect about {} there, and {}. "
+        "Without `--heap lean` it is faster, but stays at that peak while the job is busy.",
+        run.command, size_text(lean.between_steps), peak);
+  }
+  return fmt::format(
+      "Run it on memwhy's heap, with no code change: `memwhy exec -- {}`. Expect {}.{}",
+      run.command, peak,
+      is_much_lower(lean.between_steps, lean.peak)
+          ? fmt::format(" RSS stays there while the job is busy. With `--heap lean`, which is "
+                        "slower, it falls to about {} between steps.",
+                        size_text(lean.between_steps))
+          : "");
+}
+
+std::string advice_for(const Process& process, const Run& run,
+                       const std::optional<HeapForecast>& forecast) {
   const std::string setting =
       (process.flags & protocol::kOtherAllocator) == 0
           ? ""
@@ -117,6 +158,7 @@ std::string advice_for(const Process& process, const Run& run) {
             "MALLOC_CONF=dirty_decay_ms:0 for jemalloc, TCMALLOC_AGGRESSIVE_DECOMMIT=true for "
             "tcmalloc.";
   if ((process.flags & protocol::kOnOurHeap) == 0) {
+    if (forecast) return which_heap(*forecast, run) + (setting.empty() ? "" : " Or" + setting);
     return fmt::format("Run it on memwhy's heap, with no code change: `memwhy exec -- {}`.{}",
                        run.command, setting.empty() ? "" : " Or" + setting);
   }
@@ -158,7 +200,9 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
                                           finding.bytes, history.highest_ledger().total() / 10.0));
 
   std::string evidence = "The job freed this memory, but malloc kept its pages.";
-  std::string advice = advice_for(history.evidence.processes[worst], history.evidence.run);
+  const std::optional<HeapForecast> forecast = forecast_heap(history, tree.rbegin()->first);
+  std::string advice =
+      advice_for(history.evidence.processes[worst], history.evidence.run, forecast);
   const auto garbage = std::ranges::find_if(findings, [&](const Finding& other) {
     return other.explanation.cause == cause::kAwaitingGc && other.bytes >= finding.bytes / 2;
   });
@@ -166,6 +210,7 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
     evidence += " Garbage that waits for the collector enlarges the heap, whichever malloc it has.";
     advice = "Cure that garbage first. " + garbage->explanation.advice;
   } else {
+    finding.is_sized_by_peak = forecast && is_sized_by_peak(*forecast);
     Remark pins;
     if (const Track* pin = find_pin(history, worst, worst_window)) {
       locate(finding, history, *pin);

@@ -9,6 +9,8 @@ namespace memwhy::protocol {
 
 inline constexpr std::string_view kHeapLibrary = "libmemwhy_heap.so";
 inline constexpr char kHeapVariable[] = "MEMWHY_HEAP";  // "steady", the default, or "lean".
+// Under --limit: a file with the lines "limit: BYTES" and "used: BYTES", which memwhy keeps fresh.
+inline constexpr char kHeapRoomVariable[] = "MEMWHY_HEAP_ROOM";
 
 // Far from where the kernel puts anything by itself, so the heap needs no reservation.
 inline constexpr uintptr_t kHeapBegin = 0x3000'0000'0000;

@@ -11,8 +11,11 @@
 #include <cerrno>
 #include <climits>
 #include <csignal>
+#include <cstdlib>
+#include <cstring>
 #include <new>
 
+#include "common/protocol/heap.h"
 #include "injected/heap/next.h"
 #include "injected/heap/state.h"
 
@@ -27,6 +30,7 @@ enum GaugeRequest : uint8_t { kNothing, kRead, kStop };
 
 bool g_enabled;
 Policy g_policy;
+char g_room[64];  // A copy, as the job may change its environment.
 dl_find_object g_loader;
 
 // It outlasts its thread, so what it has learned survives a fork in the parent.
@@ -51,7 +55,7 @@ void* run_gauge(void* /*unused*/) {
   g_process.gauge.id = gettid();
   prctl(PR_SET_NAME, "memwhy-gauge");
   kernel::call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
-  PressureGauge gauge;
+  PressureGauge gauge("", g_room);
   while (wait_while(g_process.gauge_request, kNothing) == kRead) {
     g_process.pressure = gauge.read();
     wake(g_process.gauge_request, kNothing);
@@ -154,6 +158,8 @@ void stop_threads() {
 
 void enable_scavenger(Policy policy) {
   _dl_find_object(reinterpret_cast<void*>(getauxval(AT_BASE)), &g_loader);
+  if (const char* room = std::getenv(protocol::kHeapRoomVariable))
+    std::memcpy(g_room, room, strnlen(room, sizeof g_room - 1));
   g_policy = policy;
   g_enabled = true;
 }

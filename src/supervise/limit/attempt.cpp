@@ -26,7 +26,8 @@ void ask_to_stop(const Members& members, int pid, int signal) {
   }
 }
 
-Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt) {
+Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt,
+           HeapRoom* heap_room) {
   const bool may_restart = attempt < limit_policy.restarts;
   Watchdog watchdog(limit_policy.limit, may_restart ? std::max(limit_policy.grace, 0.1) : 0);
   const RunClock clock;
@@ -35,6 +36,10 @@ Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int att
     const Members members = tree.scan();
     if (deadline && (members.empty() || clock.now() > *deadline)) return Stop::kForRestart;
     const Watchdog::State state = watchdog.look(members, clock.now());
+    if (heap_room != nullptr) {
+      heap_room->publish(watchdog.used(), clock.now());
+      if (heap_room->may_yet_give_way(watchdog.used(), clock.now())) continue;
+    }
     const std::string usage = fmt::format("the job uses {} of {}", size_text(watchdog.used()),
                                           size_text(watchdog.room()));
     if (state == Watchdog::State::kOver) {
@@ -56,9 +61,9 @@ Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int att
 }  // namespace
 
 Exit wait_within_limit(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int attempt,
-                       const std::function<void()>& last_look) {
+                       HeapRoom* heap_room, const std::function<void()>& last_look) {
   const bool is_bounded = limit_policy.limit || attempt < limit_policy.restarts;
-  const Stop stop = is_bounded ? watch(job, tree, limit_policy, attempt) : Stop::kNone;
+  const Stop stop = is_bounded ? watch(job, tree, limit_policy, attempt, heap_room) : Stop::kNone;
   if (stop == Stop::kAtLimit) {
     if (!job.exit()) kill(job.pid(), SIGSTOP);  // First, or it would react to its children's stops.
     for (const auto& [pid, identity] : tree.scan()) kill(pid, SIGSTOP);

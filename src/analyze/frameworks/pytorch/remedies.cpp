@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analyze/frameworks/known.h"
 #include "analyze/frameworks/pytorch/gpu.h"
@@ -68,6 +69,7 @@ class Advisor {
     if (piece.role != Role::kActivations) return;
     runs_model_ |= piece.module != 0 || activity_of(evidence_, piece.stack) == Activity::kForward;
     if (piece.size > 0) activations_[piece.size] += piece.bytes;
+    if (piece.size > 0 && piece.module != 0) modules_.insert(piece.module);
     if (is_in_evaluation(piece)) in_evaluation_ += piece.bytes;
     if (is_in_graph(piece)) in_graph_ += piece.bytes;
     const ModuleName* name = piece.module_name;
@@ -192,7 +194,9 @@ class Advisor {
   [[nodiscard]] Advice no_grad() const {
     const Series* series = largest_series();
     const bool is_shown = in_graph_ > of(Role::kActivations) / 2;
-    const bool keeps_layers = series != nullptr && series->instances.size() >= 3;
+    constexpr size_t kManyModules = 16;  // No search may have given them their names.
+    const bool keeps_layers =
+        (series != nullptr && series->instances.size() >= 3) || modules_.size() >= kManyModules;
     if (is_training_pass() || (!is_shown && !keeps_layers)) return std::nullopt;
     return remedy(
         "no_grad",
@@ -370,6 +374,7 @@ class Advisor {
   std::map<Bytes, Bytes> parameters_;                   // Their bytes, by their size.
   std::map<Bytes, Bytes, std::greater<>> activations_;  // The same.
   std::map<std::string, Series> series_;
+  std::set<int64_t> modules_;  // Those whose large results are live.
   Bytes in_evaluation_ = 0;
   Bytes in_graph_ = 0;
   Bytes in_backward_ = 0;  // These two are the temporaries.

@@ -37,7 +37,7 @@ Pressure PressureGauge::read() {
     find_groups();
     is_overcommit_strict_ = field(buffer_.load(root_, "/proc/sys/vm/overcommit_memory"), "") == 2;
   }
-  Pressure worst = std::max(of_machine(), of_address_space());
+  Pressure worst = std::max({of_machine(), of_address_space(), of_job()});
   for (int at = 0; at < group_count_; ++at) worst = std::max(worst, of_group(groups_[at]));
   return worst;
 }
@@ -65,6 +65,14 @@ Pressure PressureGauge::of_machine() {
   if (!is_overcommit_strict_) return pressure;
   const int64_t limit = field(counts, "CommitLimit:") * kKiB;
   return std::max(pressure, address_pressure(limit - field(counts, "Committed_AS:") * kKiB, limit));
+}
+
+// The kernel knows nothing of that limit, so it would take no lazily freed page for it.
+Pressure PressureGauge::of_job() {
+  if (*room_ == '\0') return Pressure::kNone;
+  const std::string_view room = buffer_.load(room_, "");
+  const int64_t limit = field(room, "limit:");
+  return limit - field(room, "used:") < limit / 10 ? Pressure::kCritical : Pressure::kNone;
 }
 
 Pressure PressureGauge::of_address_space() {

@@ -1,4 +1,5 @@
-// How near the process is to a limit on its memory: its cgroups', the machine's, or its own.
+// How near the process is to a limit on its memory: its cgroups', the machine's, its own, or
+// the job's --limit.
 #pragma once
 
 #include <cstdint>
@@ -16,8 +17,8 @@ enum class Pressure : uint8_t {
 
 class PressureGauge {
  public:
-  // `root` stands for "/" in tests.
-  explicit PressureGauge(const char* root = "") : root_(root) {}
+  // `root` stands for "/" in tests. `room` is the path in kHeapRoomVariable, or empty.
+  explicit PressureGauge(const char* root = "", const char* room = "") : root_(root), room_(room) {}
 
   Pressure read();
 
@@ -32,8 +33,10 @@ class PressureGauge {
   Pressure of_group(const LimitedGroup& group);
   Pressure of_machine();
   Pressure of_address_space();
+  Pressure of_job();
 
   const char* root_;
+  const char* room_;
   uint32_t readings_ = 0;
   bool is_overcommit_strict_ = false;
   int group_count_ = 0;

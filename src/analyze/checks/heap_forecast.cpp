@@ -1,0 +1,67 @@
+#include "analyze/checks/heap_forecast.h"
+
+#include <algorithm>
+
+namespace memwhy {
+namespace {
+
+constexpr Bytes kSmallestForHeap = 64 * kKiB;
+
+// What `lean` keeps for the temporaries of one operation, and for chunks that are partly used.
+Bytes kept_by_lean(Bytes live) { return std::min(live / 4, 32 * kMiB) + 4 * kMiB; }
+
+struct AtPeak {
+  Bytes in_malloc = 0;
+  Bytes small = 0;  // Without those of imports, which are never freed.
+  Bytes large = 0;
+};
+
+AtPeak live_at_peak(const History& history) {
+  AtPeak live;
+  for (const Snapshot& peak : history.evidence.peaks) {
+    for (const BlockGroup& group : peak.groups) {
+      if (peak.device != kHost || group.kind != BlockKind::kMalloc) continue;
+      live.in_malloc += group.bytes;
+      if (history.sites.is_import(group.stack)) continue;
+      (group.size >= kSmallestForHeap ? live.large : live.small) += group.bytes;
+    }
+  }
+  return live;
+}
+
+}  // namespace
+
+// The readings miss the very top of a step, which the high-water record has. Of many steps, some
+// reading comes near the bottom of one.
+std::optional<HeapForecast> forecast_heap(const History& history, Seconds end) {
+  const AtPeak live = live_at_peak(history);
+  if (live.large <= live.small) return std::nullopt;
+  const Seconds settled = (history.imports_end(history.measured().front()) + end) / 2;
+  HeapForecast forecast;
+  Bytes most_live = 0;
+  for (const Period& period : history.evidence.periods) {
+    if (period.end > end || period.accounts.empty()) continue;
+    Ledger ledger;
+    Bytes lowest_live = 0;
+    for (const Account& account : period.accounts) {
+      ledger += account.ledger;
+      lowest_live += account.lowest[Part::kLive];
+    }
+    const Bytes needed = ledger.total() - ledger[Part::kRetained];
+    forecast.now.peak = std::max(forecast.now.peak, ledger.total());
+    forecast.lean.peak = std::max(forecast.lean.peak, needed);
+    most_live = std::max(most_live, ledger[Part::kLive]);
+    const Bytes lowest = needed - ledger[Part::kLive] + lowest_live + kept_by_lean(lowest_live);
+    if (period.end >= settled &&
+        (forecast.lean.between_steps == 0 || lowest < forecast.lean.between_steps)) {
+      forecast.lean.between_steps = lowest;
+      forecast.now.between_steps = ledger.total();
+    }
+  }
+  forecast.lean.peak += std::max<Bytes>(0, live.in_malloc - most_live);
+  forecast.now.peak = std::max(forecast.now.peak, forecast.lean.peak);
+  if (forecast.lean.between_steps == 0) return std::nullopt;
+  return forecast;
+}
+
+}  // namespace memwhy

@@ -74,7 +74,7 @@ std::optional<Package> package_of_keeping_class(const Leak& leak,
 std::optional<Culprit> by_view_in_attribute(const Leak& leak) {
   const Paths& paths = *leak.holder->paths;
   for (const Target* target : leak.holder->targets) {
-    if (target->viewed == 0 || target->viewed > target->size / 3) continue;
+    if (!is_behind_small_view(*target)) continue;
     const std::vector<uint32_t> path = paths.path_to(target->hop.value_or(0));
     const auto view = std::ranges::find_if(path, [&](uint32_t at) {
       return any_framework(&Framework::is_value, paths.search.hops[at]);
@@ -97,9 +97,8 @@ std::optional<Culprit> by_view_in_attribute(const Leak& leak) {
 std::optional<Culprit> by_views_in_table(const Leak& leak) {
   constexpr int kMany = 8;
   const Hop& table = leak.holder->object();
-  const auto views = std::ranges::count_if(leak.holder->targets, [](const Target* target) {
-    return target->viewed > 0 && target->viewed <= target->size / 3;
-  });
+  const auto views = std::ranges::count_if(
+      leak.holder->targets, [](const Target* target) { return is_behind_small_view(*target); });
   const std::optional<Package> package = package_of_class(*leak.evidence, table);
   const auto is_inner_array = [&](const Hop& hop) {
     return &hop > &table && hop.link != Link::kNative && any_framework(&Framework::is_value, hop);

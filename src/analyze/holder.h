@@ -39,6 +39,11 @@ struct Holder {
   [[nodiscard]] double share_through(const std::function<bool(const Hop&)>& matches) const;
 };
 
+// An array or a tensor keeps it, and shows a third of it or less.
+inline bool is_behind_small_view(const Target& target) {
+  return target.viewed > 0 && target.viewed <= target.size / 3;
+}
+
 Bytes weight_of(const std::vector<const Target*>& targets);
 
 // 0 if the whole is.

@@ -28,7 +28,7 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   const Target* example = nullptr;
   for (const Target* target : leak.holder->targets) {
     all += target->weight;
-    if (target->viewed == 0 || target->viewed > target->size / 3) continue;
+    if (!is_behind_small_view(*target)) continue;
     pinned += target->weight;
     example = target;
   }

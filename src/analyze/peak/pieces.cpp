@@ -5,6 +5,8 @@
 #include <set>
 #include <tuple>
 
+#include "analyze/frameworks/framework.h"
+
 namespace memwhy {
 namespace {
 
@@ -19,6 +21,17 @@ Bytes part_of(Bytes bytes, Bytes share, Bytes whole) {
   const double fraction =
       static_cast<double>(share) / static_cast<double>(std::max<Bytes>(1, whole));
   return std::llround(std::min(1.0, fraction) * static_cast<double>(bytes));
+}
+
+// A block's line then says more than its holder would: "a thread's stack", or "a local Tensor".
+bool has_no_name(const Paths& paths, const Target& target, const std::vector<uint32_t>& path) {
+  const Link root = paths.search.hops[path.front()].link;
+  if (root == Link::kStack || (root == Link::kManaged && path.size() == 1)) return true;
+  const uint32_t holder = paths.holder_of(target);
+  const Hop& object = paths.search.hops[holder];
+  const bool is_unnamed = root == Link::kManaged || object.label.starts_with('(');
+  return is_unnamed && path.size() > 1 && holder == path[1] &&
+         any_framework(&Framework::is_value, object);
 }
 
 }  // namespace
@@ -95,12 +108,7 @@ std::vector<Piece> Pieces::holders_in(const Search& search, std::span<const Targ
     if (!target->hop) continue;
     const std::vector<uint32_t> path = paths.path_to(*target->hop);
     const Link root = search.hops[path.front()].link;
-    if (root == Link::kStack || (root == Link::kManaged && path.size() == 1)) continue;
-    // Its line says more than "a local Tensor" does.
-    if (const Hop& holder = search.hops[paths.holder_of(*target)];
-        is_a(holder, "TorchSharp.torch.Tensor") && path.size() > 1 &&
-        &holder == &search.hops[path[1]] && root != Link::kModule && root != Link::kFinalizer)
-      continue;
+    if (has_no_name(paths, *target, path)) continue;
     if (root == Link::kIdle) continue;  // It may have been in use at the peak.
     std::string name =
         modules_.holder_on(search, path).value_or(paths.text_of(paths.holder_of(*target)));

@@ -29,9 +29,9 @@ inline constexpr uint32_t kMaxHandleSegments = 1024;  // Of 7,680 handles each.
 // The profiler lists what the runtime loads and compiles. An entry is this, and then its details.
 struct Loaded {
   enum class Kind : uint32_t {
-    kModule = 1,  // Details: its path, in UTF-16.
-    kClass,       // Details: the ids of its type arguments.
-    kCode,        // Details: CodeRanges.
+    kModule,  // Details: its path, in UTF-16.
+    kClass,   // Details: the ids of its type arguments.
+    kCode,    // Details: CodeRanges.
   };
   Kind kind;
   uint32_t token;   // Of the class or the method, in its module's metadata.

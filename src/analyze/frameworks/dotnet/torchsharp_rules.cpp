@@ -152,7 +152,7 @@ ScopeCounts counts_of_late(const Evidence& evidence, const Search& search) {
 bool has_views(const Search& search) {
   Bytes more_in_views = 0;
   for (const Target& target : search.targets) {
-    const bool is_view = target.viewed > 0 && target.viewed <= target.size / 3;
+    const bool is_view = is_behind_small_view(target);
     if (search.awaits_finalizer(target)) more_in_views += is_view ? target.weight : -target.weight;
   }
   return more_in_views > 0;

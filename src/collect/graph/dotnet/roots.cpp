@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "collect/graph/dotnet/torchsharp.h"
+
 namespace memwhy::graph {
 namespace {
 
@@ -92,16 +94,14 @@ class RootFinder {
   // an object better than a word does. Not so for a scope and its tensors, which all have fields.
   void prefer_fields_to_words() {
     Graph& graph = walk_.graph();
-    const auto is_scope = [&](Address object) {
-      return walk_.is_object(object) &&
-             walk_.classes().of(object).name == "TorchSharp.DisposeScope";
+    const auto is_a = [&](Address object, std::string_view name) {
+      return walk_.is_object(object) && walk_.classes().of(object).name == name;
     };
     const auto is_owner = [&](NodeId from) {
-      if (graph.nodes[from].kind != Reference::Kind::kObject) return false;
-      if (graph.nodes[from].slot.place() != Place::kAttributes) return true;
-      const Address set = graph.nodes[graph.nodes[from].parent].address;
-      return !walk_.is_object(set) ||
-             !walk_.classes().of(set).name.ends_with(".HashSet<IDisposable>");
+      const Node& node = graph.nodes[from];
+      return node.kind == Reference::Kind::kObject &&
+             (node.slot.place() != Place::kAttributes ||
+              !is_a(graph.nodes[node.parent].address, torchsharp::kSetOfScope));
     };
     std::set<Address> owned;
     const auto each_reference = [&](auto visit) {
@@ -111,7 +111,8 @@ class RootFinder {
       for (Edge& edge : graph.edges) visit(edge.from, edge.slot, edge.to);
     };
     each_reference([&](NodeId from, Slot& /*slot*/, Address to) {
-      if (on_stacks_.contains(to) && is_owner(from) && !is_scope(to)) owned.insert(to);
+      if (on_stacks_.contains(to) && is_owner(from) && !is_a(to, torchsharp::kScope))
+        owned.insert(to);
     });
     each_reference([&](NodeId /*from*/, Slot& slot, Address to) {
       if (slot.place() == Place::kVariable && owned.contains(to)) slot = kLastResort;

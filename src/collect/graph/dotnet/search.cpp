@@ -5,29 +5,11 @@
 
 #include "collect/graph/answer.h"
 #include "collect/graph/dotnet/names.h"
+#include "collect/graph/dotnet/torchsharp.h"
 #include "collect/graph/summary.h"
 
 namespace memwhy::graph {
 namespace {
-
-ScopeCounts count_scopes(ManagedWalk& walk) {
-  const auto read = [&walk](Address object, std::string_view field) -> uint64_t {
-    const auto address =
-        walk.is_object(object) ? walk.classes().field_of(object, field) : std::nullopt;
-    return address ? walk.memory().load(*address) : 0;
-  };
-  ScopeCounts counts;
-  for (const Address manager : walk.scope_managers()) {
-    const Address tensors = read(read(manager, "StatisticsInstance"), "TensorStatistics");
-    const auto count = [&](std::string_view field) {
-      return static_cast<int64_t>(read(tensors, field) % (1ULL << 48));
-    };
-    if (tensors == 0) continue;
-    counts = {counts.made_outside.value_or(0) + count("CreatedOutsideScopeCount"),
-              counts.detached.value_or(0) + count("DetachedFromScopeCount")};
-  }
-  return counts;
-}
 
 Search scan(const Task& task, PageSource& pages, const DotnetProcess& dotnet,
             dotnet::LoadedCode& code) {
@@ -37,7 +19,7 @@ Search scan(const Task& task, PageSource& pages, const DotnetProcess& dotnet,
   Targets targets(task.samples(), memory);
   ManagedWalk walk(memory, dotnet.tables, code, targets, budget);
   const bool has_all_roots = walk_roots(dotnet.tables, dotnet.methods, process, walk);
-  const ScopeCounts scopes = count_scopes(walk);
+  const ScopeCounts scopes = torchsharp::count_scopes(walk);
   if (has_all_roots) walk.walk_dead_objects();
   walk.follow_guesses();
   Search search{

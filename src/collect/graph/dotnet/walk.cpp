@@ -1,5 +1,6 @@
 #include "collect/graph/dotnet/walk.h"
 
+#include "collect/graph/dotnet/torchsharp.h"
 #include "collect/graph/frameworks/classes.h"
 
 namespace memwhy::graph {
@@ -97,7 +98,7 @@ void ManagedWalk::scan(const Waiting& object) {
   const auto [address, own_node, is_in_collection] = object;
   if (!is_object(address)) return;
   const ManagedClass& own = classes_.of(address);
-  if (own.name == "TorchSharp.DisposeScopeManager") scope_managers_.push_back(address);
+  if (own.name == torchsharp::kScopeManager) scope_managers_.push_back(address);
   const bool has_node = graph_.nodes[own_node].address == address;
   // Such a method is a better name than the timer or the socket that it waits for.
   const NodeId node = has_node && !own.method.empty() && !walks_dead_
@@ -111,7 +112,8 @@ void ManagedWalk::scan(const Waiting& object) {
     if (!is_object(word) || (is_an_array && statics_.contains(at))) return;
     if (!has_node) return follow(word, node, Place::kFar);
     // A tensor knows its scope, but that is not why the scope's other tensors stay.
-    if (own.fields.contains(at - address) && own.fields.at(at - address) == "OwningDisposeScope")
+    if (const auto field = own.fields.find(at - address);
+        field != own.fields.end() && field->second == torchsharp::kScopeOfTensor)
       return follow(word, node, {kLastResort, at - address});
     if (!own.is_collection && !is_in_collection) {
       return follow(word, node,

@@ -96,7 +96,7 @@ std::string Assembly::class_name(uint32_t token) const {
   for (uint32_t at = metadata_.rows(kNestedClass), depth = 0; at > 0 && depth < kDeepest; --at) {
     if (metadata_.cell(kNestedClass, at, 0) != row) continue;
     row = metadata_.cell(kNestedClass, at, 1);
-    name = std::string(metadata_.text(kTypeDef, row, 1)) + '+' + name;
+    name.insert(0, std::string(metadata_.text(kTypeDef, row, 1)) + '+');
     ++depth;
   }
   const std::string space(metadata_.text(kTypeDef, row, 2));

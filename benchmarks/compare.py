@@ -16,6 +16,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import median
 
@@ -66,7 +67,7 @@ def compare(setups: Setups, workload: str, rounds: int) -> dict[str, Figures]:
     return summary
 
 
-def print_table(setups: Setups, results: Results, cell: str) -> None:
+def print_table(setups: Iterable[str], results: Results, cell: str) -> None:
     """In Markdown, with a row for each set-up. `cell` is a format for its figures."""
     print("| |", " | ".join(results), "|")
     print("|---" * (len(results) + 1) + "|")

@@ -5,7 +5,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import COMMAND, JOBS, LEAK, LIBRARIES, MIB, PYTHON, interpreters, leaks, program
+from harness import COMMAND, JOBS, LEAK, LIBRARIES, MIB, PYTHON, ROOT, interpreters, leaks, program
 
 POLICIES = ["steady", "lean"]
 HAZARDS = """semantics untouched sparse vast_realloc deepbind address_limit locked_pages one_thread
@@ -151,6 +151,27 @@ def test_lean_gives_pages_back_at_once(memwhy):
     succeeds(memwhy("exec", "--heap", "lean", PYTHON, job))
 
 
+@pytest.mark.parametrize("size", [24 << 10, 3 << 10])
+def test_threads_that_take_turns_do_not_each_keep_their_small_blocks(memwhy, size):
+    job = f"""
+        from concurrent.futures import ThreadPoolExecutor
+        pins = []
+        def load():
+            blocks = []
+            for _ in range(20):
+                blocks += [bytearray({size}) for _ in range((2 << 20) // {size})]
+                pins.append(bytearray(1500))
+                time.sleep(0.002)
+        threads = [ThreadPoolExecutor(1) for _ in range(10)]
+        for thread in threads * 2:
+            thread.submit(load).result()
+        print(resident())
+        """
+    script = memwhy.script(GAUGES, job)
+    assert int(subprocess.check_output([PYTHON, script])) > 300
+    assert int(succeeds(memwhy("exec", PYTHON, script))) < 150
+
+
 @pytest.mark.parametrize("meanwhile", ["time.sleep(0.1)", "hungry_step(3)"])
 def test_steady_gives_back_what_the_phase_does_not_need(memwhy, meanwhile):
     job = memwhy.script(
@@ -236,3 +257,13 @@ def test_model_outputs_are_bit_identical(memwhy):
     assert len(set(alone.split())) == 3
     for policy in POLICIES:
         assert memwhy("exec", "--heap", policy, PYTHON, job).stdout == alone
+
+
+def test_the_benchmark_tells_a_slower_step_from_its_control(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from turns import paired_ratio
+
+    drift = [1 + step % 7 / 10 for step in range(30)]
+    noisy = [seconds * (1 + (step % 5 - 2) / 100) for step, seconds in enumerate(drift)]
+    control, slower = paired_ratio(noisy, drift), paired_ratio([1.02 * s for s in noisy], drift)
+    assert control["low"] < 1 < control["high"] < slower["low"] < 1.02 < slower["high"]

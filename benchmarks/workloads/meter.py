@@ -11,41 +11,41 @@ from pathlib import Path
 REST_SECONDS = 3
 
 
-def mebibytes(pid: str, file: str, name: str) -> float:
+def mebibytes(pid: int, file: str, name: str) -> float:
     return int(Path(f"/proc/{pid}/{file}").read_text().split(f"\n{name}:")[1].split()[0]) / 1024
 
 
-def in_children() -> float:
+def in_children(pid: int) -> float:
     """What they share with nobody, so that no page counts twice."""
-    children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
-    return sum(mebibytes(child, "smaps_rollup", "Private_Dirty") for child in children)
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return sum(mebibytes(int(child), "smaps_rollup", "Private_Dirty") for child in children)
 
 
 def take_turns(step: Callable[[], object]) -> None:
-    """For turns.py: one step for each line of input, and its seconds as a line of output."""
+    """For turns.py: one step for each line of input, and then an empty line of output."""
     for _ in sys.stdin:
-        start = time.perf_counter()
         step()
-        print(time.perf_counter() - start, flush=True)
+        print(flush=True)
 
 
 def measure(step: Callable[[], object], steps: int) -> None:
     """The first step only warms up. A rest follows, so that an allocator can give memory back."""
     if "--turns" in sys.argv:
         return take_turns(step)
+    pid = os.getpid()
     step()
     seconds, own, children = [], [], []
     for _ in range(steps - 1):
         start = time.perf_counter()
         step()
         seconds.append(time.perf_counter() - start)
-        own.append(mebibytes("self", "status", "VmRSS"))
-        children.append(in_children())
+        own.append(mebibytes(pid, "status", "VmRSS"))
+        children.append(in_children(pid))
     time.sleep(REST_SECONDS)
     figures = {
         "step_seconds": statistics.median(seconds),
-        "peak_mib": mebibytes("self", "status", "VmHWM") + max(children),
+        "peak_mib": mebibytes(pid, "status", "VmHWM") + max(children),
         "between_steps_mib": statistics.median(own) + statistics.median(children),
-        "at_rest_mib": mebibytes("self", "status", "VmRSS") + in_children(),
+        "at_rest_mib": mebibytes(pid, "status", "VmRSS") + in_children(pid),
     }
     print(json.dumps(figures))

@@ -3,10 +3,12 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <utility>
 
 #include "injected/heap/core/units.h"
 #include "injected/heap/maintenance/demand_forecast.h"
 #include "injected/heap/maintenance/pressure.h"
+#include "injected/heap/maintenance/trimmer.h"
 
 namespace memwhy::heap {
 namespace {
@@ -66,6 +68,44 @@ TEST_F(DemandForecastTest, DoesNotWaitForARareEvaluation) {
     EXPECT_LT(pass(6, kGigabyte), 2 * kGigabyte);
     pass(100, kGigabyte);
   }
+}
+
+class TrimmerTest : public testing::Test {
+ protected:
+  TrimmerTest() { live = unused = 0; }
+
+  // Returns whether it trimmed.
+  bool grow(int64_t megabytes) {
+    live += megabytes * kMegabyte;
+    const int before = trims;
+    trimmer_.trim_if_grown(now_ += 10);
+    return trims > before;
+  }
+  static void drop_all() { unused += std::exchange(live, 0); }
+  static int trim(size_t /*pad*/) {
+    unused = 0;
+    return ++trims;
+  }
+
+  static inline int64_t live;
+  static inline int64_t unused;
+  static inline int trims;
+  Trimmer trimmer_{trim, [] { return live + unused; }};
+  Seconds now_ = 0;
+};
+
+TEST_F(TrimmerTest, TrimsWhenOneArenaGrowsBesideAnothersFreePages) {
+  grow(40);
+  drop_all();
+  EXPECT_TRUE(grow(6));
+  EXPECT_EQ(unused, 0);
+}
+
+TEST_F(TrimmerTest, LetsAJobComeBackToWhatItHasNeeded) {
+  grow(40);
+  drop_all();
+  grow(6);
+  for (int step = 0; step < 17; ++step) EXPECT_FALSE(grow(2));
 }
 
 class PressureTest : public testing::Test {

@@ -11,6 +11,7 @@
 #include <random>
 #include <sstream>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "injected/heap/core/heap.h"
@@ -25,6 +26,7 @@ constexpr uintptr_t kBase = 0x3000'0000'0000;
 #endif
 constexpr size_t kShardSize = 4096 * kMiB;
 constexpr int64_t kSlack = 9 * kMiB;  // The heap's own, and its tables.
+constexpr int64_t kClearedAhead = ClearedChunks::kPlaces * kChunkSize;
 
 // Bears its number on each page, so that a lost, moved or shared page shows.
 struct Block {
@@ -69,6 +71,15 @@ class HeapTest : public testing::Test {
     return block;
   }
 
+  std::vector<Block> written(int count, size_t size) {
+    std::vector<Block> blocks(count);
+    for (Block& block : blocks) block = written(size);
+    return blocks;
+  }
+  void free_all(const std::vector<Block>& blocks) {
+    for (const Block& block : blocks) heap_->free(block.address);
+  }
+
   static std::vector<kernel::Range> mappings() {
     std::vector<kernel::Range> found;
     std::ifstream maps("/proc/self/maps");
@@ -97,7 +108,8 @@ class HeapTest : public testing::Test {
 class HeapModelTest : public HeapTest, public testing::WithParamInterface<int> {
  protected:
   void allocate() {
-    const size_t size = random_size(random_, random_() % 100 == 0 ? 10 : 6.5);
+    const size_t size = random_() % 5 == 0 ? random_size(random_, 2) / 4
+                                           : random_size(random_, random_() % 100 == 0 ? 10 : 6.5);
     const size_t alignment = size_t{1} << (random_() % 4 == 0 ? random_() % 22 : 4);
     const bool zeroed = random_() % 4 == 0;
     const Block block{static_cast<char*>(heap_->allocate(size, alignment, zeroed)), size,
@@ -163,18 +175,22 @@ TEST_P(HeapModelTest, AgreesWithAListOfBlocks) {
     } else if (choice < 98) {
       resize();
     } else {
-      controls_.caching = static_cast<Caching>(random_() % 4);
+      controls_.caching = static_cast<Caching>(random_() % 3);
+      controls_.policy = static_cast<Policy>(random_() % 2);
+      controls_.clears_ahead = random_() % 2 == 0;
       heap_->take_peak();
       heap_->keep_at_most(ceiling /= 2);
       EXPECT_EQ(heap_->sweep(100), 0);
     }
+    heap_->clear_ahead();
     const int64_t live = footprint();
     ceiling = std::max(ceiling, live);
     ASSERT_EQ(heap_->live(), live);
     const int64_t allowed = controls_.caching == Caching::kOff ? live : ceiling;
     if (step % 20 == 0) {
-      ASSERT_LE(resident(), live + heap_->cached() + static_cast<int64_t>(kMiB));
-      ASSERT_LE(resident(), allowed + kSlack + allowed / 64) << "at step " << step;
+      const int64_t used = resident() - (controls_.clears_ahead ? kClearedAhead : 0);
+      ASSERT_LE(used, live + heap_->cached() + static_cast<int64_t>(kMiB));
+      ASSERT_LE(used, allowed + kSlack + allowed / 32) << "at step " << step;
     }
   }
   while (!model_.empty()) free();
@@ -208,7 +224,9 @@ TEST_F(HeapTest, ThreadsFreeEachOthersBlocks) {
   threads.reserve(16);
   for (unsigned seed = 0; seed < 16; ++seed) threads.emplace_back(work, seed);
   for (int round = 0; round < 60; ++round) {
-    controls_.caching = static_cast<Caching>(round % 4);
+    controls_.caching = static_cast<Caching>(round % 3);
+    controls_.clears_ahead = round % 7 != 0;
+    heap_->clear_ahead();
     heap_->keep_at_most(0);
     EXPECT_EQ(heap_->sweep(10), 0);
     if (round % 10 == 0) heap_->freeze(), heap_->thaw();
@@ -233,6 +251,73 @@ TEST_F(HeapTest, CachedPagesMoveToWhereTheyAreNeeded) {
                 {round_up(reinterpret_cast<uintptr_t>(larger), kChunkSize), kChunkSize}),
             kChunkPages);
   EXPECT_LE(resident(), before + static_cast<int64_t>(kChunkSize));
+}
+
+TEST_F(HeapTest, LeanReusesPagesWithinAStepAndKeepsNoneAfterIt) {
+  controls_.policy = Policy::kLean;
+  free_all(written(20, 10 * kMiB));
+  const std::vector<Block> activations = written(8, 10 * kMiB);
+  free_all(written(5, 10 * kMiB));
+  EXPECT_GE(heap_->cached(), 45 * kMiB);
+  free_all(activations);
+  EXPECT_LT(resident(), kSlack);
+}
+
+TEST_F(HeapTest, LeanDoesNotTakeLoadingForAStep) {
+  controls_.policy = Policy::kLean;
+  written(20, 10 * kMiB);
+  free_all(written(10, 10 * kMiB));
+  EXPECT_LT(heap_->cached(), 32 * kMiB + kSlack);
+}
+
+TEST_F(HeapTest, AStepGetsPagesThatWereClearedAhead) {
+  controls_.policy = Policy::kLean;
+  controls_.clears_ahead = true;
+  free_all(written(20, 10 * kMiB));
+  EXPECT_FALSE(heap_->wants_cleared_pages());
+  const std::vector<Block> activations = written(5, 10 * kMiB);
+  ASSERT_TRUE(heap_->wants_cleared_pages());
+  heap_->clear_ahead();
+  EXPECT_FALSE(heap_->wants_cleared_pages());
+
+  const Block next{static_cast<char*>(heap_->allocate(8 * kMiB, 1, false)), 8 * kMiB};
+  const uintptr_t chunk = round_up(reinterpret_cast<uintptr_t>(next.address), kChunkSize);
+  EXPECT_EQ(kernel::resident_pages({chunk + kChunkSize, kChunkSize}), kChunkPages);
+  heap_->free(next.address);
+  free_all(activations);
+  EXPECT_LT(resident(), kSlack);
+}
+
+TEST_F(HeapTest, AJobThatLeavesItsBlocksUntouchedGetsNoClearedPages) {
+  controls_.policy = Policy::kLean;
+  controls_.clears_ahead = true;
+  std::vector<Block> blocks;
+  for (int step = 0; step < 2; ++step) {
+    free_all(std::exchange(blocks, {}));
+    for (int count = 0; count < 30; ++count) {
+      blocks.push_back({static_cast<char*>(heap_->allocate(10 * kMiB, 1, false))});
+      heap_->clear_ahead();
+    }
+  }
+  EXPECT_LT(resident(), 100 * kMiB);
+}
+
+TEST_F(HeapTest, MediumBlocksPinNoLargeOnes) {
+  controls_.caching = Caching::kOff;
+  std::vector<Block> large(100);
+  for (Block& block : large) {
+    block = written(kMiB);
+    written(Heap::kMedium);
+  }
+  free_all(large);
+  EXPECT_LT(mappings().size(), 12);
+}
+
+TEST_F(HeapTest, TakesOnlySoManyMediumBlocks) {
+  const std::vector<Block> blocks = written(4000, 48 << 10);
+  EXPECT_EQ(blocks.back().address, nullptr);
+  EXPECT_NEAR(heap_->live(), Heap::kMostInMediumBlocks, kMiB);
+  EXPECT_NE(written(kMiB).address, nullptr);
 }
 
 TEST_F(HeapTest, AFreeDuringAForkTakesEffectAfterIt) {

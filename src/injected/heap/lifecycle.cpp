@@ -84,6 +84,7 @@ void after_fork_in_child() {
 
 void open_heap() {
   kernel::call(SYS_madvise, reinterpret_cast<long>(&g_process), sizeof g_process, MADV_WIPEONFORK);
+  t_is_main = true;
   tune_glibc();
   g_heap.open(choose_layout(), g_process.controls);
   if (interpose::register_fork_handlers(before_fork, after_fork_in_parent, after_fork_in_child) ==

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "common/protocol/heap.h"
 #include "injected/heap/next.h"
@@ -13,14 +14,27 @@
 namespace memwhy::heap {
 namespace {
 
-constexpr size_t kLarge = 64 << 10;
-constexpr int64_t kScavengerThreshold =
-    16 * kMiB;  // Live in large blocks, or ever asked for in small.
+// Live in large blocks, or ever asked for in small.
+constexpr int64_t kScavengerThreshold = 16 * kMiB;
+constexpr int64_t kSmallBytesPerLook = 2 * kMiB;
 
-thread_local int64_t t_small_bytes;
+std::atomic<int64_t> g_small_bytes;
+thread_local int64_t t_small_bytes;  // Since the last look.
+thread_local int64_t t_page_faults;  // At the last look.
 
 [[gnu::always_inline]] inline bool takes_fast_path(size_t size) {
-  return size < kLarge && (t_small_bytes += static_cast<int64_t>(size)) < kScavengerThreshold;
+  return size < Heap::kMedium && (t_small_bytes += static_cast<int64_t>(size)) < kSmallBytesPerLook;
+}
+
+// What one thread's arena has free is of no use to another's, so it is threads that make glibc
+// grow without need.
+void look_at_small_blocks(const void* caller) {
+  if ((g_small_bytes += std::exchange(t_small_bytes, 0)) >= kScavengerThreshold)
+    start_scavenger(caller);
+  if (t_is_main) return;
+  const int64_t before = std::exchange(t_page_faults, kernel::page_faults());
+  if ((t_page_faults - before) * static_cast<int64_t>(kPageSize) >= kSmallBytesPerLook / 2)
+    call_scavenger(kTrimIfGrown);
 }
 
 [[gnu::always_inline]] inline bool is_ours(void* block) {
@@ -29,14 +43,13 @@ thread_local int64_t t_small_bytes;
 
 // Null if the block is for the next allocator.
 void* try_allocate(size_t size, size_t alignment, bool zeroed, const void* caller) {
-  if (size < kLarge) {
-    t_small_bytes = 0;
-    start_scavenger(caller);
-    return nullptr;
-  }
-  if (!std::has_single_bit(alignment)) return nullptr;
-  void* block = g_heap.allocate(size, alignment, zeroed);
+  const bool is_for_heap = size >= Heap::kMedium && std::has_single_bit(alignment);
+  void* block = is_for_heap ? g_heap.allocate(size, alignment, zeroed) : nullptr;
   if (!g_process.running && g_heap.live() >= kScavengerThreshold) start_scavenger(caller);
+  if (block != nullptr && g_heap.wants_cleared_pages()) call_scavenger(kClearAhead);
+  if (block == nullptr && size >= Heap::kMedium && size < Heap::kLarge)
+    t_small_bytes += static_cast<int64_t>(size);
+  if (t_small_bytes >= kSmallBytesPerLook) look_at_small_blocks(caller);
   return block;
 }
 
@@ -85,7 +98,7 @@ void* move_to_glibc(void* old, size_t old_size, size_t size) {
 
 [[gnu::noinline]] void* reallocate_ours(void* old, size_t size, const void* caller) {
   const size_t old_size = Header::of(old).usable;
-  if (size >= kLarge / 2 && g_heap.resize_in_place(old, size)) return old;
+  if (size >= std::min(old_size, Heap::kLarge) / 2 && g_heap.resize_in_place(old, size)) return old;
   void* block = nullptr;
   if (size > old_size && old_size >= Heap::kVeryLarge && !kernel::t_in_libc) {
     block = move_to_glibc(old, old_size, size);
@@ -100,7 +113,7 @@ void* move_to_glibc(void* old, size_t old_size, size_t size) {
 
 [[gnu::noinline]] void* reallocate_theirs(void* old, size_t size, const void* caller) {
   const size_t old_size = old != nullptr ? g_next.malloc_usable_size(old) : 0;
-  void* block = old_size < 2 * kLarge ? try_allocate(size, 1, false, caller) : nullptr;
+  void* block = old_size < 2 * Heap::kLarge ? try_allocate(size, 1, false, caller) : nullptr;
   if (block == nullptr) return g_next.realloc(old, size);
   if (old != nullptr) std::memcpy(block, old, std::min(size, old_size));
   g_next.free(old);

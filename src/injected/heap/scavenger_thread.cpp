@@ -26,7 +26,7 @@ namespace {
 constexpr Seconds kDelayAfterResume = 0.25;
 constexpr Seconds kDelayAfterFailure = 10;
 
-enum GaugeRequest : uint8_t { kNothing, kRead, kStop };
+enum GaugeRequest : uint8_t { kNothing, kReadPressure, kReadResident, kStop };
 
 bool g_enabled;
 Policy g_policy;
@@ -56,32 +56,48 @@ void* run_gauge(void* /*unused*/) {
   prctl(PR_SET_NAME, "memwhy-gauge");
   kernel::call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
   PressureGauge gauge("", g_room);
-  while (wait_while(g_process.gauge_request, kNothing) == kRead) {
-    g_process.pressure = gauge.read();
+  for (uint32_t request = 0; (request = wait_while(g_process.gauge_request, kNothing)) != kStop;) {
+    g_process.reading =
+        request == kReadPressure ? static_cast<int64_t>(gauge.read()) : gauge.read_resident();
     wake(g_process.gauge_request, kNothing);
   }
   return nullptr;
 }
 
-Pressure read_pressure() {
-  wake(g_process.gauge_request, kRead);
-  wait_while(g_process.gauge_request, kRead);
-  return g_process.pressure;
+int64_t ask_gauge(GaugeRequest request) {
+  wake(g_process.gauge_request, request);
+  wait_while(g_process.gauge_request, request);
+  return g_process.reading;
+}
+
+Pressure read_pressure() { return static_cast<Pressure>(ask_gauge(kReadPressure)); }
+
+int64_t read_size_outside_heap() {
+  return ask_gauge(kReadResident) - g_heap.live() - g_heap.cached();
 }
 
 void* run_scavenger(void* /*unused*/) {
   g_process.scavenger.id = gettid();
   prctl(PR_SET_NAME, "memwhy-heap");
-  if (!g_process.has_scavenger)
-    new (g_scavenger)
-        Scavenger(g_heap, g_process.controls, g_policy, read_pressure, g_next.malloc_trim);
+  if (!g_process.has_scavenger) {
+    new (g_scavenger) Scavenger(g_heap, g_process.controls, g_policy, read_pressure,
+                                Trimmer(g_next.malloc_trim, read_size_outside_heap));
+  }
   g_process.has_scavenger = true;
-  while (g_process.stopping == 0) {
-    std::launder(reinterpret_cast<Scavenger*>(g_scavenger))->run_once();
-    const timespec pause{0, static_cast<long>(Scavenger::kPause * 1e9)};
-    kernel::call(SYS_futex, address(&g_process.stopping), FUTEX_WAIT_PRIVATE, 0, address(&pause));
+  Scavenger& scavenger = *std::launder(reinterpret_cast<Scavenger*>(g_scavenger));
+  Seconds next_round = 0;
+  for (uint32_t calls = 0; (calls & kEnd) == 0; calls = g_process.calls.exchange(0)) {
+    if ((calls & kClearAhead) != 0) scavenger.clear_ahead();
+    if ((calls & kTrimIfGrown) != 0) scavenger.trim_if_grown();
+    if (kernel::now() >= next_round) {
+      scavenger.run_once();
+      next_round = kernel::now() + Scavenger::kPause;
+    }
+    const timespec pause{0, static_cast<long>(std::max(0.0, next_round - kernel::now()) * 1e9)};
+    kernel::call(SYS_futex, address(&g_process.calls), FUTEX_WAIT_PRIVATE, 0, address(&pause));
   }
   g_process.controls.caching = Caching::kOff;
+  g_process.controls.clears_ahead = false;
   return nullptr;
 }
 
@@ -129,17 +145,14 @@ void join(const Thread& thread) {
   sigpending(&pending);  // It takes the lock under which the thread is being removed.
 }
 
-bool needs_gauge() { return g_policy == Policy::kSteady; }
-
 void stop_gauge() {
-  if (!needs_gauge()) return;
   wake(g_process.gauge_request, kStop);
   join(g_process.gauge);
   g_process.gauge_request = kNothing;
 }
 
 bool start_threads() {
-  if (needs_gauge() && !start(g_process.gauge, run_gauge)) return false;
+  if (!start(g_process.gauge, run_gauge)) return false;
   if (start(g_process.scavenger, run_scavenger)) return true;
   stop_gauge();
   return false;
@@ -147,10 +160,9 @@ bool start_threads() {
 
 // The scavenger goes first, since it may be waiting for a reading.
 void stop_threads() {
-  wake(g_process.stopping, 1);
+  call_scavenger(kEnd);
   join(g_process.scavenger);
   stop_gauge();
-  g_process.stopping = 0;
   g_process.running = false;
 }
 
@@ -178,6 +190,13 @@ void start_scavenger(const void* caller) {
     if (!g_process.running) g_process.not_before = kernel::now() + kDelayAfterFailure;
   }
   g_process.changing = false;
+}
+
+void call_scavenger(Call call) {
+  if (g_process.running && (g_process.calls & call) == 0 &&
+      (g_process.calls.fetch_or(call) & call) == 0) {
+    kernel::call(SYS_futex, address(&g_process.calls), FUTEX_WAKE_PRIVATE, 1);
+  }
 }
 
 void suspend_scavenger() {

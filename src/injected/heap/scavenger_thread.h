@@ -12,6 +12,11 @@ void enable_scavenger(Policy policy);
 // `caller` is the code that called malloc.
 void start_scavenger(const void* caller);
 
+enum Call : uint8_t { kEnd = 1, kTrimIfGrown = 2, kClearAhead = 4 };
+
+// Wakes it, if it is running, and does not wait.
+void call_scavenger(Call call);
+
 // Between these two, neither thread exists.
 void suspend_scavenger();
 void resume_scavenger();

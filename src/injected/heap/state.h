@@ -22,15 +22,17 @@ struct alignas(kPageSize) ProcessState {
   Controls controls;
   std::atomic<bool> changing;  // Guards the threads.
   std::atomic<bool> running;
-  std::atomic<uint32_t> stopping;
+  std::atomic<uint32_t> calls;  // For the scavenger, a bit for each kind.
   std::atomic<int> suspensions;
   std::atomic<Seconds> not_before;
   std::atomic<uint32_t> gauge_request;
-  std::atomic<Pressure> pressure;
+  std::atomic<int64_t> reading;
   Thread scavenger;
   Thread gauge;
   bool has_scavenger;
 };
+
+inline thread_local bool t_is_main;
 
 extern constinit Heap g_heap;
 extern constinit ProcessState g_process;

@@ -7,21 +7,26 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "injected/heap/core/cleared_chunks.h"
 #include "injected/heap/core/header.h"
 #include "injected/heap/core/shard.h"
+#include "injected/heap/core/step_watch.h"
 
 namespace memwhy::heap {
 
 enum class Caching : uint8_t {
   kOff,       // The ceiling is what is live.
-  kBrief,     // A little more, for the temporaries of one operation.
   kLazyFree,  // As kOn, but the kernel may take the cached pages (MADV_FREE).
   kOn,
 };
 
+enum class Policy : uint8_t { kSteady, kLean };
+
 // Set from outside the heap. A forked child must find these zeroed.
 struct Controls {
   std::atomic<Caching> caching;
+  std::atomic<Policy> policy;
+  std::atomic<bool> clears_ahead;
   std::atomic<std::atomic<uint64_t>*> cache_size;  // Where to publish it, if anywhere.
 };
 
@@ -41,6 +46,11 @@ struct Layout {
 class Heap {
  public:
   static constexpr uint32_t kShards = 64;
+  // Medium blocks have the first shard to themselves, so that they cannot pin large ones. Whole
+  // pages waste up to a quarter on them, so the heap takes only so many.
+  static constexpr size_t kMedium = 16 << 10;
+  static constexpr size_t kLarge = 64 << 10;
+  static constexpr int64_t kMostInMediumBlocks = 128 * kMiB;
   // From here on, glibc too gives each block new pages, which cost nothing until they are touched.
   static constexpr size_t kVeryLarge = 32 * kMiB;
 
@@ -66,6 +76,11 @@ class Heap {
   void keep_at_most(int64_t bytes);
   void purge();
 
+  // Whether a step is taking new pages, and few cleared ones are left.
+  [[nodiscard]] bool wants_cleared_pages() const;
+  // One thread calls it, which is none of the job's.
+  void clear_ahead();
+
   // Finishes the frees that were deferred on a shard that nobody held.
   void finish_frees();
 
@@ -84,8 +99,10 @@ class Heap {
     bool fresh = false;  // It may never be touched, so it must get no resident page.
   };
 
-  Shard* acquire();
+  Shard* acquire_for_medium();
+  Shard* acquire_for_large();
   bool open(Shard& shard);
+  [[nodiscard]] uintptr_t chunks_base(const Shard& shard) const;
   void unlock(Shard& shard);
   void report(Shard& shard);
   template <typename Visit>
@@ -96,8 +113,9 @@ class Heap {
   bool refill(Shard& shard, Chunks& unfilled);
   void seal(void* block, Extents::Id extent, kernel::Range range);
   void unpin(Shard& shard, Pages pages);
-  [[nodiscard]] int64_t excess() const;
+  [[nodiscard]] Excess excess() const;
   void enforce(Shard& shard);
+  void release_cleared_after_step();
 
   Shard& shard_of(const void* block) {
     return shards_[(reinterpret_cast<uintptr_t>(block) - layout_.base) / layout_.shard_size];
@@ -113,6 +131,8 @@ class Heap {
   std::atomic<int64_t> mappings_;
   std::atomic<int64_t> ceiling_;
   std::atomic<int64_t> peak_;
+  StepWatch step_;
+  ClearedChunks cleared_;
   Shard shards_[kShards];
 };
 

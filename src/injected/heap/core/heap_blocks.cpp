@@ -15,8 +15,9 @@ uint32_t pages_for(size_t size) {
 
 void* Heap::allocate(size_t size, size_t alignment, bool zeroed) {
   if (size >= layout_.shard_size || alignment >= layout_.shard_size) return nullptr;
-  Shard* shard = acquire();
+  Shard* shard = size < kLarge ? acquire_for_medium() : acquire_for_large();
   if (shard == nullptr) return nullptr;
+  if (size >= kLarge) step_.note_block(static_cast<int64_t>(size));
   const bool is_new_size = static_cast<int64_t>(size) > 2 * largest_freed_;
   const Request request{zeroed, size >= kVeryLarge && (zeroed || is_new_size)};
   kernel::Range dirty{};
@@ -63,14 +64,17 @@ kernel::Mapped Heap::back(Shard& shard, Pages pages, Request request, Pages& dir
     kernel::Mapped outcome = has_too_many ? kernel::Mapped::kRefused : store.map(run);
     if (outcome == kernel::Mapped::kYes && !request.fresh && !refill(shard, run))
       outcome = kernel::Mapped::kRefused;
+    if (outcome == kernel::Mapped::kYes) {
+      if (request.zeroed) {
+        store.set_backing(run, Backing::kPlain);  // calloc is how programs ask for sparse tables.
+      } else if (!run.empty()) {
+        shard.density.choose_backing(store, run, pages);
+      }
+      if (!request.fresh && !store.take_cleared(run, cleared_)) outcome = kernel::Mapped::kRefused;
+    }
     if (outcome != kernel::Mapped::kYes) {
       store.unpin(pages, false);
       return outcome;
-    }
-    if (request.zeroed) {
-      store.set_backing(run, Backing::kPlain);  // calloc is how programs ask for sparse tables.
-    } else if (!run.empty()) {
-      shard.density.choose_backing(store, run, pages);
     }
   }
   dirty = store.uncache(pages, request.fresh);

@@ -5,23 +5,33 @@
 namespace memwhy::heap {
 namespace {
 
-thread_local uint32_t t_home;
+thread_local uint32_t t_home = 1;
 
 }  // namespace
 
 void Heap::open(const Layout& layout, Controls& controls) {
   controls_ = &controls;
-  shards_used_ = 1;
+  shards_used_ = 2;
   layout_ = layout;
+  cleared_.open(chunks_base(shards_[0]) + kChunkSize);
+}
+
+Shard* Heap::acquire_for_medium() {
+  Shard& shard = shards_[0];
+  if (!shard.try_lock_briefly()) return nullptr;
+  if (shard.store.totals().live < kMostInMediumBlocks && (shard.is_open || open(shard)))
+    return &shard;
+  unlock(shard);
+  return nullptr;
 }
 
 // A thread stays with a shard until it finds it busy. A new one is opened only if all are.
-Shard* Heap::acquire() {
+Shard* Heap::acquire_for_large() {
   uint32_t used = shards_used_;
-  uint32_t at = t_home < used ? t_home : 0;
+  uint32_t at = t_home < used ? t_home : 1;
   bool has_lock = shards_[at].try_lock_briefly();
-  for (uint32_t tries = 1; !has_lock && tries < used; ++tries) {
-    at = (at + 1) % used;
+  for (uint32_t tries = 2; !has_lock && tries < used; ++tries) {
+    at = at + 1 < used ? at + 1 : 1;
     has_lock = shards_[at].try_lock();
   }
   if (!has_lock && used < kShards && shards_[used].try_lock()) {
@@ -36,14 +46,21 @@ Shard* Heap::acquire() {
   return nullptr;
 }
 
-// Its two tables come first. Chunk 0 is never used, since the lists take that for "none".
+// Its two tables come first. Chunk 0 is never used, since the lists take that for "none", and the
+// next few are left for the cleared chunks.
 bool Heap::open(Shard& shard) {
   const uintptr_t base = layout_.base + (&shard - shards_) * layout_.shard_size;
   const size_t room = layout_.shard_size / 256;
   const auto chunks = static_cast<uint32_t>(layout_.shard_size / kChunkSize);
-  shard.store.open(base + 2 * room - kChunkSize, {base, room});
-  shard.is_open = shard.extents.open({base + room, room}, pages_of({1, chunks - chunks / 128}));
+  shard.store.open(chunks_base(shard), {base, room});
+  shard.is_open = shard.extents.open({base + room, room},
+                                     pages_of({1 + ClearedChunks::kPlaces, chunks - chunks / 128}));
   return shard.is_open;
+}
+
+uintptr_t Heap::chunks_base(const Shard& shard) const {
+  return layout_.base + (&shard - shards_) * layout_.shard_size + layout_.shard_size / 128 -
+         kChunkSize;
 }
 
 void Heap::unlock(Shard& shard) {
@@ -81,7 +98,7 @@ void Heap::freeze() {
     while (!(has_lock = shard.try_lock()) && kernel::now() < deadline) kernel::sleep(50e-6);
     if (!has_lock) continue;
     frozen |= uint64_t{1} << at;
-    shard.store.evict(shard.store.totals().cached);
+    shard.store.evict_all();
     report(shard);
   }
   frozen_ = frozen;

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <cerrno>
@@ -84,6 +85,12 @@ void announce(Range range) {
 
 void advise(Range range, int advice) { call(SYS_madvise, range.address, range.size, advice); }
 
+rusage read_usage(int whose) {
+  rusage usage{};
+  call(SYS_getrusage, whose, reinterpret_cast<long>(&usage));
+  return usage;
+}
+
 Seconds read_clock(clockid_t clock) {
   timespec time{};
   clock_gettime(clock, &time);
@@ -156,6 +163,10 @@ size_t resident_pages(Range range) {
   for (const unsigned char flag : flags) count += flag & 1;
   return count;
 }
+
+int64_t page_faults() { return read_usage(RUSAGE_THREAD).ru_minflt; }
+
+int64_t preemptions() { return read_usage(RUSAGE_SELF).ru_nivcsw; }
 
 Seconds now() { return read_clock(CLOCK_MONOTONIC); }
 

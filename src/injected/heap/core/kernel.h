@@ -46,6 +46,11 @@ void split_huge_page(uintptr_t chunk, uintptr_t free_page);
 // The range lies within one chunk.
 size_t resident_pages(Range range);
 
+// Of the calling thread, so far.
+int64_t page_faults();
+// How often a thread of this process has been pushed off its core, so far.
+int64_t preemptions();
+
 using Seconds = double;
 Seconds now();
 Seconds process_time();

@@ -35,7 +35,8 @@ Chunks PageStore::first_unmapped(Chunks among) const {
 
 bool PageStore::refill(Chunks& unfilled, PageStore& donor) {
   while (!unfilled.empty() && donor.has_spare() && !short_of_mappings) {
-    const Chunks source = donor.spare_around(donor.chunks_.spare().newest, unfilled.count(), true);
+    // The newest are the likeliest to be asked for again where they lie.
+    const Chunks source = donor.spare_around(donor.chunks_.spare().oldest, unfilled.count(), true);
     if (!kernel::move(donor.range(source), range(unfilled).address)) {
       donor.release(source);  // The job may have split it, by mprotect or mlock.
       if (kernel::unmap(range(unfilled)) && map(unfilled) != kernel::Mapped::kYes) return false;
@@ -59,6 +60,17 @@ void PageStore::set_backing(Chunks chunks, Backing backing) {
   for (uint32_t index = chunks.begin; index < chunks.end; ++index) {
     chunks_.change(index, [&](Chunk& chunk) { chunk.backing = backing; });
   }
+}
+
+bool PageStore::take_cleared(Chunks chunks, ClearedChunks& cleared) {
+  for (uint32_t index = chunks.begin; index < chunks.end && cleared.count() > 0; ++index) {
+    if (chunks_[index].backing != Backing::kHuge) continue;
+    const kernel::Range place = range(pages_of(index));
+    if (!cleared.move_one(place.address))
+      return kernel::is_mapped(place.address) || kernel::map(place) == kernel::Mapped::kYes;
+    chunks_.change(index, [&](Chunk& chunk) { chunk.origin = ++moves_; });
+  }
+  return true;
 }
 
 Pages PageStore::uncache(Pages pages, bool drop) {
@@ -114,11 +126,13 @@ void PageStore::release_spare(Chunks among) {
 
 // Evicting part of a chunk splits its huge page, so spare chunks go first. The last spare one is
 // kept longest. Otherwise a loop that allocates one block would fault in a new chunk each time.
-void PageStore::evict(int64_t bytes) {
-  const int64_t goal = std::max<int64_t>(0, totals().cached - bytes);
+void PageStore::evict(Excess excess) {
+  const int64_t goal = std::max<int64_t>(0, totals().cached - excess.bytes);
+  const int64_t urgent_goal = std::max<int64_t>(0, totals().cached - excess.urgent);
   while (totals().cached > goal) {
     const List& spare = chunks_.spare();
     if (spare.oldest == spare.newest && !chunks_.partly_cached().empty()) {
+      if (totals().cached <= urgent_goal) return;
       evict_part(emptiest_of_oldest());
     } else {
       const size_t most = round_up(totals().cached - goal, kChunkSize) / kChunkSize;

@@ -4,10 +4,17 @@
 #include <cstdint>
 
 #include "injected/heap/core/chunk_table.h"
+#include "injected/heap/core/cleared_chunks.h"
 #include "injected/heap/core/kernel.h"
 #include "injected/heap/core/units.h"
 
 namespace memwhy::heap {
+
+// Bytes of cache to give back.
+struct Excess {
+  int64_t bytes = 0;
+  int64_t urgent = 0;  // Those that are worth splitting a huge page for.
+};
 
 class PageStore {
  public:
@@ -22,6 +29,9 @@ class PageStore {
   // been lost, and is unmapped again.
   [[nodiscard]] bool refill(Chunks& unfilled, PageStore& donor);
   void set_backing(Chunks chunks, Backing backing);
+  // Puts cleared chunks in the place of those new ones that are to have huge pages. False if one
+  // has been lost.
+  [[nodiscard]] bool take_cleared(Chunks chunks, ClearedChunks& cleared);
   // Returns the span outside which they are zeros. With `drop`, they all are.
   Pages uncache(Pages pages, bool drop);
 
@@ -29,8 +39,9 @@ class PageStore {
   void unpin(Pages pages, bool used);
 
   void release_spare(Chunks among);
-  // Gives back the oldest cached pages, at least so many bytes if it has them.
-  void evict(int64_t bytes);
+  // Gives back the oldest cached pages.
+  void evict(Excess excess);
+  void evict_all() { evict({totals().cached, totals().cached}); }
   void free_spare_lazily();
 
   template <size_t UnitSize>

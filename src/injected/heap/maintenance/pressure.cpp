@@ -42,6 +42,10 @@ Pressure PressureGauge::read() {
   return worst;
 }
 
+int64_t PressureGauge::read_resident() {
+  return field(buffer_.load(root_, "/proc/self/status"), "RssAnon:") * kKiB;
+}
+
 void PressureGauge::find_groups() {
   group_count_ = 0;
   common::for_each_cgroup(buffer_, root_, "self", [this](const common::Cgroup& cgroup) {

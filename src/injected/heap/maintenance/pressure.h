@@ -21,6 +21,8 @@ class PressureGauge {
   explicit PressureGauge(const char* root = "", const char* room = "") : root_(root), room_(room) {}
 
   Pressure read();
+  // The bytes of this process that are resident, and belong to no file.
+  int64_t read_resident();
 
  private:
   static constexpr int kMostGroups = 4;

@@ -8,8 +8,6 @@
 
 namespace memwhy::heap {
 
-enum class Policy : uint8_t { kSteady, kLean };
-
 class Scavenger {
  public:
   static constexpr Seconds kPause = 0.1;
@@ -17,17 +15,26 @@ class Scavenger {
   using ReadPressure = Pressure (*)();
 
   Scavenger(Heap& heap, Controls& controls, Policy policy, ReadPressure read_pressure,
-            Trimmer::Trim trim)
+            Trimmer trimmer)
       : heap_(heap),
         controls_(controls),
         policy_(policy),
         read_pressure_(read_pressure),
-        trimmer_(trim) {}
+        trimmer_(trimmer) {}
 
   void run_once();
 
+  // The job's threads ask for these between rounds.
+  void trim_if_grown() { trimmer_.trim_if_grown(running_time()); }
+  void clear_ahead() {
+    heap_.clear_ahead();
+    ++clearings_;
+  }
+
  private:
+  [[nodiscard]] Seconds running_time() const;
   Caching allowed_caching(Seconds now);
+  bool has_idle_core(Seconds now);
 
   Heap& heap_;
   Controls& controls_;
@@ -35,9 +42,13 @@ class Scavenger {
   ReadPressure read_pressure_;
   DemandForecast forecast_;
   Trimmer trimmer_;
-  Seconds last_round_ = 0;
+  Seconds last_round_ = 0;  // In running time.
+  Seconds wall_time_ = 0;   // Then.
   Seconds last_work_ = 0;
   Seconds critical_until_ = 0;
+  Seconds crowded_until_ = 0;
+  int64_t preemptions_ = 0;  // At the last round.
+  int clearings_ = 0;        // Since then.
   int holes_found_ = 0;
 };
 

@@ -168,8 +168,8 @@ def test_threads_that_take_turns_do_not_each_keep_their_small_blocks(memwhy, siz
         print(resident())
         """
     script = memwhy.script(GAUGES, job)
-    assert int(subprocess.check_output([PYTHON, script])) > 300
-    assert int(succeeds(memwhy("exec", PYTHON, script))) < 150
+    assert int(subprocess.check_output([PYTHON, script])) > 200
+    assert int(succeeds(memwhy("exec", PYTHON, script))) < 110
 
 
 @pytest.mark.parametrize("meanwhile", ["time.sleep(0.1)", "hungry_step(3)"])

@@ -29,31 +29,43 @@ AtPeak live_at_peak(const History& history) {
   return live;
 }
 
+// No reading need fall between two steps, but each stack's own lowest level is soon seen.
+Bytes live_between_steps(const History& history, size_t first, size_t last) {
+  Bytes sum = 0;
+  for (const Track& track : history.tracks()) {
+    if (track.kind != BlockKind::kMalloc || track.device != kHost) continue;
+    Bytes lowest = track.after(first).last;
+    for (const auto& [period, usage] : track.changes) {
+      if (period > first && period <= last) lowest = std::min(lowest, usage->low);
+    }
+    sum += lowest;
+  }
+  return sum;
+}
+
 }  // namespace
 
-// The readings miss the very top of a step, which the high-water record has. Of many steps, some
-// reading comes near the bottom of one.
+// The readings miss the very top of a step, which the high-water record has.
 std::optional<HeapForecast> forecast_heap(const History& history, Seconds end) {
   const AtPeak live = live_at_peak(history);
   if (live.large <= live.small) return std::nullopt;
   const Seconds settled = (history.imports_end(history.measured().front()) + end) / 2;
   HeapForecast forecast;
+  const Bytes staying =
+      live_between_steps(history, history.period_at(settled), history.period_at(end));
   Bytes most_live = 0;
+  Bytes least_needed = INT64_MAX;
   for (const Period& period : history.evidence.periods) {
     if (period.end > end || period.accounts.empty()) continue;
     Ledger ledger;
-    Bytes lowest_live = 0;
-    for (const Account& account : period.accounts) {
-      ledger += account.ledger;
-      lowest_live += account.lowest[Part::kLive];
-    }
+    for (const Account& account : period.accounts) ledger += account.ledger;
     const Bytes needed = ledger.total() - ledger[Part::kRetained];
     forecast.now.peak = std::max(forecast.now.peak, ledger.total());
     forecast.lean.peak = std::max(forecast.lean.peak, needed);
     most_live = std::max(most_live, ledger[Part::kLive]);
-    const Bytes lowest = needed - ledger[Part::kLive] + lowest_live + kept_by_lean(lowest_live);
-    if (period.end >= settled &&
-        (forecast.lean.between_steps == 0 || lowest < forecast.lean.between_steps)) {
+    const Bytes lowest = needed - ledger[Part::kLive] + staying + kept_by_lean(staying);
+    if (period.end >= settled && needed < least_needed) {
+      least_needed = needed;
       forecast.lean.between_steps = lowest;
       forecast.now.between_steps = ledger.total();
     }

@@ -122,10 +122,10 @@ bool is_sized_by_peak(const HeapForecast& forecast) {
 std::string which_heap(const HeapForecast& forecast, const Run& run) {
   const auto& [now, lean] = forecast;
   const bool lowers_peak = is_much_lower(lean.peak, now.peak);
-  const std::string peak =
-      lowers_peak ? fmt::format("a peak of about {} in place of {}", size_text(lean.peak),
-                                size_text(now.peak))
-                  : fmt::format("a peak of about {}, much as now", size_text(lean.peak));
+  const std::string peak = lowers_peak ? fmt::format("a peak of about {} in place of {}",
+                                                     size_text(lean.peak), size_text(now.peak))
+                                       : fmt::format("a peak of about {}, against {} now",
+                                                     size_text(lean.peak), size_text(now.peak));
   if (!lowers_peak && !is_much_lower(lean.between_steps, now.between_steps)) {
     return fmt::format(
         "Another malloc would not help much, as the job itself needs {} at its peak and {} between "
@@ -134,9 +134,10 @@ std::string which_heap(const HeapForecast& forecast, const Run& run) {
   }
   if (is_sized_by_peak(forecast) || !lowers_peak) {
     return fmt::format(
-        "To get it back between steps, with no code change: `memwhy exec --heap lean -- {}`. "
+        "To get the freed memory back between steps, with no code change: `memwhy exec --heap lean "
+        "-- {}`. "
         "Expect about {} there, and {}. "
-        "Without `--heap lean` it is faster, but stays at that peak while the job is busy.",
+        "The default, `--heap steady`, is faster, but stays at that peak while the job is busy.",
         run.command, size_text(lean.between_steps), peak);
   }
   return fmt::format(
@@ -216,7 +217,8 @@ void check_retention(const History& history, Findings& findings, Dismissals& dis
       locate(finding, history, *pin);
       evidence +=
           " Meanwhile this line left small, long-lived blocks, which pin freed ones around them.";
-      pins.advice = " Or write the small results into one buffer, allocated beforehand.";
+      pins.advice =
+          " It also helps to write the small results into one buffer, allocated beforehand.";
     }
     for (const Framework* framework : frameworks())
       pins = framework->on_retention(history, worst).value_or(pins);

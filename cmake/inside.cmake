@@ -12,9 +12,9 @@ function(job_library name)
 endfunction()
 
 # Empty stand-ins, so that a library names libc but none of its versions. Older glibcs keep dlsym
-# in libdl. src/injected/interpose/host.h gives the reason.
+# and threads in libraries of their own. src/injected/interpose/host.h gives the reason.
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
-foreach(soname c.so.6 dl.so.2)
+foreach(soname c.so.6 dl.so.2 pthread.so.0)
   add_library(${soname} SHARED ${CMAKE_BINARY_DIR}/empty.cpp)
   target_link_options(${soname} PRIVATE -nostdlib)
   set_target_properties(${soname} PROPERTIES
@@ -25,13 +25,13 @@ function(load_anywhere name)
   target_compile_options(${name} PRIVATE -U_FORTIFY_SOURCE -includeinjected/interpose/host.h
     -ftls-model=initial-exec)  # Any other model of thread-local storage may call malloc.
   target_link_options(${name} PRIVATE LINKER:--no-as-needed)
-  target_link_libraries(${name} PRIVATE c.so.6 dl.so.2)
+  target_link_libraries(${name} PRIVATE c.so.6 dl.so.2 pthread.so.0)
   set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)
 endfunction()
 
 function(load_on_glibc name)
   target_link_options(${name} PRIVATE LINKER:-z,defs)
-  target_link_libraries(${name} PRIVATE c)
+  target_link_libraries(${name} PRIVATE c dl pthread)
 endfunction()
 
 layer_sources(probe_sources injected/cpython injected/probe)

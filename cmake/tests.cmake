@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(benchmark REQUIRED)
 
 # The parts of the probe that work without being preloaded.
-set(probe_parts cpython/line_table probe/sample_table probe/sampler probe/stacks/epilogue
+set(probe_parts cpython/line_table probe/sample_table probe/sampler
   probe/stacks/native_stack probe/stacks/safe_memory probe/stacks/unwind_rule)
 list(TRANSFORM probe_parts REPLACE "(.+)" "src/injected/\\1.cpp")
 add_library(probe_parts OBJECT ${probe_parts})

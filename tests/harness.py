@@ -1,6 +1,7 @@
 """Runs the built memwhy as a user would."""
 
 import json
+import lzma
 import os
 import sqlite3
 import subprocess
@@ -82,6 +83,13 @@ class Memwhy:
 
 def program(name):
     return BUILD / "programs" / name
+
+
+def recorded(memwhy, case):
+    """Unpacks a case's stored recording, and returns its path."""
+    (packed,) = (ROOT / "tests/recordings").glob(f"{case}.*.memwhy.xz")
+    memwhy.recording.write_bytes(lzma.decompress(packed.read_bytes()))
+    return memwhy.recording
 
 
 def package_folder(name):

@@ -19,7 +19,7 @@ BUILDS = {
     "old_glibc": (
         f"cc --sysroot={OLD_GLIBC} -B{OLD_GLIBC}/usr/lib64 -L{OLD_GLIBC}/usr/lib64 -Wl,"
         f"--disable-new-dtags,-rpath={OLD_GLIBC}/lib64,-I{OLD_GLIBC}/lib64/ld-linux-x86-64.so.2",
-        "older than 2.35",
+        "older than 2.28",
     ),
 }
 

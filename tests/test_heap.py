@@ -151,15 +151,20 @@ def test_lean_gives_pages_back_at_once(memwhy):
     succeeds(memwhy("exec", "--heap", "lean", PYTHON, job))
 
 
-@pytest.mark.parametrize("size", [24 << 10, 3 << 10])
-def test_threads_that_take_turns_do_not_each_keep_their_small_blocks(memwhy, size):
+@pytest.mark.parametrize(
+    ("size", "block"),
+    [(24 << 10, "bytearray(size)"), (3 << 10, "bytearray(size)"), (3 << 10, "json.loads(text)")],
+)
+def test_threads_that_take_turns_do_not_each_keep_their_small_blocks(memwhy, size, block):
     job = f"""
         from concurrent.futures import ThreadPoolExecutor
-        pins = []
+        import json
+        pins, size = [], {size}
+        text = json.dumps("line\\n" * (size // 5))
         def load():
             blocks = []
             for _ in range(20):
-                blocks += [bytearray({size}) for _ in range((2 << 20) // {size})]
+                blocks += [{block} for _ in range((2 << 20) // size)]
                 pins.append(bytearray(1500))
                 time.sleep(0.002)
         threads = [ThreadPoolExecutor(1) for _ in range(10)]
@@ -170,6 +175,19 @@ def test_threads_that_take_turns_do_not_each_keep_their_small_blocks(memwhy, siz
     script = memwhy.script(GAUGES, job)
     assert int(subprocess.check_output([PYTHON, script])) > 200
     assert int(succeeds(memwhy("exec", PYTHON, script))) < 110
+
+
+def test_the_cache_gives_way_to_memory_that_is_not_from_malloc(memwhy):
+    job = """
+        import mmap
+        fill_cache()
+        pool = mmap.mmap(-1, 300 << 20, mmap.MAP_PRIVATE)
+        for _ in range(30):
+            pool.write(b"x" * (10 << 20))
+            time.sleep(0.05)
+        assert resident() < 450
+        """
+    succeeds(memwhy("exec", PYTHON, memwhy.script(GAUGES, job)))
 
 
 @pytest.mark.parametrize("meanwhile", ["time.sleep(0.1)", "hungry_step(3)"])

@@ -8,9 +8,10 @@ import sys
 import time
 
 import pytest
-from harness import COMMAND, LEAK, LIBRARIES, MIB, ROOT, leaks, status_of
+from harness import COMMAND, LEAK, LIBRARIES, MIB, ROOT, in_namespace, leaks, status_of
 
-GLIBC_FLOOR = (2, 35)
+OLDEST_GLIBC = ROOT / ".glibc-2.28/x86_64-conda-linux-gnu/sysroot/lib64"
+OLD_PARTS_OF_LIBC = {"libdl.so.2", "libpthread.so.0"}
 DOTNET_HOOK = "lib/memwhy/Memwhy.StartupHook.dll"
 HOOKS = """malloc free calloc realloc posix_memalign aligned_alloc memalign valloc pvalloc
     mmap mmap64 munmap mremap execv execve execvp execvpe posix_spawn posix_spawnp dlclose
@@ -23,8 +24,8 @@ HEAP_HOOKS = """malloc free calloc realloc reallocarray posix_memalign aligned_a
     __asan_default_options memwhy_heap_next memwhy_heap_publish memwhy_heap_live"""
 MAY_INCLUDE = {
     "common": [],
-    "injected/cpython": ["common"],
-    "injected/interpose": [],
+    "injected/cpython": ["common", "injected/interpose"],
+    "injected/interpose": ["common"],
     "injected/dotnet": ["common", "injected/interpose"],
     "injected/heap": ["common", "injected/interpose"],
     "injected/probe": ["common", "injected/cpython", "injected/interpose"],
@@ -55,7 +56,7 @@ def exported(name):
 def test_the_libraries_in_the_job_need_only_libc():
     libraries = list(LIBRARIES.glob("*.so"))
     assert libraries
-    assert all(needed(library) - {"libdl.so.2"} == {"libc.so.6"} for library in libraries)
+    assert all(needed(library) - OLD_PARTS_OF_LIBC == {"libc.so.6"} for library in libraries)
 
 
 def test_they_export_only_their_hooks():
@@ -64,10 +65,53 @@ def test_they_export_only_their_hooks():
     assert all(re.match("_Z(nw|na|dl|da)", symbol) for symbol in exported("new"))
 
 
-def test_nothing_needs_more_than_the_stated_glibc():
+def test_the_command_needs_only_glibc():
     assert needed(COMMAND) <= {"libc.so.6", "libm.so.6", "ld-linux-x86-64.so.2"}
-    versions = output("readelf", "--version-info", COMMAND, *LIBRARIES.glob("*.so"))
-    assert max((2, int(minor)) for minor in re.findall(r"GLIBC_2\.(\d+)", versions)) <= GLIBC_FLOOR
+
+
+def on_oldest_glibc():
+    """The words that run a command, and all that it starts, on glibc 2.28."""
+    if not OLDEST_GLIBC.exists():
+        pytest.skip("scripts/test installs glibc 2.28")
+    loader = f"mount --bind {OLDEST_GLIBC}/ld-2.28.so /lib64/ld-linux-x86-64.so.2"
+    start = f'{loader} && LD_LIBRARY_PATH={OLDEST_GLIBC} exec "$@"'
+    return [*in_namespace("--mount"), "sh", "-c", start, "sh"]
+
+
+def assert_diagnosed_on_oldest_glibc(memwhy, before, after):
+    """conda-forge's Python runs on that glibc, as the system's may not."""
+    job = """
+        import os, threading
+        print(os.confstr("CS_GNU_LIBC_VERSION"))
+        threading.Thread(target=leak).start()
+        """
+    python = ROOT / ".pythons/3.14/bin/python3.14"
+    run = ["run", "--heap", "steady", "--output", memwhy.recording, "--"]
+    assert output(*before, *run, *after, python, memwhy.script(LEAK, job)) == "glibc 2.28\n"
+    (finding,) = memwhy.report()["findings"]
+    assert (finding["holder"], finding["site"]["function"]) == ("kept", "leak")
+    assert any("library" in frame for frame in finding["stack"])
+
+
+def test_the_probe_and_the_heap_work_on_the_oldest_glibc(memwhy):
+    assert_diagnosed_on_oldest_glibc(memwhy, [COMMAND], on_oldest_glibc())
+
+
+@pytest.mark.slow
+def test_the_released_wheel_and_tarball_work_on_the_oldest_glibc(memwhy):
+    old = on_oldest_glibc()
+    output(ROOT / "scripts/build-wheel", memwhy.folder)
+    (wheel,) = memwhy.folder.glob("memwhy-*-py3-none-manylinux_2_28_x86_64.whl")
+    venv = memwhy.folder / "venv"
+    output(sys.executable, "-m", "venv", venv)
+    output(venv / "bin/pip", "install", "--no-index", wheel)
+    output("tar", "xf", *memwhy.folder.glob("*.tar.gz"), cwd=memwhy.folder)
+    for prefix in venv, *memwhy.folder.glob("memwhy-*-linux-x86_64"):
+        assert (prefix / DOTNET_HOOK).is_file()
+        assert list(prefix.rglob("bundled/LGPL-3"))
+        assert "PATH" not in output("readelf", "--dynamic", prefix / "bin/memwhy")
+        assert_diagnosed_on_oldest_glibc(memwhy, [*old, prefix / "bin/memwhy"], [])
+        memwhy.recording.unlink()
 
 
 def layer_of(path):
@@ -83,7 +127,7 @@ def test_a_layer_includes_only_those_below_it():
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_pip_installs_a_working_memwhy(memwhy, source):
-    venv = memwhy.folder / "venv"
+    venv = memwhy.folder / "my venv"
     output(sys.executable, "-m", "venv", venv)
     if source == "wheel":
         output(sys.executable, "-m", "build", "--wheel", "--outdir", memwhy.folder, ROOT)
@@ -92,6 +136,7 @@ def test_pip_installs_a_working_memwhy(memwhy, source):
     else:
         output(venv / "bin/pip", "install", f"git+file://{ROOT}")
     assert (venv / DOTNET_HOOK).is_file()
+    assert list(venv.rglob("memwhy-*.dist-info/licenses/bundled/LGPL-3"))
 
     job = memwhy.script(LEAK, "leak(); import sys; print(sys.prefix)")
     run = [venv / "bin/memwhy", "run", "--output", "job.memwhy", job]

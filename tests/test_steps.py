@@ -2,7 +2,7 @@
 
 import subprocess
 
-from harness import PYTHON
+from harness import INSTALLED, PYTHON
 
 TRAINS = """
 import torch
@@ -79,3 +79,22 @@ def test_the_compiler_makes_the_same_graphs(memwhy):
         """
     run_as_alone(memwhy, TRAINS, job)
     assert steps_counted(memwhy) >= 4
+
+
+def test_check_takes_a_rate_per_step(memwhy):
+    job = """
+        import memwhy, time
+        kept = []
+        for _ in range(100):
+            kept.append(b"x" * (1 << 20))
+            memwhy.step()
+            time.sleep(0.03)
+        """
+    memwhy.run(PYTHON, memwhy.script(job), env=INSTALLED)
+    statuses = [
+        memwhy("check", memwhy.recording, "--max-growth", rate).returncode
+        for rate in ("500K/step", "2M/step")
+    ]
+    assert statuses == [1, 0]
+    memwhy.run("sleep", "0.5")
+    assert "too few steps" in memwhy("check", memwhy.recording, "--max-growth", "1M/step").stdout

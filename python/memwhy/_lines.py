@@ -36,7 +36,7 @@ def free_bytes_reader() -> Callable[[], int] | None:
         return ctypes.cast(library.malloc_usable_size, ctypes.c_void_p).value
 
     libc = ctypes.PyDLL("libc.so.6")
-    if address(libc) != address(ctypes.PyDLL(None)):
+    if address(libc) != address(ctypes.PyDLL(None)) or not hasattr(libc, "mallinfo2"):
         return None
     libc.mallinfo2.restype = Counts
     return lambda: int(libc.mallinfo2().field8)

@@ -29,6 +29,7 @@ class Finding:
     holder: str | None
     evidence: str
     advice: str
+    id: str = ""
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def _ask(word: str) -> bytes:
         ):
             recorder.settimeout(_PATIENCE_SECONDS)
             recorder.connect("\0" + os.environ["MEMWHY_SOCKET"])
-            socket.send_fds(recorder, [word.encode()], [answer.fileno()])
+            socket.send_fds(recorder, [f"{word} {os.getpid()}".encode()], [answer.fileno()])
             recorder.recv(1)  # It hangs up when it has written.
             return answer.read()
     except OSError as error:

@@ -19,7 +19,7 @@ constexpr Seconds kShortestActivity = 2.5;
 
 std::optional<std::string> blindness_of(const Process& process) {
   if ((process.flags & protocol::kOtherLibc) != 0)
-    return "it runs on musl, or on a glibc older than 2.35, so only /proc was read";
+    return "it runs on musl, or on a glibc older than 2.28, so only /proc was read";
   if ((process.flags & protocol::kSanitized) != 0)
     return "it was built with a sanitizer, which needs malloc to itself, so only /proc was read";
   if ((process.flags & protocol::kLockAbandoned) != 0) {
@@ -41,6 +41,10 @@ std::optional<std::string> blindness_of(const Process& process) {
   }
   if ((process.flags & protocol::kStackTableFull) != 0)
     return "it has too many distinct stacks, so the later ones are cut short";
+  if ((process.flags & protocol::kEmulatedKernel) != 0) {
+    return "it runs under gVisor, which does not tell which pages are touched or shared, so sizes "
+           "are coarser and pages that workers copy are not seen";
+  }
   return std::nullopt;
 }
 

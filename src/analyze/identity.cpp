@@ -1,5 +1,8 @@
 #include "analyze/identity.h"
 
+#include <fmt/format.h>
+#include <zlib.h>
+
 #include <filesystem>
 
 namespace memwhy {
@@ -62,6 +65,16 @@ Identity identity_of(const Finding& finding) {
           .variant = explanation.variant,
           .figure = explanation.figure,
           .is_unbounded = finding.is_unbounded};
+}
+
+std::string id_of(const Finding& finding) {
+  const Identity identity = identity_of(finding);
+  const Frame site = identity.site.value_or(Frame{});
+  const std::string line = fmt::format(
+      "{}:{} {}", std::filesystem::path(site.file).filename().string(), site.line, site.function);
+  const std::string key = fmt::format("{} {} {}", identity.cause.name(), identity.is_on_device,
+                                      identity.holder.value_or(line));
+  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(key.data()), key.size()));
 }
 
 bool is_same(const Identity& one, const Identity& other, Across across) {

@@ -30,6 +30,9 @@ struct Identity {
 
 Identity identity_of(const Finding& finding);
 
+// Eight hex digits, which the same fault has in each run.
+std::string id_of(const Finding& finding);
+
 // What lies between the two, and so what may differ although they are the same.
 enum class Across : uint8_t {
   kLines,       // Lines and processes of one run.

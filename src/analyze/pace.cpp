@@ -92,4 +92,25 @@ std::optional<Pace> find_pace(const History& history, const Leak& leak) {
   return pace;
 }
 
+std::optional<Seconds> seconds_per_step(const Evidence& evidence) {
+  for (const char* name : {protocol::kStepMark, protocol::kOptimizerMark}) {
+    std::map<ProcessId, MarkTotals> by_process;
+    for (const Period& period : evidence.periods) {
+      for (const MarkReading& mark : period.marks) {
+        MarkTotals& totals = by_process[mark.process];
+        if (mark.name != name || mark.count == totals.count) continue;
+        if (totals.count == 0) totals = {.first_change = period.end, .count_at_first = mark.count};
+        totals.count = mark.count;
+        totals.last_change = period.end;
+      }
+    }
+    MarkTotals most;
+    for (const auto& [process, totals] : by_process)
+      most = totals.count > most.count ? totals : most;
+    if (const int64_t steps = most.count - most.count_at_first; steps >= kFewestSteps)
+      return (most.last_change - most.first_change) / static_cast<double>(steps);
+  }
+  return std::nullopt;
+}
+
 }  // namespace memwhy

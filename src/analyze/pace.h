@@ -10,4 +10,7 @@ namespace memwhy {
 
 std::optional<Pace> find_pace(const History& history, const Leak& leak);
 
+// In the process that counted most steps. Nothing if it counted too few.
+std::optional<Seconds> seconds_per_step(const Evidence& evidence);
+
 }  // namespace memwhy

@@ -25,7 +25,7 @@ void add_view_commands(CLI::App& app, CommandLine& line);
 // The words after the command's options, or after `--`, go to `line.job` untouched.
 void accept_job(CLI::App& command, CommandLine& line);
 
-// Lets a size or a rate be two words, as in `--limit 8 GiB`.
+// Lets a size, a rate or a time be two words, as in `--limit 8 GiB`.
 void accept_separate_units(CLI::App& command, CommandLine& line);
 
 // Throws Failure, with a suggestion, if the parse has met an unknown command or option.

@@ -27,9 +27,19 @@ void add_output(CLI::App& command, std::optional<std::string>& output, bool& for
   command.add_flag("--force", force, "Replace the recording if it exists");
 }
 
+void add_metrics(CLI::App& command, RecordingOptions& options) {
+  command
+      .add_option("--metrics", options.metrics,
+                  "Serve /metrics for Prometheus (default host: 127.0.0.1)")
+      ->type_name("[HOST:]PORT");
+}
+
 void add_limit_policy(CLI::App& command, LimitPolicy& limit_policy) {
-  add_quantity(command, "--limit", "SIZE", limit_policy.limit, parse_size,
-               "End the job if its memory passes this, such as 8G");
+  const auto parse_limit = [](std::string_view option, const std::string& text) {
+    return parse_size_or_share(option, text, real_limit());
+  };
+  add_quantity(command, "--limit", "SIZE", limit_policy.limit, parse_limit,
+               "End the job if its memory passes this, such as 8G or 90%");
   command
       .add_option("--restart", limit_policy.restarts,
                   "Restart it before the limit, at most N times")
@@ -50,6 +60,13 @@ void add_run(CLI::App& app, CommandLine& line) {
       ->check(CLI::IsMember({"system", "steady", "lean"}));
   const CLI::Option* force_gc = add_force_gc(command);
   add_limit_policy(command, options->limit_policy);
+  add_metrics(command, options->recording);
+  command
+      .add_option(
+          "--termination-message", options->recording.termination_message,
+          fmt::format("Kubernetes' file for the diagnosis (default: {})", kUsualTerminationMessage))
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE");
   const CLI::Option* profile = command.add_flag("--profile-lines")
                                    ->description("Print a table for each function with @profile");
   command.add_flag("--no-steps{false}", options->counts_steps,
@@ -99,6 +116,7 @@ void add_watch(CLI::App& app) {
   add_quantity(command, "--duration", "TIME", options->recording.duration, parse_duration,
                "How long to watch (default: until it ends, or Ctrl-C)");
   add_output(command, options->output, options->force);
+  add_metrics(command, options->recording);
   command.add_flag("-q,--quiet", options->recording.is_quiet, "Print no warnings and no report");
   command.footer("Example:\n  memwhy watch 4242 --duration 5min");
   command.callback([options] { watch(*options); });

@@ -1,13 +1,15 @@
 #include "cli/quantities.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <csignal>
-#include <cstring>
 #include <optional>
+#include <sstream>
 
 #include "supervise/failure.h"
+#include "supervise/job/signal_names.h"
 
 namespace memwhy {
 namespace {
@@ -33,21 +35,57 @@ Quantity split(const std::string& typed) {
   return {is_number ? std::optional(number) : std::nullopt, folded(text.substr(digits))};
 }
 
-std::optional<double> bytes_in(const std::string& unit) {
-  if (unit == "b") return 1;
+std::string singular(const std::string& unit) {
+  return unit.size() > 2 && unit.ends_with('s') ? unit.substr(0, unit.size() - 1) : unit;
+}
+
+std::optional<double> bytes_in(const std::string& typed) {
+  constexpr std::array<std::string_view, 4> kWords = {"kilobyte", "megabyte", "gigabyte",
+                                                      "terabyte"};
+  const std::string unit = singular(typed);
+  if (unit == "b" || unit == "byte") return 1;
   const size_t power = unit.empty() ? std::string::npos : std::string_view("kmgt").find(unit[0]);
   if (power == std::string::npos) return std::nullopt;
   const std::string rest = unit.substr(1);
-  if (!rest.empty() && rest != "b" && rest != "i" && rest != "ib") return std::nullopt;
+  if (!rest.empty() && rest != "b" && rest != "i" && rest != "ib" && unit != kWords[power])
+    return std::nullopt;
   return std::pow(1024, power + 1);
 }
 
-std::optional<Seconds> seconds_in(const std::string& unit) {
-  if (unit == "s" || unit == "sec") return 1;
-  if (unit == "m" || unit == "min") return 60;
-  if (unit == "h" || unit == "hour") return 3600;
+std::optional<Seconds> seconds_in(const std::string& typed) {
+  const std::string unit = singular(typed);
+  if (unit == "ms") return 1e-3;
+  if (unit == "s" || unit == "sec" || unit == "second") return 1;
+  if (unit == "m" || unit == "min" || unit == "minute") return 60;
+  if (unit == "h" || unit == "hr" || unit == "hour") return 3600;
   if (unit == "d" || unit == "day") return 86400;
   return std::nullopt;
+}
+
+// 1:30:00, or minutes and seconds, as Slurm has them.
+std::optional<Seconds> clock_time(const std::string& text) {
+  Seconds sum = 0;
+  std::istringstream fields(text + ':');
+  for (std::string field; std::getline(fields, field, ':');) {
+    const auto [number, unit] = split(field);
+    if (!number || !unit.empty()) return std::nullopt;
+    sum = 60 * sum + *number;
+  }
+  return std::ranges::count(text, ':') <= 2 ? std::optional(sum) : std::nullopt;
+}
+
+// 1h 30m
+std::optional<Seconds> sum_of_times(std::string text) {
+  std::optional<Seconds> sum;
+  while (!text.empty()) {
+    const auto [number, rest] = split(text);
+    const size_t next = std::min(rest.find_first_of("0123456789"), rest.size());
+    const auto scale = seconds_in(folded(rest.substr(0, next)));
+    if (!number || !scale) return std::nullopt;
+    sum = sum.value_or(0) + *number * *scale;
+    text = rest.substr(next);
+  }
+  return sum;
 }
 
 [[noreturn]] void refuse(std::string_view option, const std::string& text, std::string_view why) {
@@ -61,35 +99,51 @@ bool is_size_unit(const std::string& text) { return bytes_in(folded(text)).has_v
 Bytes parse_size(std::string_view option, const std::string& text) {
   const auto [number, unit] = split(text);
   if (number == 0 && unit.empty()) return 0;
-  if (number && unit.empty()) refuse(option, text, "has no unit; write it as in 512M or 8G");
-  const auto scale = bytes_in(unit);
+  // A smaller number could be meant as MiB, as Slurm has it, or as KiB, as ulimit has.
+  constexpr double kLeastPlainSize = 16 * kMiB;
+  if (number && unit.empty() && *number < kLeastPlainSize)
+    refuse(option, text, "has no unit; write it as in 512M or 8G");
+  const auto scale = unit.empty() ? 1 : bytes_in(unit);
   if (!number || !scale || *number * *scale > 0x1p48)
     refuse(option, text, "is not a size; write it as in 512M or 1.5G");
   return std::llround(*number * *scale);
 }
 
-double parse_rate(std::string_view option, const std::string& text) {
-  if (folded(text) == "0") return 0;
-  const size_t slash = text.find('/');
-  const auto time = seconds_in(slash == std::string::npos ? "" : folded(text.substr(slash + 1)));
-  if (!time) refuse(option, text, "is not a rate; write it as in 10M/min, 1G/h or 64K/s");
-  return static_cast<double>(parse_size(option, text.substr(0, slash))) / *time;
+Bytes parse_size_or_share(std::string_view option, const std::string& text, Bytes limit) {
+  const auto [number, unit] = split(text);
+  if (unit != "%") return parse_size(option, text);
+  if (!number || *number > 100) refuse(option, text, "is not a share; write it as in 50%");
+  if (limit == 0) refuse(option, text, "is a share of the memory limit, which is not known");
+  return std::llround(*number / 100 * static_cast<double>(limit));
 }
 
+Rate parse_rate(std::string_view option, const std::string& typed) {
+  std::string text = folded(typed);
+  if (text == "0") return {};
+  constexpr std::string_view kPer = " per ";
+  if (const size_t per = text.find(kPer); per != std::string::npos)
+    text.replace(per, kPer.size(), "/");
+  const size_t slash = text.find('/');
+  const std::string unit = slash == std::string::npos ? "" : folded(text.substr(slash + 1));
+  const bool is_per_step = unit == "step";
+  const auto time = is_per_step ? 1 : seconds_in(unit);
+  if (!time) refuse(option, typed, "is not a rate; write it as in 10M/min, 1G/h or 64K/step");
+  return {static_cast<double>(parse_size(option, text.substr(0, slash))) / *time, is_per_step};
+}
+
+bool is_time_unit(const std::string& text) { return seconds_in(folded(text)).has_value(); }
+
 Seconds parse_duration(std::string_view option, const std::string& text) {
-  const auto [number, unit] = split(text);
-  const auto scale = unit.empty() ? 1 : seconds_in(unit);
-  if (!number || !scale) refuse(option, text, "is not a time; write it as in 30s or 2min");
-  return *number * *scale;
+  if (const auto time = clock_time(text)) return *time;
+  if (const auto time = sum_of_times(text)) return *time;
+  refuse(option, text, "is not a time; write it as in 30s, 2min or 1m30s");
 }
 
 int parse_signal(std::string_view option, const std::string& text) {
   const std::string name = folded(text);
   for (int signal = 1; signal < NSIG; ++signal) {
-    const std::string known = sigabbrev_np(signal) != nullptr ? folded(sigabbrev_np(signal)) : "";
-    if (name == std::to_string(signal) ||
-        (!known.empty() && (name == known || name == "sig" + known)))
-      return signal;
+    const std::string known = folded(signal_name(signal));
+    if (name == std::to_string(signal) || name == known || name == "sig" + known) return signal;
   }
   refuse(option, text, "is not a signal; write it as in TERM or USR1");
 }

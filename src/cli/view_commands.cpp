@@ -1,4 +1,5 @@
 #include <unistd.h>
+#include <zlib.h>
 
 #include <cstring>
 #include <filesystem>
@@ -17,8 +18,10 @@
 #include "output/html.h"
 #include "output/json.h"
 #include "output/lines.h"
+#include "output/pprof.h"
 #include "output/terminal.h"
 #include "supervise/failure.h"
+#include "supervise/live/top.h"
 
 namespace memwhy {
 namespace {
@@ -29,6 +32,7 @@ struct ReportOptions {
   bool json = false;
   bool explain = false;
   std::optional<std::string> html;
+  std::optional<std::string> pprof;
   std::optional<std::string> lines;
 };
 
@@ -41,13 +45,18 @@ bool is_page(const std::string& path) {
          head.find("\n<title>memwhy</title>\n") != std::string::npos;
 }
 
+bool has_content(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) &&
+         !std::filesystem::is_empty(path, ignored);
+}
+
 void write_page(const std::string& path, const std::string& text) {
   if (path == "-") {
     print(text);
     return;
   }
-  if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) &&
-                               !std::filesystem::is_empty(path, ignored) && !is_page(path)) {
+  if (has_content(path) && !is_page(path)) {
     throw Failure(kBadInput, path + " exists and is not a memwhy page; give --html another file");
   }
   std::ofstream file(path);
@@ -56,7 +65,30 @@ void write_page(const std::string& path, const std::string& text) {
   say("wrote " + path);
 }
 
+bool is_profile(const std::string& path) {
+  std::string start(16, ' ');
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(gzopen(path.c_str(), "rbe"), gzclose);
+  return gzread(file.get(), start.data(), start.size()) > 0 && is_pprof_report(start);
+}
+
+void write_profile(const std::string& path, const std::string& profile) {
+  if (has_content(path) && !is_profile(path))
+    throw Failure(kBadInput,
+                  path + " exists and is not a memwhy profile; give --pprof another file");
+  gzFile file = path == "-" ? gzdopen(STDOUT_FILENO, "wb") : gzopen(path.c_str(), "wbe");
+  const bool is_written = gzfwrite(profile.data(), profile.size(), 1, file) == 1;
+  if (gzclose(file) != Z_OK || !is_written)
+    throw Failure(kBadInput, fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+  if (path != "-") say("wrote " + path);
+}
+
 void report(const ReportOptions& options) {
+  if (options.pprof && options.recordings.size() > 1)
+    throw Failure(kBadInput,
+                  "--pprof takes one recording; pprof itself can merge several profiles");
+  if (options.pprof == "-" &&
+      (options.html == "-" || options.json || options.lines || options.explain))
+    throw Failure(kBadInput, "--pprof - and another report cannot both go to standard output");
   if (options.html == "-" && (options.json || options.lines || options.explain)) {
     const char* other = options.json ? "--json" : options.lines ? "--lines" : "--explain";
     throw Failure(kBadInput,
@@ -80,13 +112,14 @@ void report(const ReportOptions& options) {
     }
     write_page(*options.html, html_report(evidence, diagnosis, timeline));
   }
+  if (options.pprof) write_profile(*options.pprof, pprof_report(evidence, diagnosis));
   if (options.lines) {
     print(lines_report(evidence, diagnosis, *options.lines));
   } else if (options.json) {
     print(json_report(evidence, diagnosis));
   } else if (options.explain) {
     print(explain_report(evidence, diagnosis, style_for(STDOUT_FILENO).width));
-  } else if (!options.html) {
+  } else if (!options.html && !options.pprof) {
     print(terminal_report(evidence, diagnosis, style_for(STDOUT_FILENO)));
   }
 }
@@ -98,6 +131,8 @@ void add_report(CLI::App& app) {
       ->required();
   CLI::Option* json = command.add_flag("--json", options->json, "Print JSON");
   command.add_option("--html", options->html, "Write a page that works offline; - prints it")
+      ->type_name("FILE");
+  command.add_option("--pprof", options->pprof, "Write the live bytes by stack, for pprof")
       ->type_name("FILE");
   CLI::Option* explain = command
                              .add_flag("--explain", options->explain,
@@ -121,17 +156,36 @@ void add_check(CLI::App& app, CommandLine& line) {
   CLI::App& command =
       *app.add_subcommand("check", "Exit with 1 if a job's memory is out of bounds");
   command.add_option("REC", *recording, "The recording")->required();
-  add_quantity(command, "--max-growth", "RATE", thresholds->growth, parse_rate, "Such as 10M/min");
-  add_quantity(command, "--max-peak", "SIZE", thresholds->peak, parse_size, "Such as 2G");
+  add_quantity(command, "--max-growth", "RATE", thresholds->growth, parse_rate,
+               "Such as 10M/min or 64K/step");
+  // A share is of the recording's limit, so it is only checked here.
+  const auto peak = std::make_shared<std::optional<std::string>>();
+  const auto checked = [](std::string_view option, const std::string& text) {
+    parse_size_or_share(option, text, kGiB);
+    return text;
+  };
+  add_quantity(command, "--max-peak", "SIZE", *peak, checked, "Such as 2G, or 80% of the limit");
   command.footer(
       "With no bounds, it fails if memory grows or retention climbs. It exits with 2 if it cannot\n"
       "tell. Example:\n  memwhy check job.memwhy --max-growth 10M/min --max-peak 2G");
-  command.callback([recording, thresholds, &line] {
+  command.callback([recording, thresholds, peak, &line] {
     const Evidence evidence = read_recording(*recording);
+    if (*peak)
+      thresholds->peak = parse_size_or_share("--max-peak", **peak, evidence.run.memory_limit);
     const CheckResult result = check(evidence, diagnose(evidence), *thresholds);
     print(result.text);
     line.status = static_cast<int>(result.outcome);
   });
+}
+
+void add_top(CLI::App& app) {
+  const auto subject = std::make_shared<std::string>();
+  CLI::App& command = *app.add_subcommand("top", "Show a job that is under run or watch, live");
+  command.add_option("JOB", *subject, "The pid of one of its processes, or its recording")
+      ->type_name("PID|REC")
+      ->required();
+  command.footer("Example:\n  memwhy top 4242");
+  command.callback([subject] { top(*subject); });
 }
 
 void add_diff(CLI::App& app) {
@@ -151,6 +205,7 @@ void add_diff(CLI::App& app) {
 
 void add_view_commands(CLI::App& app, CommandLine& line) {
   add_report(app);
+  add_top(app);
   add_check(app, line);
   add_diff(app);
 }

@@ -17,10 +17,11 @@ void refuse_empty_values(const CommandLine& line) {
   }
 }
 
-std::string with_unit(std::string value, std::vector<std::string>& unread) {
+std::string with_unit(std::string value, std::vector<std::string>& unread, bool is_time) {
   const bool is_number = value.find_first_not_of("0123456789. ") == std::string::npos;
   if (is_number && !unread.empty() &&
-      is_size_unit(unread.back().substr(0, unread.back().find('/')))) {
+      (is_time ? is_time_unit(unread.back())
+               : is_size_unit(unread.back().substr(0, unread.back().find('/'))))) {
     value += unread.back();
     unread.pop_back();
   }
@@ -42,12 +43,13 @@ void accept_job(CLI::App& command, CommandLine& line) {
 
 void accept_separate_units(CLI::App& command, CommandLine& line) {
   for (CLI::Option* option : command.get_options()) {
-    if (option->get_type_name() != "SIZE" && option->get_type_name() != "RATE") continue;
+    const std::string kind = option->get_type_name();
+    if (kind != "SIZE" && kind != "RATE" && kind != "TIME") continue;
     option->trigger_on_parse()->transform([option, &command, &line](const std::string& value) {
       // CLI11 does not count the uses of an option that is read at once.
       if (std::ranges::count(command.parse_order(), option) > 1)
         throw CLI::ArgumentMismatch::AtMost(option->get_name(), 1, 2);
-      return with_unit(value, line.unread);
+      return with_unit(value, line.unread, option->get_type_name() == "TIME");
     });
   }
 }

@@ -37,7 +37,7 @@ void LedgerBuilder::add(const SmapsSummary& summary) {
 }
 
 std::optional<Bytes> LedgerBuilder::shared_with_relatives() const {
-  if (!latest_) return std::nullopt;
+  if (!latest_ || proc::is_emulated()) return std::nullopt;
   return latest_->anonymous - latest_->exclusive;
 }
 

@@ -6,13 +6,14 @@
 #include <array>
 
 #include "collect/proc.h"
+#include "common/machine/memory.h"
 
 namespace memwhy {
 namespace {
 
 using protocol::BlockKind;
 
-constexpr uint64_t kPage = 4096;
+constexpr uint64_t kPage = machine::kPageSize;
 constexpr uint64_t kLargestBlock = uint64_t{1} << 46;
 constexpr uint64_t kWholeBlockPages = 4096;  // Up to here, every page is looked at.
 constexpr int kLongestWait = 8;
@@ -47,6 +48,15 @@ LiveBlocks::LiveBlocks(int pid, const protocol::Tables& tables)
 bool LiveBlocks::is_current() const {
   uint64_t entry = 0;
   return pread(pagemap_.get(), &entry, sizeof entry, 0) != 0;
+}
+
+void LiveBlocks::note_smaps(std::span<const proc::Mapping> mappings) {
+  if (!proc::is_emulated()) return;
+  std::vector<protocol::Block> blocks;
+  for (const auto& [slot, block] : copy_samples(tables_)) {
+    if (block.device == 0) blocks.push_back(block);
+  }
+  estimate_.update(mappings, blocks);
 }
 
 std::vector<LiveBlock> LiveBlocks::read() {
@@ -96,6 +106,9 @@ std::vector<LiveBlock> LiveBlocks::measure() {
     state.is_new |= is_new;
     if (block.kind == BlockKind::kDeviceTensor) {
       state.resident_share = 1;
+    } else if (proc::is_emulated()) {
+      state.resident_share =
+          block.kind == BlockKind::kAllocatorMapping ? 0 : estimate_.share(block);
     } else {
       refresh(state, block.kind);
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "collect/descriptor.h"
+#include "collect/residency_estimate.h"
 #include "common/protocol/tables.h"
 #include "model/units.h"
 
@@ -37,6 +38,9 @@ class LiveBlocks {
   // has ended.
   [[nodiscard]] std::vector<HighBlock> at_high(uint8_t device, uint64_t high, bool has_ended) const;
 
+  // Where the kernel is emulated, these are all that tells which pages are resident.
+  void note_smaps(std::span<const proc::Mapping> mappings);
+
   // False once the process has exited or replaced its program.
   [[nodiscard]] bool is_current() const;
 
@@ -61,6 +65,7 @@ class LiveBlocks {
 
   const protocol::Tables& tables_;
   Descriptor pagemap_;
+  ResidencyEstimate estimate_;
   std::vector<SlotState> slots_;  // By slot.
 };
 

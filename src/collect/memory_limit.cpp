@@ -14,8 +14,8 @@ namespace {
 using common::Cgroup;
 using common::FileBuffer;
 
-// The recorder and the supervisor go by the hard limit alone, as memory.high kills nothing.
-Bytes job_limit(common::CgroupLimits limits) { return limits.hard; }
+// Above memory.high a job without swap is throttled almost to a halt, or systemd-oomd kills it.
+Bytes job_limit(common::CgroupLimits limits) { return std::min(limits.hard, limits.high); }
 
 }  // namespace
 
@@ -27,6 +27,10 @@ MemoryGroup::MemoryGroup(const std::string& process, std::string root) : root_(s
 }
 
 Bytes MemoryGroup::limit() const {
+  return static_cast<Bytes>(static_cast<double>(kernels_limit()) * usable_share_);
+}
+
+Bytes MemoryGroup::kernels_limit() const {
   FileBuffer buffer;
   Bytes limit = common::field(buffer.load(root_.c_str(), "/proc/meminfo"), "MemTotal:") * kKiB;
   for (const Cgroup& group : groups_) limit = std::min(limit, job_limit(group.limits(buffer)));
@@ -42,7 +46,15 @@ Bytes MemoryGroup::headroom() const {
     const common::CgroupUsage usage = group.unreclaimable(buffer);
     room = std::min(room, limit - usage.processes - usage.kernel);
   }
+  if (usable_share_ < 1) room -= kernels_limit() - limit();
   return std::max<Bytes>(room, 0);
+}
+
+bool MemoryGroup::is_killed_as_one() const {
+  FileBuffer buffer;
+  return std::ranges::any_of(groups_, [&](const Cgroup& group) {
+    return common::number(buffer.load(group.folder, "/memory.oom.group")) == 1;
+  });
 }
 
 int64_t MemoryGroup::kills() const {

@@ -16,11 +16,12 @@ constexpr Bytes kSmallestVictim = 4 * kMiB;  // The kernel would not choose a wa
 
 }  // namespace
 
-void OomMonitor::update_limit(int pid, Bytes used, Run& run) {
+void OomMonitor::update_limit(int pid, double usable_share, Bytes used, Run& run) {
   const MemoryGroup group(std::to_string(pid));
   if (!proc::status(pid)) return;  // A dying process seems to be in the top group.
   if (group != group_) kills_ = group.kills();
   group_ = group;
+  group_.set_usable_share(usable_share);
   if (const Bytes limit = group_.limit(); std::exchange(limit_, limit) != limit)
     run.set_limit(limit, used + group_.headroom());
 }

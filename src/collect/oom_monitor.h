@@ -18,7 +18,7 @@ class OomMonitor {
   };
 
   // A launcher may have moved the job to another cgroup, or the limit may have been changed.
-  void update_limit(int pid, Bytes used, Run& run);
+  void update_limit(int pid, double usable_share, Bytes used, Run& run);
 
   // `ended` are the processes that have vanished since the last call. `own_kills` of all the
   // kills so far were of memwhy's searches.

@@ -23,7 +23,7 @@ ProbeLink::ProbeLink(ProcessId id, int pid, SharedTables tables, LiveBlocks bloc
 
 void ProbeLink::read_header(Process& process, const RunClock& clock) const {
   const protocol::Header& header = tables_->header;
-  process.flags = header.flags;
+  process.flags = header.flags | (process.flags & protocol::kEmulatedKernel);
   process.python_version = header.python_version;
   process.sampling_interval = bounded(header.interval);
   process.samples_taken = bounded(header.samples_taken);

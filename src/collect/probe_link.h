@@ -30,6 +30,7 @@ class ProbeLink {
 
   std::vector<LiveBlock> read_blocks() { return blocks_.read(); }
   std::vector<LiveBlock> peek_blocks() { return blocks_.peek(); }
+  void note_smaps(std::span<const proc::Mapping> mappings) { blocks_.note_smaps(mappings); }
   [[nodiscard]] bool is_current() const { return blocks_.is_current(); }
   [[nodiscard]] bool is_off() const { return tables_->header.is_off(); }
   void read_header(Process& process, const RunClock& clock) const;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <map>
 
 #include "collect/clock.h"
 #include "collect/descriptor.h"
@@ -52,7 +53,68 @@ void parse_detail(std::string_view line, Mapping& mapping) {
   if (line.starts_with("VmFlags:")) mapping.is_unreserved = line.find(" nr") != std::string::npos;
 }
 
+// Only smaps divides the resident size, and it is too costly for every reading. Pages of files and
+// shared memory change little, unless such a mapping is made or dropped.
+std::optional<Status> emulated_status(int pid, const std::string& text) {
+  struct Counted {
+    Status pages;
+    Seconds at = 0;
+    Seconds cost = 0;
+  };
+  static std::map<int, Counted> counts;
+  constexpr size_t kMostProcesses = 4096;
+  if (counts.size() > kMostProcesses) counts.clear();
+  const Bytes resident = field(text, "VmRSS:") * kKiB;
+  if (resident == 0) return std::nullopt;
+
+  const Bytes mapped = (field(text, "VmSize:") - field(text, "VmData:")) * kKiB;
+  const Seconds now = read_clock(CLOCK_MONOTONIC);
+  auto& [pages, at, cost] = counts[pid];
+  if (now - at > cost * (mapped == pages.libraries ? 100 : 10)) {
+    pages = count_pages(pid);
+    pages.libraries = mapped;
+    at = read_clock(CLOCK_MONOTONIC);
+    cost = at - now;
+  }
+  Status status = pages;
+  status.anonymous = std::max<Bytes>(0, resident - pages.files - pages.shared);
+  status.libraries = mapped;
+  status.threads = static_cast<int>(field(text, "Threads:"));
+  status.is_asleep = text.find("\nState:\tS") != std::string::npos;
+  return status;
+}
+
 }  // namespace
+
+bool Mapping::is_shared_memory() const {
+  return path.starts_with("/dev/shm/") || path.starts_with("/dev/zero") ||
+         path.starts_with("/memfd:") || path.starts_with("/SYSV");
+}
+
+bool is_emulated() {
+  static const bool answer = [] {
+    const std::string text = read_file("/proc/self/status");
+    return !text.empty() && text.find("\nRssAnon:") == std::string::npos;
+  }();
+  return answer;
+}
+
+std::optional<std::string> variable(int pid, std::string_view name) {
+  const std::string environment = '\0' + read_file(path(pid, "environ"));
+  const size_t at = environment.find('\0' + std::string(name) + '=');
+  if (at == std::string::npos) return std::nullopt;
+  return environment.c_str() + at + name.size() + 2;
+}
+
+Status count_pages(int pid) {
+  Status pages;
+  for (const Mapping& mapping : parse_mappings(read_file(path(pid, "smaps")))) {
+    pages.anonymous += mapping.anonymous + mapping.swapped;
+    (mapping.is_shared_memory() ? pages.shared : pages.files) +=
+        mapping.resident - mapping.anonymous;
+  }
+  return pages;
+}
 
 std::string read_file(const std::string& path) {
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -82,6 +144,7 @@ std::optional<Identity> identity(int pid) {
 
 std::optional<Status> status(int pid) {
   const std::string text = read_file(path(pid, "status"));
+  if (is_emulated()) return emulated_status(pid, text);
   if (text.find("\nRssAnon:") == std::string::npos) return std::nullopt;
   return Status{.anonymous = (field(text, "RssAnon:") + field(text, "VmSwap:")) * kKiB,
                 .files = field(text, "RssFile:") * kKiB,

@@ -16,6 +16,13 @@ std::string read_file(const std::string& path);
 
 using common::field;
 
+// As under gVisor, whose /proc tells which pages are resident only in smaps, and never which are
+// shared.
+bool is_emulated();
+
+// The value with which the process started.
+std::optional<std::string> variable(int pid, std::string_view name);
+
 struct Identity {
   int parent = 0;
   std::string name;
@@ -25,7 +32,7 @@ struct Identity {
 };
 std::optional<Identity> identity(int pid);
 
-// Cheap: the kernel keeps these counts.
+// Cheap: the kernel keeps these counts. Where it is emulated, only their sum is that recent.
 struct Status {
   Bytes anonymous = 0;  // With what is swapped out.
   Bytes files = 0;
@@ -36,6 +43,9 @@ struct Status {
   bool is_asleep = false;  // Its first thread is.
 };
 std::optional<Status> status(int pid);
+
+// The three kinds of page, from smaps.
+Status count_pages(int pid);
 
 // The processor time of all its threads so far.
 std::optional<Seconds> work_of(int pid);
@@ -62,6 +72,8 @@ struct Mapping {
   Bytes anonymous = 0;
   Bytes swapped = 0;
   bool is_unreserved = false;  // MAP_NORESERVE
+
+  [[nodiscard]] bool is_shared_memory() const;
 };
 std::vector<Mapping> parse_mappings(std::string_view maps_or_smaps);
 

@@ -80,7 +80,7 @@ void ProcessTable::begin(int pid, PendingProcess pending) {
        .name = identity.name,
        .forked = tables ? (*tables)->header.forked != 0 : !identity.has_execed,
        .probed = tables.has_value(),
-       .flags = flags,
+       .flags = proc::is_emulated() ? flags | protocol::kEmulatedKernel : flags,
        .started = started});
   if (Process& process = evidence_.processes.back(); process.parent) {
     Process& starter = evidence_.processes[*process.parent];

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "collect/forked_pages.h"
+#include "collect/integrations/ray.h"
 #include "model/invariants.h"
 #include "model/thinning.h"
 #include "trace/assertion.h"
@@ -92,7 +93,12 @@ void Recorder::update_limit(const Period& period) {
   if (period.end < next_limit_check_ || watched.empty()) return;
   const auto largest =
       std::ranges::max_element(watched, {}, [](const auto& entry) { return entry.second.size(); });
-  oom_.update_limit(largest->first, ledger_of(period).without_files(), evidence_.run);
+  // The limit stays Ray's while the job winds up after it.
+  for (const auto& [pid, process] : watched)
+    usable_share_ =
+        std::min(usable_share_, ray_threshold(pid, evidence_.processes[process.id()].name));
+  oom_.update_limit(largest->first, usable_share_, ledger_of(period).without_files(),
+                    evidence_.run);
   next_limit_check_ = period.end + std::clamp(period.end / 4, 0.2, 5.0);
 }
 

@@ -84,6 +84,7 @@ class Recorder {
   Searcher peak_searcher_{clock_};  // Its searches are brief, and must not wait for a long one.
   PackageLister packages_;
   std::set<std::string> variables_;
+  double usable_share_ = 1;
   Seconds next_limit_check_ = 0;
   Seconds next_settings_check_ = 0;
   int64_t readings_ = 0;

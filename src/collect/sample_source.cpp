@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/machine/memory.h"
+
 namespace memwhy {
 namespace {
 
@@ -41,7 +43,8 @@ std::vector<graph::Sample> SampleSource::operator()() const {
     if (!tables->samples[slot].read(block) || !stacks.contains(block.stack)) continue;
     // An arena holds anyone's objects, so a path into it would say nothing.
     if (block.kind == BlockKind::kArena || block.kind == BlockKind::kUnsampledArena ||
-        block.address >> 47 != 0 || std::max(block.size, block.weight) > kLargestBlock)
+        !machine::is_user_address(block.address) ||
+        std::max(block.size, block.weight) > kLargestBlock)
       continue;
     const StackId stack = stacks.at(block.stack);
     const bool is_pool =

@@ -16,6 +16,8 @@
 #include <cstring>
 #include <system_error>
 
+#include "collect/proc.h"
+
 namespace memwhy {
 namespace {
 
@@ -86,15 +88,22 @@ Listener::Callers Listener::accept_all() {
     if (getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) continue;
     std::string word;
     auto [file, memory] = receive(connection.get(), word);
+    // gVisor names the wrong peer, so there each says who it is.
     if (!word.empty()) {
+      const size_t space = std::min(word.find(' '), word.size());
+      if (proc::is_emulated()) peer.pid = common::number<int>(word.substr(space));
+      word.resize(space);
       // Only a file in memory has seals, and writing to one cannot block.
       if (fcntl(file.get(), F_GET_SEALS) >= 0)
         callers.questions.push_back({peer.pid, word, std::move(file), std::move(connection)});
     } else if (auto tables = SharedTables::map(std::move(file))) {
+      if (proc::is_emulated()) peer.pid = (*tables)->header.pid;
       // A read of any other kind of file might never return.
       if (struct statfs kind{};
           fstatfs(memory.get(), &kind) != 0 || kind.f_type != PROC_SUPER_MAGIC)
         memory = Descriptor();
+      if (proc::is_emulated())
+        memory = Descriptor(open(proc::path(peer.pid, "mem").c_str(), O_RDONLY | O_CLOEXEC));
       callers.arrivals.push_back(
           {peer.pid, std::move(*tables), peer.uid == geteuid(), std::move(memory)});
     }

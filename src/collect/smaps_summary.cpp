@@ -74,12 +74,6 @@ std::vector<Bytes> claims_on(std::span<const Mapping> mappings, std::span<const 
   return claims;
 }
 
-bool is_shared_memory(const Mapping& mapping) {
-  const std::string& path = mapping.path;
-  return path.starts_with("/dev/shm/") || path.starts_with("/dev/zero") ||
-         path.starts_with("/memfd:") || path.starts_with("/SYSV");
-}
-
 Bytes in_data_files(std::span<const Mapping> mappings) {
   std::set<uint64_t> programs;
   for (const Mapping& mapping : mappings) {
@@ -87,7 +81,7 @@ Bytes in_data_files(std::span<const Mapping> mappings) {
   }
   Bytes bytes = 0;
   for (const Mapping& mapping : mappings) {
-    if (mapping.inode != 0 && !programs.contains(mapping.inode) && !is_shared_memory(mapping))
+    if (mapping.inode != 0 && !programs.contains(mapping.inode) && !mapping.is_shared_memory())
       bytes += mapping.resident - mapping.anonymous;
   }
   return std::max<Bytes>(bytes, 0);
@@ -117,7 +111,7 @@ SmapsSummary summarize_smaps(std::span<const Mapping> mappings, std::span<const 
       continue;
     }
     if (mapping.resident > mapping.anonymous) {
-      PssRatio& share = is_shared_memory(mapping) ? shared : files;
+      PssRatio& share = mapping.is_shared_memory() ? shared : files;
       const auto pages = static_cast<double>(mapping.resident - mapping.anonymous);
       share.resident += pages;
       share.proportional +=

@@ -25,6 +25,19 @@ Bytes resident(int pid) {
   return status.anonymous + status.shared;
 }
 
+// Nothing tells which pages a forked child shares, but the sandbox's own total counts each once.
+Bytes emulated_memory(const Members& members) {
+  Bytes anonymous = 0;
+  Bytes shared = 0;
+  for (const auto& [pid, identity] : members) {
+    const proc::Status pages = proc::count_pages(pid);
+    anonymous += pages.anonymous;
+    shared = std::max(shared, pages.shared);
+  }
+  const Bytes in_sandbox = proc::field(proc::read_file("/proc/meminfo"), "AnonPages:") * kKiB;
+  return std::min(anonymous, in_sandbox > 0 ? in_sandbox : anonymous) + shared;
+}
+
 }  // namespace
 
 Bytes memory_at_most(const Members& members) {
@@ -34,14 +47,21 @@ Bytes memory_at_most(const Members& members) {
 }
 
 Bytes memory_exactly(const Members& members) {
+  if (proc::is_emulated()) return emulated_memory(members);
   Bytes sum = 0;
   for (const auto& [pid, identity] : members) {
     if (uses_parents_memory(pid, identity)) continue;
     const std::string counts = proc::read_file(proc::path(pid, "smaps_rollup"));
     const auto bytes = [&](std::string_view name) { return proc::field(counts, name) * kKiB; };
-    sum += counts.empty()
-               ? resident(pid)
-               : bytes("Pss:") - bytes("Pss_File:") + bytes("SwapPss:") - bytes("LazyFree:");
+    if (counts.empty()) {
+      sum += resident(pid);
+      continue;
+    }
+    // Before Linux 5.3 there is no Pss_File. All of the files' pages are then the best guess.
+    const Bytes files = counts.find("Pss_File:") != std::string::npos
+                            ? bytes("Pss_File:")
+                            : proc::status(pid).value_or(proc::Status{}).files;
+    sum += std::max<Bytes>(0, bytes("Pss:") - files + bytes("SwapPss:") - bytes("LazyFree:"));
   }
   return sum;
 }

@@ -137,6 +137,7 @@ void WatchedProcess::read_smaps(Seconds now) {
   if (link_) heap_at_smaps_ = link_->dotnet().heap_state();
   std::vector<LiveBlock> blocks = link_ ? link_->peek_blocks() : std::vector<LiveBlock>();
   const auto mappings = proc::parse_mappings(proc::read_file(proc::path(pid_, "smaps")));
+  if (link_) link_->note_smaps(mappings);
   if (link_) std::ranges::copy(link_->peek_blocks(), std::back_inserter(blocks));
   // Of two readings of a block, keep the one in which more was resident.
   const auto key = [](const LiveBlock& live) {

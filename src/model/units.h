@@ -14,6 +14,11 @@ inline constexpr Bytes kKiB = 1 << 10;
 inline constexpr Bytes kMiB = 1 << 20;
 inline constexpr Bytes kGiB = 1 << 30;
 
+struct Rate {
+  double bytes = 0;  // In a second, or in a step.
+  bool is_per_step = false;
+};
+
 std::string size_text(double bytes);             // 650 MiB, 1.5 GiB
 std::string rate_text(double bytes_per_second);  // 110 MiB/s, 12 MiB/min
 std::string duration_text(Seconds seconds);      // 0.2 s, 40 min

@@ -63,4 +63,16 @@ Evidence window_of(const Evidence& whole, ProcessId root, Seconds since) {
   return window;
 }
 
+Evidence only_of(Evidence whole, ProcessId process) {
+  const auto keep = [process](auto&... rows) {
+    (std::erase_if(rows, [process](const auto& row) { return row.process != process; }), ...);
+  };
+  for (Period& period : whole.periods)
+    keep(period.accounts, period.usage, period.marks, period.devices, period.deaths);
+  keep(whole.searches, whole.peaks, whole.peak_searches);
+  std::erase_if(whole.failed_allocations, [&](const auto& one) { return one.first != process; });
+  whole.warnings.clear();
+  return whole;
+}
+
 }  // namespace memwhy

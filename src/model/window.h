@@ -8,4 +8,7 @@ namespace memwhy {
 // one test, or one cell of a notebook.
 Evidence window_of(const Evidence& whole, ProcessId root, Seconds since);
 
+// The evidence of one process alone.
+Evidence only_of(Evidence whole, ProcessId process);
+
 }  // namespace memwhy

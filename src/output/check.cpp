@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analyze/pace.h"
 #include "output/sentences.h"
 #include "output/text.h"
 
@@ -11,7 +12,18 @@ namespace {
 using Outcome = CheckResult::Outcome;
 
 CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
-                      std::optional<double> most) {
+                      std::optional<Rate> stated) {
+  const bool is_per_step = stated && stated->is_per_step;
+  const std::optional<Seconds> unit = is_per_step ? seconds_per_step(evidence) : 1;
+  if (!unit) {
+    return {Outcome::kCannotTell,
+            "too few steps were counted. Call memwhy.step() in the loop, or give a rate such as "
+            "10M/min."};
+  }
+  const auto text_of = [&](double per_second) {
+    return is_per_step ? size_text(per_second * *unit) + " per step" : rate_text(per_second);
+  };
+  const std::optional<double> most = stated ? std::optional(stated->bytes / *unit) : std::nullopt;
   double rate = diagnosis.total_rate();
   std::string culprits;
   for (const Finding& finding : diagnosis.findings)
@@ -22,10 +34,10 @@ CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
     rate += note.per_second;
     culprits += "\n  " + printable(summary_of(note));
   }
-  const std::string bound = most ? ", and the bound is " + rate_text(*most) : "";
+  const std::string bound = most ? ", and the bound is " + text_of(*most) : "";
   if (most ? rate > *most : rate > 0 || diagnosis.verdict == Verdict::kGrowing)
     return {Outcome::kBeyond,
-            fmt::format("memory grows by {}{}.{}", rate_text(rate), bound, culprits)};
+            fmt::format("memory grows by {}{}.{}", text_of(rate), bound, culprits)};
   if (!most && evidence.run.exit && evidence.run.exit->out_of_memory)
     return {Outcome::kBeyond, "the job ran out of memory."};
   if (diagnosis.verdict == Verdict::kTooShort)
@@ -35,7 +47,7 @@ CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
       return {Outcome::kWithin, "no growth was shown, but this cannot be decided yet:\n  " +
                                     printable(summary_of(note))};
   }
-  return {Outcome::kWithin, rate > 0 ? fmt::format("memory grows by {}{}.", rate_text(rate), bound)
+  return {Outcome::kWithin, rate > 0 ? fmt::format("memory grows by {}{}.", text_of(rate), bound)
                                      : fmt::format("memory does not grow over {}.",
                                                    duration_text(evidence.duration()))};
 }

@@ -10,7 +10,7 @@ namespace memwhy {
 
 // With neither, nothing may keep growing.
 struct Thresholds {
-  std::optional<double> growth;  // Bytes a second.
+  std::optional<Rate> growth;
   std::optional<Bytes> peak;
 };
 

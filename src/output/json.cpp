@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "analyze/identity.h"
 #include "analyze/known_faults.h"
 #include "model/thinning.h"
 #include "output/packages.h"
@@ -69,7 +70,8 @@ Json to_json(const Finding& finding) {
   }
   Json devices = Json::array();
   for (const DeviceId device : finding.devices) devices.push_back(device_name(device));
-  return {{"cause", finding.explanation.cause.name()},
+  return {{"id", id_of(finding)},
+          {"cause", finding.explanation.cause.name()},
           {"bytes", finding.bytes},
           {"bytes_per_second", std::llround(std::ceil(finding.per_second))},
           {"steps", jumps ? Json{{"bytes", jumps->size}, {"seconds", jumps->period}} : Json()},

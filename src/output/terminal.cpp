@@ -17,6 +17,7 @@
 #include "output/peaks.h"
 #include "output/processes.h"
 #include "output/sentences.h"
+#include "output/sparkline.h"
 #include "output/text.h"
 
 namespace memwhy {
@@ -32,25 +33,6 @@ constexpr std::string_view kDim = "2";
 constexpr std::string_view kRed = "1;31";
 constexpr std::string_view kGreen = "1;32";
 constexpr std::string_view kYellow = "1;33";
-
-std::string sparkline(const Evidence& evidence, Bytes highest) {
-  constexpr std::array kBars = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-  std::array<Bytes, 12> columns{};
-  const Seconds duration = std::max(evidence.duration(), 1e-3);
-  size_t column = 0;
-  for (const Period& period : evidence.periods) {
-    const size_t last =
-        std::min(static_cast<size_t>(period.end / duration * columns.size()), columns.size() - 1);
-    // An empty reading says only that the job had ended by then.
-    const Bytes total = period.accounts.empty() ? columns[column] : ledger_of(period).total();
-    for (size_t at = column; at <= last; ++at)
-      columns[at] = std::clamp(total, columns[at], highest);
-    column = last;
-  }
-  std::string line;
-  for (const Bytes bytes : columns) line += kBars[bytes * kBars.size() / (highest + 1)];
-  return line;
-}
 
 std::string ledger_text(const Ledger& ledger, bool from_outside) {
   const auto mebibytes = [](Bytes bytes) { return count_text((bytes + kMiB / 2) / kMiB); };
@@ -211,10 +193,12 @@ class Page {
                                       diagnosis_.processes == 1 ? "process" : "processes")
                         : fmt::format("{} of {} processes seen", seen, diagnosis_.processes));
     constexpr size_t kSparklineWidth = 14;
-    text_ += diagnosis_.nodes.empty()
-                 ? fmt::format("\n{}  {}\n", sparkline(evidence_, diagnosis_.ledger.total()),
-                               fit(line, kSparklineWidth))
-                 : fmt::format("\n{}\n", fit("In all, " + line, 0));
+    const auto total = [](const Period& period) { return ledger_of(period).total(); };
+    text_ += diagnosis_.nodes.empty() ? fmt::format("\n{}  {}\n",
+                                                    sparkline(evidence_, kSparklineWidth - 2,
+                                                              diagnosis_.ledger.total(), total),
+                                                    fit(line, kSparklineWidth))
+                                      : fmt::format("\n{}\n", fit("In all, " + line, 0));
     for (const auto& lines : {node_lines(diagnosis_), device_lines(diagnosis_),
                               rank_remarks(diagnosis_), caveats_of(evidence_, diagnosis_)}) {
       for (const std::string& remark : lines) text_ += fit(remark, 0) + '\n';

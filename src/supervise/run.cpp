@@ -15,6 +15,7 @@
 #include "supervise/failure.h"
 #include "supervise/job/descriptors.h"
 #include "supervise/job/dotnet.h"
+#include "supervise/live/metrics_server.h"
 #include "supervise/recording/output_name.h"
 #include "supervise/recording/recorder_process.h"
 #include "trace/log.h"
@@ -66,6 +67,7 @@ class Supervisor {
       variables_[protocol::kHeapRoomVariable] =
           heap_room_.emplace(*options.limit_policy.limit).path();
     if (!options.counts_steps) variables_.emplace(protocol::kNoStepsVariable, "1");
+    if (options.recording.metrics) metrics_.emplace(*options.recording.metrics);
     // A shell that became memwhy may have left children, such as a `tee`.
     for (const auto& [pid, identity] : ProcessTree(getpid(), {}).scan()) bystanders_.insert(pid);
   }
@@ -86,7 +88,9 @@ class Supervisor {
       }
     }
     if (std::error_code ignored; perf_maps_) std::filesystem::remove_all(*perf_maps_, ignored);
+    metrics_.reset();
     if (is_recorded_ && !options_.recording.is_quiet) try_to([&] { report(exit); });
+    if (is_recorded_) try_to([&] { leave_termination_message(exit); });
     job_.finish();
     return exit;
   }
@@ -139,6 +143,7 @@ class Supervisor {
     std::optional<Listener> listener = open_listener();
     variables_[protocol::kSocketVariable] = listener ? listener->name() : "";
     if (listener || number > 0) begin_recording(run);
+    if (metrics_ && number == 0) bystanders_.insert(metrics_->serve(path_));
     std::optional<RecorderProcess> recorder;
     if (listener && is_recorded_)
       recorder.emplace(std::move(*listener), run, path_, bystanders_, options_.recording);
@@ -192,10 +197,20 @@ class Supervisor {
     }
   }
 
+  // What the recorder left there was for a kill that did not come.
+  void leave_termination_message(const Exit& exit) const {
+    const std::string& file = options_.recording.termination_message;
+    if (!exit.out_of_memory || !std::filesystem::exists(file))
+      return write_termination_message(file, "");
+    const Evidence evidence = read_recording(path_);
+    write_termination_message(file, terminal_report(evidence, diagnose(evidence), {}));
+  }
+
   const Command& command_;
   const RunOptions& options_;
   Variables variables_;
   std::optional<HeapRoom> heap_room_;
+  std::optional<MetricsServer> metrics_;
   std::optional<std::string> perf_maps_;
   std::string path_;
   Job job_;
@@ -206,7 +221,12 @@ class Supervisor {
 
 }  // namespace
 
+Bytes real_limit() { return MemoryGroup().limit(); }
+
 void run(const Command& command, const RunOptions& options) {
+  if (options.limit_policy.limit && !proc::status(getpid()))
+    throw Failure(kBadInput,
+                  "--limit cannot be enforced, as /proc does not tell a process's size here");
   fill_closed_streams();
   exit_like(Supervisor(command, options).run());
 }

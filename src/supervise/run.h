@@ -19,6 +19,9 @@ struct RunOptions {
   LimitPolicy limit_policy;
 };
 
+// The cgroup's or the machine's. 0 if unknown.
+Bytes real_limit();
+
 // `memwhy run`. It throws only before the job has started.
 [[noreturn]] void run(const Command& command, const RunOptions& options);
 

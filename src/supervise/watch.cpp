@@ -14,6 +14,7 @@
 #include "output/terminal.h"
 #include "supervise/attach.h"
 #include "supervise/failure.h"
+#include "supervise/live/metrics_server.h"
 #include "supervise/recording/output_name.h"
 
 namespace memwhy {
@@ -32,6 +33,8 @@ Descriptor catch_interruptions() {
 
 void watch(const WatchOptions& options) {
   require_watchable(options.pid);
+  std::optional<MetricsServer> metrics;
+  if (options.recording.metrics) metrics.emplace(*options.recording.metrics);
   const Command command = command_of(options.pid);
   ProcessTree tree = ProcessTree::rooted_at(options.pid, {getpid()});
   Run run{.command = command.text(),
@@ -56,6 +59,7 @@ void watch(const WatchOptions& options) {
     if (const auto reason = why_unreadable(options.pid)) say("holders will be missing: " + *reason);
   }
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, a search's exit status would be lost.
+  if (metrics) metrics->serve(path);
   Recorder recorder(run, std::move(tree));
   record(nullptr, recorder, path, interruptions.get(), recording);
 

@@ -7,7 +7,8 @@
 #include <cstdlib>
 #include <vector>
 
-#include "injected/probe/stacks/epilogue.h"
+#include "common/machine/epilogue.h"
+#include "injected/interpose/modules.h"
 #include "injected/probe/stacks/native_stack.h"
 #include "injected/probe/stacks/safe_memory.h"
 
@@ -44,7 +45,7 @@ TEST(NativeStack, PassesThroughLibc) {
 }
 
 TEST(Epilogue, GivesTheFrameOnlyOfAFunctionWithoutAFramePointer) {
-  const auto size = [](std::vector<uint8_t> code) { return frameless_size(code); };
+  const auto size = [](std::vector<uint8_t> code) { return machine::frameless_size(code); };
   EXPECT_EQ(size({0x48, 0x8b, 0xc3, 0x5b, 0xc3}), 16);                      // mov rax, rbx; pop rbx
   EXPECT_EQ(size({0x48, 0x83, 0xc4, 8, 0x5b, 0x41, 0x5d, 0xc3}), 32);       // add; pop rbx; pop r13
   EXPECT_EQ(size({0x48, 0x83, 0xc4, 8, 0x5b, 0x5d, 0xc3, 0x5b, 0xc3}), 0);  // pop rbp
@@ -66,6 +67,24 @@ TEST(SafeMemory, RefusesWhatCannotBeRead) {
     EXPECT_FALSE(memory.read(~uintptr_t{3}, &word, 8));
   }
   munmap(pages, 2 * kPageSize);
+}
+
+TEST(LoadersList, AgreesWithGlibc) {
+  static const int kInProgram = 0;
+  const int on_stack = 0;
+  for (const void* address :
+       {static_cast<const void*>(&kInProgram), static_cast<const void*>(dlsym(RTLD_NEXT, "puts")),
+        static_cast<const void*>(&on_stack)}) {
+    const interpose::Module expected = interpose::module_at(address);
+    for (int time = 0; time < 2; ++time) {
+      const interpose::Module found =
+          interpose::LoadersList::find(reinterpret_cast<uintptr_t>(address));
+      EXPECT_EQ(found.begin, expected.begin);
+      EXPECT_EQ(found.end, expected.end);
+      EXPECT_EQ(found.unwind_index, expected.unwind_index);
+      EXPECT_STREQ(found.path, expected.path);
+    }
+  }
 }
 
 }  // namespace

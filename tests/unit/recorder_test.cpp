@@ -123,12 +123,21 @@ TEST(MemoryLimit, IsTheLowestOfAllEnclosingGroups) {
   write("proc/self/cgroup", "4:memory:/old\n0::/job/step\n");
   write("sys/fs/cgroup/job/step/memory.max", "max\n");
   write("sys/fs/cgroup/job/memory.max", "5000\n");
-  write("sys/fs/cgroup/job/memory.high", "1000\n");  // It kills nothing, so it does not count.
   EXPECT_EQ(MemoryGroup("self", root).limit(), 5000);
   write("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "3000\n");
   EXPECT_EQ(MemoryGroup("self", root).limit(), 3000);
   write("sys/fs/cgroup/job/memory.stat", "anon 2000\nfile 2900\nshmem 500\n");
   EXPECT_EQ(MemoryGroup("self", root).headroom(), 2500);
+  write("sys/fs/cgroup/job/memory.high", "2800\n");
+  MemoryGroup group("self", root);
+  EXPECT_EQ(group.limit(), 2800);
+  EXPECT_EQ(group.headroom(), 300);
+  group.set_usable_share(0.9375);
+  EXPECT_EQ(group.limit(), 2625);
+  EXPECT_EQ(group.headroom(), 125);
+  EXPECT_FALSE(group.is_killed_as_one());
+  write("sys/fs/cgroup/job/memory.oom.group", "1\n");
+  EXPECT_TRUE(group.is_killed_as_one());
   std::filesystem::remove_all(root);
 }
 

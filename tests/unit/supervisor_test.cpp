@@ -10,21 +10,30 @@ namespace memwhy {
 namespace {
 
 TEST(Quantities, AreReadAsPeopleTypeThem) {
-  for (const char* text : {"8G", "8 GiB", "8gb", "8Gi", " 8192m ", "8.0g"})
+  for (const char* text :
+       {"8G", "8 GiB", "8gb", "8Gi", " 8192m ", "8.0g", "8589934592", "8 gigabytes"})
     EXPECT_EQ(parse_size("", text), 8 * kGiB) << text;
   EXPECT_EQ(parse_size("", "1.5g"), 1536 * kMiB);
-  EXPECT_EQ(parse_rate("", "60 MiB/min"), kMiB);
-  EXPECT_EQ(parse_duration("", "2min"), 120);
+  EXPECT_EQ(parse_size_or_share("", "50 %", 8 * kGiB), 4 * kGiB);
+  for (const char* text : {"60 MiB/min", "60MB/minute", "3600M/hr", "1 megabyte per second"})
+    EXPECT_EQ(parse_rate("", text).bytes, kMiB) << text;
+  EXPECT_TRUE(parse_rate("", "10M/step").is_per_step);
+  for (const char* text :
+       {"2min", "2 minutes", "1m60s", "1 min 60 secs", "2:00", "0:02:00", "120000ms"})
+    EXPECT_EQ(parse_duration("", text), 120) << text;
   EXPECT_EQ(parse_duration("", "0.5"), 0.5);
   for (const char* text : {"USR1", "sigusr1", "10"}) EXPECT_EQ(parse_signal("", text), SIGUSR1);
 }
 
 TEST(Quantities, AreRefusedIfUnclear) {
-  for (const char* text :
-       {"", "8", "G", "-1G", "1,5G", "1.2.3G", "8 gigs", "1e3M", "999999999T", "0x"})
+  for (const char* text : {"", "8", "64000", "8000000", "50%", "G", "-1G", "1,5G", "1.2.3G",
+                           "8 gigs", "1e3M", "999999999T", "0x"})
     EXPECT_THROW(parse_size("", text), Failure) << text;
-  for (const char* text : {"10M", "10/min", "10M/step"})
+  for (const char* text : {"10M", "10/min", "10M/epoch"})
     EXPECT_THROW(parse_rate("", text), Failure);
+  for (const char* text : {"", "1m30", "m", "1:", "1:2:3:4", "2 weeks"})
+    EXPECT_THROW(parse_duration("", text), Failure) << text;
+  EXPECT_THROW(parse_size_or_share("", "150%", kGiB), Failure);
   EXPECT_THROW(parse_signal("", ""), Failure);
 }
 

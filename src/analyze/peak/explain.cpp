@@ -80,6 +80,7 @@ void add_up(const History& history, std::span<const Piece> pieces, Peak& peak) {
   for (const Piece& piece : pieces) {
     peak.bytes += piece.bytes;
     peak.roles.of(piece.role) += piece.bytes;
+    peak.stacks[piece.stack] += piece.bytes;
     lines[history.sites.site(piece.stack)] += piece.bytes;
     if (!piece.holder.empty()) holders[piece.holder] += piece.bytes;
     if (piece.module_name != nullptr) modules[piece.module_name->pattern] += piece.bytes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -63,6 +64,7 @@ struct Peak {
   std::vector<NamedBytes> holders;
   std::vector<NamedBytes> modules;
   ByRole<std::vector<NamedBytes>> owners{};  // Each role by module, holder or line.
+  std::map<StackId, Bytes> stacks;           // Without what is in no sampled block.
 
   std::optional<LineBytes> refused;
   std::vector<Remedy> remedies;

@@ -13,17 +13,14 @@ namespace {
 using namespace std::string_view_literals;
 
 std::optional<int> first_of(int pid, std::initializer_list<std::string_view> names) {
-  const std::string environment = '\0' + proc::read_file(proc::path(pid, "environ"));
   for (const std::string_view name : names) {
-    const size_t at = environment.find(name);
-    if (at != std::string::npos) return common::number<int>(environment.c_str() + at + name.size());
+    if (const auto value = proc::variable(pid, name)) return common::number<int>(*value);
   }
   return std::nullopt;
 }
 
 std::optional<int> global_rank(int pid) {
-  return first_of(pid,
-                  {"\0RANK="sv, "\0OMPI_COMM_WORLD_RANK="sv, "\0PMI_RANK="sv, "\0SLURM_PROCID="sv});
+  return first_of(pid, {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"});
 }
 
 }  // namespace
@@ -34,11 +31,11 @@ std::optional<int> distributed_rank(int pid) {
     if (words.find(launcher) != std::string::npos) return std::nullopt;
   }
   const std::optional<int> rank = global_rank(pid);
-  return rank ? rank : first_of(pid, {"\0LOCAL_RANK="sv});
+  return rank ? rank : first_of(pid, {"LOCAL_RANK"});
 }
 
 bool was_started_by_rank_zero(int pid, int parent) {
-  return !global_rank(pid) && first_of(pid, {"\0LOCAL_RANK="sv}) > 0 &&
+  return !global_rank(pid) && first_of(pid, {"LOCAL_RANK"}) > 0 &&
          proc::program_name(pid) == proc::program_name(parent);
 }
 

@@ -1,5 +1,6 @@
 #include "collect/integrations/ray.h"
 
+#include <cstdlib>
 #include <string_view>
 
 #include "collect/proc.h"
@@ -16,6 +17,14 @@ std::optional<std::string> ray_worker_name(const Process& process, const std::st
   const std::string name = title.substr(0, title.find_first_of(". \0"sv));
   const bool keeps_name = !title.starts_with(kPrefix) || (was_worker && name == "ray::IDLE");
   return keeps_name ? process.name : name;
+}
+
+double ray_threshold(int pid, const std::string& kernel_name) {
+  if (kernel_name != "raylet" || proc::variable(pid, "RAY_memory_monitor_refresh_ms") == "0")
+    return 1;
+  const std::string setting = proc::variable(pid, "RAY_memory_usage_threshold").value_or("0.95");
+  const double share = std::strtod(setting.c_str(), nullptr);
+  return share > 0 && share < 1 ? share : 1;
 }
 
 }  // namespace memwhy

@@ -12,4 +12,7 @@ namespace memwhy {
 // still that once the title is "ray::IDLE". Nothing for a process that is not Ray's.
 std::optional<std::string> ray_worker_name(const Process& process, const std::string& kernel_name);
 
+// Ray's raylet kills workers once this share of the memory is in use. It is 1 for another process.
+double ray_threshold(int pid, const std::string& kernel_name);
+
 }  // namespace memwhy

@@ -7,11 +7,13 @@
 
 #include <cstdint>
 
+#include "common/machine/memory.h"
+
 namespace memwhy {
 namespace {
 
 void replace_with_zeros(int signal, siginfo_t* fault, void* /*context*/) {
-  constexpr uintptr_t kPage = 4096;
+  constexpr uintptr_t kPage = machine::kPageSize;
   void* page = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(fault->si_addr) & ~(kPage - 1));
   constexpr int kFlags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
   if (fault->si_code != BUS_ADRERR ||

@@ -67,6 +67,7 @@ enum ProcessFlag : uint32_t {
   kRecorderGone = 1 << 11,
   kFreeThreaded = 1 << 12,  // A Python with no GIL.
   kHasDotnetProfiler = 1 << 13,
+  kEmulatedKernel = 1 << 14,  // gVisor. The recorder sets it.
 };
 // With any of these, the probe only passes calls on.
 inline constexpr uint32_t kProbeIsOff = kOtherLibc | kSanitized | kLockAbandoned | kRecorderGone;

@@ -4,6 +4,8 @@
 
 #include <cstdlib>
 
+#include "injected/interpose/modules.h"
+
 namespace memwhy::cpython {
 namespace {
 
@@ -28,10 +30,10 @@ Interpreter look_up() {
   if (!bind(get_version, "Py_GetVersion")) return python;
   python.version = parse_version(get_version());
 
-  dl_find_object module{};
-  if (_dl_find_object(reinterpret_cast<void*>(get_version), &module) != 0) return python;
-  python.begin = reinterpret_cast<uintptr_t>(module.dlfo_map_start);
-  python.end = reinterpret_cast<uintptr_t>(module.dlfo_map_end);
+  const interpose::Module module = interpose::module_at(reinterpret_cast<void*>(get_version));
+  if (module.begin == 0) return python;
+  python.begin = module.begin;
+  python.end = module.end;
   python.code_type = reinterpret_cast<uintptr_t>(dlsym(RTLD_DEFAULT, "PyCode_Type"));
 
   const bool bound = bind(python.this_thread, "PyGILState_GetThisThreadState") &&

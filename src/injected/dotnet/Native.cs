@@ -14,17 +14,27 @@ namespace Memwhy
             public long Arena, Chunks, FastChunks, Mappings, Mapped, Unused, FastBytes, InUse, Free, Top;
         }
 
+        // Before glibc 2.33, whose counts wrap at 4 GiB.
+        [StructLayout(LayoutKind.Sequential)]
+        struct OldMallocInfo
+        {
+            public uint Arena, Chunks, FastChunks, Mappings, Mapped, Unused, FastBytes, InUse, Free, Top;
+        }
+
         [StructLayout(LayoutKind.Sequential)]
         struct Time
         {
             public long Seconds, Nanoseconds;
         }
 
-        [DllImport(Libc)]
+        [DllImport("libdl.so.2")]
         static extern IntPtr dlsym(IntPtr library, string name);
 
         [DllImport(Libc)]
         static extern MallocInfo mallinfo2();
+
+        [DllImport(Libc)]
+        static extern OldMallocInfo mallinfo();
 
         [DllImport(Libc)]
         static extern int clock_gettime(int clock, out Time time);
@@ -38,6 +48,11 @@ namespace Memwhy
         // It stalls other threads while it walks malloc's lists.
         public static long BytesInMalloc()
         {
+            if (dlsym(IntPtr.Zero, "mallinfo2") == IntPtr.Zero)
+            {
+                OldMallocInfo old = mallinfo();
+                return (long)old.InUse + old.Mapped;
+            }
             MallocInfo info = mallinfo2();
             return info.InUse + info.Mapped;
         }

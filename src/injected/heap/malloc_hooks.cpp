@@ -20,7 +20,7 @@ constexpr int64_t kSmallBytesPerLook = 2 * kMiB;
 
 std::atomic<int64_t> g_small_bytes;
 thread_local int64_t t_small_bytes;  // Since the last look.
-thread_local int64_t t_page_faults;  // At the last look.
+thread_local int64_t t_page_faults;  // When it last called the scavenger.
 
 [[gnu::always_inline]] inline bool takes_fast_path(size_t size) {
   return size < Heap::kMedium && (t_small_bytes += static_cast<int64_t>(size)) < kSmallBytesPerLook;
@@ -32,9 +32,10 @@ void look_at_small_blocks(const void* caller) {
   if ((g_small_bytes += std::exchange(t_small_bytes, 0)) >= kScavengerThreshold)
     start_scavenger(caller);
   if (t_is_main) return;
-  const int64_t before = std::exchange(t_page_faults, kernel::page_faults());
-  if ((t_page_faults - before) * static_cast<int64_t>(kPageSize) >= kSmallBytesPerLook / 2)
-    call_scavenger(kTrimIfGrown);
+  const int64_t faults = kernel::page_faults();
+  if ((faults - t_page_faults) * static_cast<int64_t>(kPageSize) < kSmallBytesPerLook / 2) return;
+  t_page_faults = faults;
+  call_scavenger(kTrimIfGrown);
 }
 
 [[gnu::always_inline]] inline bool is_ours(void* block) {
@@ -43,7 +44,9 @@ void look_at_small_blocks(const void* caller) {
 
 // Null if the block is for the next allocator.
 void* try_allocate(size_t size, size_t alignment, bool zeroed, const void* caller) {
-  const bool is_for_heap = size >= Heap::kMedium && std::has_single_bit(alignment);
+  // One thread reuses its own arena, so there the waste of whole pages would buy nothing.
+  const size_t smallest = t_is_main ? Heap::kLarge : Heap::kMedium;
+  const bool is_for_heap = size >= smallest && std::has_single_bit(alignment);
   void* block = is_for_heap ? g_heap.allocate(size, alignment, zeroed) : nullptr;
   if (!g_process.running && g_heap.live() >= kScavengerThreshold) start_scavenger(caller);
   if (block != nullptr && g_heap.wants_cleared_pages()) call_scavenger(kClearAhead);

@@ -1,7 +1,5 @@
 #include "injected/heap/scavenger_thread.h"
 
-#include <dlfcn.h>
-#include <linux/close_range.h>
 #include <linux/futex.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
@@ -18,6 +16,7 @@
 #include "common/protocol/heap.h"
 #include "injected/heap/next.h"
 #include "injected/heap/state.h"
+#include "injected/interpose/modules.h"
 
 namespace memwhy::heap {
 namespace {
@@ -26,17 +25,23 @@ namespace {
 constexpr Seconds kDelayAfterResume = 0.25;
 constexpr Seconds kDelayAfterFailure = 10;
 
+// From Linux 5.9, and so not in older headers.
+constexpr long kCloseRange = 436;
+constexpr long kCloseRangeUnshare = 2;
+
 enum GaugeRequest : uint8_t { kNothing, kReadPressure, kReadResident, kStop };
 
 bool g_enabled;
 Policy g_policy;
 char g_room[64];  // A copy, as the job may change its environment.
-dl_find_object g_loader;
+interpose::Module g_loader;
 
 // It outlasts its thread, so what it has learned survives a fork in the parent.
 alignas(Scavenger) char g_scavenger[sizeof(Scavenger)];
 
 long address(const void* pointer) { return reinterpret_cast<long>(pointer); }
+
+int thread_id() { return static_cast<int>(kernel::call(SYS_gettid)); }
 
 void wake(std::atomic<uint32_t>& word, uint32_t value) {
   word = value;
@@ -52,9 +57,9 @@ uint32_t wait_while(const std::atomic<uint32_t>& word, uint32_t value) {
 // table of its own. The scavenger cannot be that thread: when it frees pages it runs the handlers
 // of libraries such as UCX, which use the job's descriptors.
 void* run_gauge(void* /*unused*/) {
-  g_process.gauge.id = gettid();
+  g_process.gauge.id = thread_id();
   prctl(PR_SET_NAME, "memwhy-gauge");
-  kernel::call(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+  kernel::call(kCloseRange, 0, ~0U, kCloseRangeUnshare);
   PressureGauge gauge("", g_room);
   for (uint32_t request = 0; (request = wait_while(g_process.gauge_request, kNothing)) != kStop;) {
     g_process.reading =
@@ -77,11 +82,11 @@ int64_t read_size_outside_heap() {
 }
 
 void* run_scavenger(void* /*unused*/) {
-  g_process.scavenger.id = gettid();
+  g_process.scavenger.id = thread_id();
   prctl(PR_SET_NAME, "memwhy-heap");
   if (!g_process.has_scavenger) {
     new (g_scavenger) Scavenger(g_heap, g_process.controls, g_policy, read_pressure,
-                                Trimmer(g_next.malloc_trim, read_size_outside_heap));
+                                g_next.malloc_trim, read_size_outside_heap);
   }
   g_process.has_scavenger = true;
   Scavenger& scavenger = *std::launder(reinterpret_cast<Scavenger*>(g_scavenger));
@@ -169,7 +174,7 @@ void stop_threads() {
 }  // namespace
 
 void enable_scavenger(Policy policy) {
-  _dl_find_object(reinterpret_cast<void*>(getauxval(AT_BASE)), &g_loader);
+  g_loader = interpose::module_at(getauxval(AT_BASE));
   if (const char* room = std::getenv(protocol::kHeapRoomVariable))
     std::memcpy(g_room, room, strnlen(room, sizeof g_room - 1));
   g_policy = policy;
@@ -181,7 +186,7 @@ void start_scavenger(const void* caller) {
       kernel::now() < g_process.not_before)
     return;
   // The loader allocates while the tables that a new thread needs are half built.
-  if (g_loader.dlfo_map_start <= caller && caller < g_loader.dlfo_map_end) return;
+  if (g_loader.contains(reinterpret_cast<uintptr_t>(caller))) return;
   if (kernel::t_in_libc) return;  // Mapping a stack would enter the watcher again.
   const BlockedSignals blocked;
   if (g_process.changing.exchange(true)) return;

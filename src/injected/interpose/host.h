@@ -6,11 +6,11 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <pthread.h>
 
-#pragma weak _dl_find_object
-#pragma weak fstat
-#pragma weak gettid
+#include <cstring>
+
 #pragma weak gnu_get_libc_version
 #pragma weak mallopt
 #pragma weak pthread_attr_setsigmask_np
@@ -35,8 +35,10 @@ namespace memwhy::interpose {
 [[gnu::weak, gnu::visibility("default")]] void sanitizers_malloc() asm(
     "__sanitizer_get_allocated_size");
 
-// musl, or a glibc before 2.35.
-inline bool has_other_libc() { return &_dl_find_object == nullptr; }
+// musl, or a glibc before 2.28.
+inline bool has_other_libc() {
+  return &gnu_get_libc_version == nullptr || strverscmp(gnu_get_libc_version(), "2.28") < 0;
+}
 
 // A sanitizer that GCC links statically exports only the functions of libc's that it replaces.
 // Nothing else replaces this one.

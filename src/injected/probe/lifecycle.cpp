@@ -21,6 +21,7 @@
 
 #include "common/protocol/heap.h"
 #include "injected/interpose/host.h"
+#include "injected/interpose/modules.h"
 #include "injected/probe/next.h"
 #include "injected/probe/state.h"
 
@@ -140,10 +141,8 @@ void after_fork_in_child() {
 }
 
 AddressRange module_of(const void* address) {
-  dl_find_object module{};
-  if (_dl_find_object(const_cast<void*>(address), &module) != 0) return {};
-  return {reinterpret_cast<uintptr_t>(module.dlfo_map_start),
-          reinterpret_cast<uintptr_t>(module.dlfo_map_end)};
+  const interpose::Module module = interpose::module_at(address);
+  return {module.begin, module.end};
 }
 
 // Our heap's mappings are never sampled, so the allocator that matters is the one below it.

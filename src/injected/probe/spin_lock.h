@@ -6,6 +6,7 @@
 #include <atomic>
 #include <ctime>
 
+#include "common/machine/instructions.h"
 #include "common/protocol/tables.h"
 
 namespace memwhy::probe {
@@ -36,7 +37,7 @@ class [[nodiscard]] Locked {
       if (tries == kAllNaps) header.flags |= protocol::kLockAbandoned;
       if (header.is_off()) return false;
       if (tries < kSpins) {
-        __builtin_ia32_pause();
+        machine::relax();
       } else {
         // Sleeping lets a holder of lower priority run. nanosleep() is a cancellation point.
         const timespec nap{0, tries < kShortNaps ? 20'000 : 1'000'000};

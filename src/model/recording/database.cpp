@@ -1,5 +1,7 @@
 #include "model/recording/database.h"
 
+#include "model/recording/file_copy.h"
+
 namespace memwhy {
 namespace {
 
@@ -35,13 +37,27 @@ void Statement::read(std::string& text) {
   text = bytes != nullptr ? bytes : "";
 }
 
-Database::Database(const std::string& path) {
-  // A relative name such as ":memory:" or "file:x" would mean something else to SQLite.
-  const std::string literal = path.starts_with('/') ? path : "./" + path;
+// A relative name such as ":memory:" or "file:x" would mean something else to SQLite.
+Database::Database(const std::string& path) { open(path.starts_with('/') ? path : "./" + path); }
+
+Database Database::for_reading(const std::string& path) {
+  std::optional<std::string> bytes = copy_between_writes(path);
+  if (!bytes) return Database(path);
+  Database database;
+  database.open(":memory:");
+  std::string& copy = *(database.copy_ = std::make_unique<std::string>(std::move(*bytes)));
+  if (sqlite3_deserialize(database.database_.get(), "main",
+                          reinterpret_cast<unsigned char*>(copy.data()), std::ssize(copy),
+                          std::ssize(copy), SQLITE_DESERIALIZE_READONLY) != SQLITE_OK)
+    fail(database.database_.get());
+  return database;
+}
+
+void Database::open(const std::string& name) {
   // Readers open for writing too, to undo a write that a kill cut short. A protected file still
   // opens.
   sqlite3* database = nullptr;
-  const int result = sqlite3_open_v2(literal.c_str(), &database, SQLITE_OPEN_READWRITE, nullptr);
+  const int result = sqlite3_open_v2(name.c_str(), &database, SQLITE_OPEN_READWRITE, nullptr);
   database_.reset(database);
   if (result != SQLITE_OK) fail(database);
   set_patience(kPatienceMs);

@@ -94,6 +94,9 @@ class Database {
   // The file must exist.
   explicit Database(const std::string& path);
 
+  // It holds no lock on the file, unless that has to be repaired.
+  static Database for_reading(const std::string& path);
+
   // How long to wait for another process's lock.
   void set_patience(int milliseconds) { sqlite3_busy_timeout(database_.get(), milliseconds); }
 
@@ -103,6 +106,10 @@ class Database {
   void roll_back() noexcept;
 
  private:
+  Database() = default;
+  void open(const std::string& name);
+
+  std::unique_ptr<std::string> copy_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close_v2};
 };
 

@@ -338,7 +338,7 @@ void check_format(const Database& database, const std::string& path) {
 Evidence read_recording(const std::string& path, std::optional<int> attempt, Detail detail) {
   check_file(path);
   try {
-    Database database(path);
+    Database database = Database::for_reading(path);
     database.execute("BEGIN");
     check_format(database, path);
     Evidence evidence;
@@ -366,6 +366,12 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt, Det
     }
     throw RecordingError(fmt::format("cannot read {}: {}", path, error.what()));
   }
+}
+
+Evidence read_latest_attempt(const std::string& path, Detail detail) {
+  Evidence evidence = read_recording(path, std::nullopt, detail);
+  if (evidence.later_attempts.empty()) return evidence;
+  return read_recording(path, evidence.later_attempts.back().attempt, detail);
 }
 
 }  // namespace memwhy

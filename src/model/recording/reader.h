@@ -15,4 +15,6 @@ enum class Detail : uint8_t { kAll, kLedgers };
 Evidence read_recording(const std::string& path, std::optional<int> attempt = std::nullopt,
                         Detail detail = Detail::kAll);
 
+Evidence read_latest_attempt(const std::string& path, Detail detail = Detail::kAll);
+
 }  // namespace memwhy

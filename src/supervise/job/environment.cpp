@@ -1,5 +1,8 @@
 #include "supervise/job/environment.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
@@ -21,16 +24,33 @@ fs::path library_folder() {
   return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/memwhy";
 }
 
+// LD_PRELOAD cannot name a path that has a space or a colon, so it gets a link to the folder. Every
+// job of this user loads what lies there, so nobody else may be able to change it.
+fs::path link_to(const fs::path& folder) {
+  const fs::path links = fmt::format("/tmp/memwhy-{}", geteuid());
+  fs::path link = links / fmt::format("{:016x}", fs::hash_value(folder));
+  mkdir(links.c_str(), 0755);
+  struct stat found {};
+  const bool is_ours = lstat(links.c_str(), &found) == 0 && S_ISDIR(found.st_mode) &&
+                       found.st_uid == geteuid() && (found.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  std::error_code ignored;
+  if (is_ours) fs::create_symlink(folder, link, ignored);
+  if (is_ours && fs::read_symlink(link, ignored) == folder) return link;
+  throw Failure(
+      kBadInput,
+      fmt::format("LD_PRELOAD cannot name {}, as it has a space or colon, and no link to it "
+                  "can be made in {}, which must be a folder that only you can change",
+                  folder.string(), links.string()));
+}
+
 fs::path library(std::string_view name) {
-  fs::path path = library_folder() / name;
-  if (!has_installed_file(name))
-    throw Failure(kBadInput, fmt::format("{} is missing; install memwhy again", path.string()));
-  if (path.string().find_first_of(" :") != std::string::npos) {
-    throw Failure(kBadInput, fmt::format("LD_PRELOAD cannot name {}, as it has a space or colon; "
-                                         "install memwhy elsewhere",
-                                         path.string()));
+  const fs::path folder = library_folder();
+  if (!has_installed_file(name)) {
+    throw Failure(kBadInput,
+                  fmt::format("{} is missing; install memwhy again", (folder / name).string()));
   }
-  return path;
+  const bool can_be_named = folder.string().find_first_of(" :") == std::string::npos;
+  return (can_be_named ? folder : link_to(folder)) / name;
 }
 
 void add_heap(Variables& variables, const std::string& policy) {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 
 #include "collect/clock.h"
 #include "supervise/failure.h"
+#include "supervise/job/signal_names.h"
 #include "supervise/limit/watchdog.h"
 
 namespace memwhy {
@@ -47,10 +47,8 @@ Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int att
       return Stop::kAtLimit;
     }
     if (state == Watchdog::State::kNear && !deadline && !job.was_interrupted()) {
-      const char* name = sigabbrev_np(limit_policy.stop_signal);
       say(fmt::format("{}; sending signal {}, and restarting within {}", usage,
-                      name != nullptr ? name : std::to_string(limit_policy.stop_signal),
-                      duration_text(limit_policy.grace)));
+                      signal_name(limit_policy.stop_signal), duration_text(limit_policy.grace)));
       ask_to_stop(members, job.pid(), limit_policy.stop_signal);
       deadline = clock.now() + limit_policy.grace;
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collect/clock.h"
+#include "collect/integrations/ray.h"
 
 namespace memwhy {
 namespace {
@@ -16,7 +17,12 @@ constexpr double kFastestGrowth = 4 * kGiB;
 Watchdog::State Watchdog::look(const Members& members, Seconds now) {
   if (members.empty()) return State::kSafe;
   const Seconds work_before = work_done();
-  const Bytes headroom = MemoryGroup(std::to_string(members.rbegin()->first)).headroom();
+  MemoryGroup group(std::to_string(members.rbegin()->first));
+  for (const auto& [pid, identity] : members) {
+    if (const double share = ray_threshold(pid, identity.name); share < 1)
+      group.set_usable_share(share);
+  }
+  const Bytes headroom = group.headroom();
   used_ = memory_at_most(members);
   const double rate = recent_rate(now, used_);
   State state = judge(headroom, rate);

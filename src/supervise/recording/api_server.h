@@ -1,4 +1,4 @@
-// Answers the Python API, which asks from inside the job. A question is one word:
+// Answers the Python API, which asks from inside the job. A question is a word and the pid:
 //
 //     whole    the diagnosis so far
 //     watch    begin a window for the process that asks, and look closely at it

@@ -17,7 +17,7 @@
 namespace memwhy {
 
 void record(Listener* listener, Recorder& recorder, const std::string& path, int until,
-            RecordingOptions options) {
+            const RecordingOptions& options) {
   using Task = Pacing::Task;
   const Evidence& evidence = recorder.evidence();
   const Inbox inbox{recorder, listener, until, options.duration};
@@ -26,6 +26,8 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
   ApiServer api_server;
   PeakSearches peak_searches(recorder);
   Warnings warnings;
+  std::optional<LastWords> last_words;
+  if (listener != nullptr) last_words.emplace(options.termination_message, options.is_quiet);
 
   while (auto callers = inbox.wait(pacing.next_reading())) {
     for (Listener::Arrival& arrival : callers->arrivals) recorder.welcome(std::move(arrival));
@@ -56,6 +58,7 @@ void record(Listener* listener, Recorder& recorder, const std::string& path, int
     pacing.if_due(Task::kWriting, [&] { writer.try_write(evidence); });
 
     // Diagnose, and warn of what is new.
+    if (last_words) last_words->after_reading(evidence);
     if (options.is_quiet) continue;
     pacing.if_due(Task::kWarning, [&] {
       const Diagnosis diagnosis = diagnose_growth(evidence);

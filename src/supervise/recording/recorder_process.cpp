@@ -32,7 +32,7 @@ void detach(int connection, int listener) {
 }  // namespace
 
 RecorderProcess::RecorderProcess(Listener listener, const Run& run, const std::string& recording,
-                                 std::set<int> bystanders, RecordingOptions options) {
+                                 std::set<int> bystanders, const RecordingOptions& options) {
   const int supervisor = getpid();
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;

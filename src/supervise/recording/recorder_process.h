@@ -22,7 +22,7 @@ class RecorderProcess {
 
   // `bystanders` are children of ours that are not part of the job.
   RecorderProcess(Listener listener, const Run& run, const std::string& recording,
-                  std::set<int> bystanders, RecordingOptions options);
+                  std::set<int> bystanders, const RecordingOptions& options);
 
   [[nodiscard]] int pid() const { return pid_; }
 

@@ -64,7 +64,8 @@ Memory::Area Memory::area_of(Address address) const {
 
 void Memory::expect(Address address) {
   constexpr int kMostListings = 100;
-  if (is_readable(address & ~Address{7}) || address >> 47 != 0 || listings_ == kMostListings)
+  if (is_readable(address & ~Address{7}) || !machine::is_user_address(address) ||
+      listings_ == kMostListings)
     return;
   list_areas();
   expire();

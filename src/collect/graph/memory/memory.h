@@ -53,7 +53,8 @@ class Memory {
 
   // kNone for an address that is not aligned to a word.
   Region region_of(Address address) {
-    if (address < 0x10000 || address >> 47 != 0 || address % 8 != 0) return Region::kNone;
+    if (address < 0x10000 || !machine::is_user_address(address) || address % 8 != 0)
+      return Region::kNone;
     Area& recent = recent_areas_[(address >> 20) % recent_areas_.size()];
     if (!recent.contains(address)) recent = area_of(address);
     return recent.region;

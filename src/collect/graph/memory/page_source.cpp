@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -18,7 +19,9 @@ ProcessPages::ProcessPages(int pid, Descriptor memory)
       uses_swap_(proc::field(proc::read_file(proc::path(pid, "status")), "VmSwap:") > 0) {}
 
 std::vector<proc::Mapping> ProcessPages::mappings() {
-  auto all = proc::parse_mappings(proc::read_file(proc::path(pid_, "maps")));
+  auto all = proc::parse_mappings(
+      proc::read_file(proc::path(pid_, proc::is_emulated() ? "smaps" : "maps")));
+  if (proc::is_emulated()) sizes_ = all;
   has_ended_ |= all.empty();
   return all;
 }
@@ -41,8 +44,34 @@ PageSource::Residency ProcessPages::residency(Address chunk) {
   return pages;
 }
 
+// gVisor gives the job a whole chunk of memory when we read a page that it has never touched, and
+// does not tell which those are. Of a stack, it is the top that was touched. Elsewhere we read on
+// until a few chunks have begun with a blank page.
+bool ProcessPages::may_touch(Address page) {
+  constexpr int kMostBlankChunks = 8;
+  constexpr uint64_t kLargestGuard = 64 << 10;
+  const auto mapping = std::ranges::upper_bound(sizes_, page, {}, &proc::Mapping::end);
+  if (mapping == sizes_.end() || mapping->begin > page) return true;  // It is new, or none.
+  const auto resident = static_cast<uint64_t>(mapping->resident);
+  if (mapping->inode != 0 || resident + kChunk >= mapping->end - mapping->begin) return true;
+  const bool has_guard = mapping != sizes_.begin() && mapping[-1].end == mapping->begin &&
+                         mapping[-1].permissions.starts_with("---") &&
+                         mapping[-1].end - mapping[-1].begin <= kLargestGuard;
+  const bool is_stack = mapping->path == "[stack]" || (has_guard && resident <= 2 * kChunk);
+  if (is_stack || resident == 0) return page >= mapping->end - resident;
+  if (chunks_read_.contains(page / kChunk)) return true;
+  if (blank_chunks_ == kMostBlankChunks) return false;
+  chunks_read_.insert(page / kChunk);
+  std::array<char, kPage> content{};
+  if (pread(memory_.get(), content.data(), kPage, static_cast<off_t>(page)) == kPage &&
+      content == std::array<char, kPage>{})
+    ++blank_chunks_;
+  return true;
+}
+
 // The file belongs to one address space, and reads as empty when that is gone.
 bool ProcessPages::read(Address page, void* into) {
+  if (proc::is_emulated() && !may_touch(page)) return false;
   const ssize_t size = pread(memory_.get(), into, kPage, static_cast<off_t>(page));
   has_ended_ |= size == 0;
   return size == kPage;

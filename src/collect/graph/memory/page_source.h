@@ -3,16 +3,18 @@
 
 #include <bitset>
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "collect/descriptor.h"
 #include "collect/proc.h"
+#include "common/machine/memory.h"
 
 namespace memwhy::graph {
 
 using Address = uint64_t;
 
-inline constexpr uint64_t kPage = 4096;
+inline constexpr uint64_t kPage = machine::kPageSize;
 inline constexpr uint64_t kPagesInChunk = 512;
 inline constexpr uint64_t kChunk = kPage * kPagesInChunk;
 
@@ -42,11 +44,18 @@ class ProcessPages final : public PageSource {
   [[nodiscard]] bool has_ended() const override { return has_ended_; }
 
  private:
+  bool may_touch(Address page);
+
   int pid_;
   Descriptor memory_;
   Descriptor pagemap_;
   bool uses_swap_;
   bool has_ended_ = false;
+
+  // Where the kernel is emulated.
+  std::vector<proc::Mapping> sizes_;
+  std::set<Address> chunks_read_;
+  int blank_chunks_ = 0;
 };
 
 // Closed if we may not read it, with the reason in errno.

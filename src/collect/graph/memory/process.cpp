@@ -42,7 +42,7 @@ void Process::add_library(const proc::Mapping& first) {
     const auto segment =
         memory_.load<Elf64_Phdr>(first.begin + header.e_phoff + index * sizeof(Elf64_Phdr));
     const Address begin = bias + segment.p_vaddr;
-    if (segment.p_memsz > kLargestSegment || begin >> 47 != 0) continue;
+    if (segment.p_memsz > kLargestSegment || !machine::is_user_address(begin)) continue;
     if (segment.p_type == PT_TLS) library.thread_local_size = segment.p_memsz;
     if (segment.p_type == PT_GNU_RELRO) constants_end = begin + segment.p_memsz;
     if (segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0)
@@ -61,13 +61,12 @@ DataSymbols& Process::symbols_of(const Library& library) {
 // glibc gives the kernel the address of a list inside each thread's descriptor, and a descriptor
 // begins with its own address.
 std::vector<Process::Thread> Process::threads() {
-  constexpr uint64_t kRobustList = 0x2e0;
   std::vector<Thread> found;
   for (const int id : proc::numbered_entries(proc::path(pid_, "task"))) {
     Address list = 0;
     size_t size = 0;
     syscall(SYS_get_robust_list, id, &list, &size);
-    const Address descriptor = list - kRobustList;
+    const Address descriptor = list - machine::kRobustListOffset;
     found.push_back({id, memory_.load(descriptor) == descriptor ? descriptor : 0});
   }
   return found;
@@ -75,14 +74,13 @@ std::vector<Process::Thread> Process::threads() {
 
 // A descriptor lies at the top of its thread's stack, unless the kernel made that stack.
 std::vector<Range> Process::stacks() {
-  constexpr uint64_t kRedZone = 128;
   const auto first =
       std::ranges::find(memory_.areas(), Memory::Region::kStack, &Memory::Area::region);
   const Range first_stack = first == memory_.areas().end() ? Range{} : Range{*first};
   std::vector<Range> found;
   for (const auto& [id, descriptor] : threads()) {
     Range stack = id == pid_ ? first_stack : Range{memory_.area_of(descriptor).begin, descriptor};
-    if (const Address top = stack_pointer_of(pid_, id) - kRedZone; stack.contains(top))
+    if (const Address top = stack_pointer_of(pid_, id) - machine::kRedZone; stack.contains(top))
       stack.begin = top;
     if (stack.begin < stack.end && stack.end - stack.begin < kLargestStack) found.push_back(stack);
   }
@@ -95,8 +93,10 @@ std::map<uint64_t, const Library*> Process::libraries_by_module() {
   Address records = 0;
   Address description = 0;
   for (const Library& library : libraries_) {
-    if (library.name.starts_with("ld-linux")) records = symbols_of(library).address_of("_r_debug");
-    if (library.name.starts_with("libc.so"))
+    if (library.name.starts_with("ld-")) records = symbols_of(library).address_of("_r_debug");
+    // Before glibc 2.34 it is in libpthread.
+    if (description == 0 &&
+        (library.name.starts_with("libc.so") || library.name.starts_with("libpthread")))
       description = symbols_of(library).address_of("_thread_db_link_map_l_tls_modid");
   }
   std::map<uint64_t, const Library*> found;

@@ -9,20 +9,15 @@
 #include <cstring>
 #include <ctime>
 
+#include "common/machine/instructions.h"
 #include "injected/heap/core/units.h"
 
 // Some watchers patch only the slots of the PLT, which -fno-plt would leave out. The linker drops a
 // slot if anything else in the library refers to the same function.
-asm(R"(
-  .pushsection .text
-  .irp name, mmap, munmap, madvise, mremap
-  .globl memwhy_plt_\name
-  .hidden memwhy_plt_\name
-  .type memwhy_plt_\name, @function
-  memwhy_plt_\name: jmp \name@PLT
-  .endr
-  .popsection
-)");
+MEMWHY_JUMP_THROUGH_PLT(mmap);
+MEMWHY_JUMP_THROUGH_PLT(munmap);
+MEMWHY_JUMP_THROUGH_PLT(madvise);
+MEMWHY_JUMP_THROUGH_PLT(mremap);
 
 #pragma GCC visibility push(hidden)
 extern "C" {
@@ -35,6 +30,8 @@ void* memwhy_plt_mremap(void*, size_t, size_t, int, ...);
 
 namespace memwhy::heap::kernel {
 namespace {
+
+constexpr int kCold = 20;  // MADV_COLD, from Linux 5.4, and so not in older headers.
 
 // A watcher's handler may set errno, or reach a cancellation point while we hold a lock.
 class InLibc {
@@ -100,14 +97,7 @@ Seconds read_clock(clockid_t clock) {
 }  // namespace
 
 long call(long number, long a, long b, long c, long d, long e, long f) {
-  register long fourth asm("r10") = d;
-  register long fifth asm("r8") = e;
-  register long sixth asm("r9") = f;
-  asm volatile("syscall"
-               : "+a"(number)
-               : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
-               : "rcx", "r11", "memory");
-  return number;
+  return machine::system_call(number, a, b, c, d, e, f);
 }
 
 Mapped map(Range range) { return map(range, PROT_READ | PROT_WRITE); }
@@ -153,7 +143,7 @@ void prefer_huge_pages(Range range) { advise(range, MADV_HUGEPAGE); }
 // Merely dropping a part would lower RSS and free nothing until memory runs out.
 void split_huge_page(uintptr_t chunk, uintptr_t free_page) {
   advise({chunk, kChunkSize}, MADV_NOHUGEPAGE);
-  advise({free_page, kPageSize}, MADV_COLD);
+  advise({free_page, kPageSize}, kCold);
 }
 
 size_t resident_pages(Range range) {

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "common/machine/instructions.h"
 #include "injected/heap/core/density.h"
 #include "injected/heap/core/extents.h"
 #include "injected/heap/core/header.h"
@@ -22,7 +23,7 @@ struct alignas(64) Shard {
   bool try_lock_briefly() {
     for (int tries = 0; tries < 32; ++tries) {
       if (try_lock()) return true;
-      __builtin_ia32_pause();
+      machine::relax();
     }
     return false;
   }

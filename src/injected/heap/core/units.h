@@ -4,12 +4,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "common/machine/memory.h"
+
 namespace memwhy::heap {
 
 inline constexpr size_t kMiB = 1 << 20;
-inline constexpr size_t kPageSize = 4096;
-inline constexpr uint32_t kChunkPages = 512;  // A chunk is one huge page.
-inline constexpr size_t kChunkSize = kChunkPages * kPageSize;
+using machine::kPageSize;
+inline constexpr size_t kChunkSize = machine::kHugePageSize;
+inline constexpr uint32_t kChunkPages = kChunkSize / kPageSize;
 
 // Consecutive pages or chunks, counted from the start of their shard.
 template <size_t UnitSize>

@@ -27,7 +27,7 @@ void Scavenger::run_once() {
   controls_.clears_ahead =
       policy_ == Policy::kLean && controls_.caching == Caching::kOn && has_idle_core(now);
   heap_.finish_frees();
-  heap_.keep_at_most(needed);
+  heap_.keep_at_most(std::min(needed, room_under_peak(std::max(peak, heap_.live()))));
   if (is_idle) heap_.purge();
   if (peak > 0 || holes_found_ > 0) holes_found_ = heap_.sweep(8 + 4 * holes_found_);
   trimmer_.trim_if_due(now, is_idle);
@@ -38,6 +38,14 @@ void Scavenger::run_once() {
 // Time for which the process was stopped says nothing about what it will need when it goes on.
 Seconds Scavenger::running_time() const {
   return last_round_ + std::min(kernel::now() - wall_time_, 1.2 * kPause);
+}
+
+// Python's objects and the pools of Arrow or Polars cannot use the cache. When they grow it must
+// shrink, or it would raise the process's peak.
+int64_t Scavenger::room_under_peak(int64_t live) {
+  const int64_t before = std::exchange(outside_, std::max<int64_t>(0, read_size_()));
+  most_needed_ = std::max(most_needed_, live + std::min(before, outside_));
+  return most_needed_ + most_needed_ / 32 - outside_;
 }
 
 // Clearing ahead slows the job if it takes a core from it, and then threads are preempted about as

@@ -15,12 +15,13 @@ class Scavenger {
   using ReadPressure = Pressure (*)();
 
   Scavenger(Heap& heap, Controls& controls, Policy policy, ReadPressure read_pressure,
-            Trimmer trimmer)
+            Trimmer::Trim trim, Trimmer::ReadSize read_size)
       : heap_(heap),
         controls_(controls),
         policy_(policy),
         read_pressure_(read_pressure),
-        trimmer_(trimmer) {}
+        read_size_(read_size),
+        trimmer_(trim, read_size) {}
 
   void run_once();
 
@@ -34,18 +35,22 @@ class Scavenger {
  private:
   [[nodiscard]] Seconds running_time() const;
   Caching allowed_caching(Seconds now);
+  int64_t room_under_peak(int64_t live);
   bool has_idle_core(Seconds now);
 
   Heap& heap_;
   Controls& controls_;
   Policy policy_;
   ReadPressure read_pressure_;
+  Trimmer::ReadSize read_size_;
   DemandForecast forecast_;
   Trimmer trimmer_;
   Seconds last_round_ = 0;  // In running time.
   Seconds wall_time_ = 0;   // Then.
   Seconds last_work_ = 0;
   Seconds critical_until_ = 0;
+  int64_t outside_ = INT64_MAX;  // The resident bytes outside the heap, at the last round.
+  int64_t most_needed_ = 0;      // Those and the live blocks together.
   Seconds crowded_until_ = 0;
   int64_t preemptions_ = 0;  // At the last round.
   int clearings_ = 0;        // Since then.

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "common/machine/instructions.h"
 #include "common/protocol/heap.h"
 #include "injected/probe/integrations/dotnet.h"
 #include "injected/probe/next.h"
@@ -64,7 +65,7 @@ void classify(Block& block, int flags, int descriptor, const void* caller) {
   struct stat file {};
   block.kind = BlockKind::kFileMapping;
   if (shared && fstatfs(descriptor, &system) == 0 && system.f_type == TMPFS_MAGIC &&
-      fstat(descriptor, &file) == 0 && S_ISREG(file.st_mode)) {
+      syscall(SYS_fstat, descriptor, &file) == 0 && S_ISREG(file.st_mode)) {
     block.kind = BlockKind::kSharedMapping;
     block.backed = file.st_size > 0 && file.st_blocks * 512 >= file.st_size ? 1 : 0;
   }
@@ -181,25 +182,7 @@ extern "C" [[gnu::used]] void* memwhy_mapping_syscall(long number, void* address
 }
 
 // Any other call must pass with no frame of ours: vfork returns twice, and clone on a new stack.
-static_assert(SYS_mmap == 9 && SYS_munmap == 11 && SYS_mremap == 25 &&
-              offsetof(Next, syscall) == 0);
-asm(R"(
-  .pushsection .text
-  .globl syscall
-  .type syscall, @function
-syscall:
-  .cfi_startproc
-  endbr64
-  cmp $9, %rdi
-  je memwhy_mapping_syscall
-  cmp $11, %rdi
-  je memwhy_mapping_syscall
-  cmp $25, %rdi
-  je memwhy_mapping_syscall
-  jmp *memwhy_next(%rip)
-  .cfi_endproc
-  .size syscall, . - syscall
-  .popsection
-)");
+static_assert(offsetof(Next, syscall) == 0);
+MEMWHY_DISPATCH_SYSCALL(memwhy_mapping_syscall, memwhy_next);
 
 }  // namespace memwhy::probe

@@ -10,6 +10,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "common/machine/memory.h"
+#include "injected/interpose/modules.h"
 #include "injected/probe/lifecycle.h"
 #include "injected/probe/next.h"
 #include "injected/probe/state.h"
@@ -23,12 +25,10 @@ using protocol::Tables;
 constexpr size_t kLeastReservation = 8 << 20;
 // The runtime asks for this much, and trims it to an aligned segment of a handle table.
 constexpr size_t kHandleSegment = 64 << 10;
-constexpr size_t kHandleReservation = 2 * kHandleSegment - 4096;
+constexpr size_t kHandleReservation = 2 * kHandleSegment - machine::kPageSize;
 
 bool is_runtime(const void* caller) {
-  dl_find_object module{};
-  if (_dl_find_object(const_cast<void*>(caller), &module) != 0) return false;
-  const std::string_view path = module.dlfo_link_map->l_name;
+  const std::string_view path = interpose::module_at(caller).path;
   return path.ends_with("/libcoreclr.so") || path.find("/libclrgc") != std::string_view::npos;
 }
 

@@ -4,7 +4,9 @@
 #include <bit>
 #include <cstddef>
 
-#include "injected/probe/stacks/epilogue.h"
+#include "common/machine/epilogue.h"
+#include "common/machine/memory.h"
+#include "injected/interpose/modules.h"
 #include "injected/probe/stacks/safe_memory.h"
 #include "injected/probe/stacks/unwind_rule.h"
 
@@ -29,12 +31,13 @@ UnwindRule find_or_guess_rule(uintptr_t address) {
   if (rule.base != Base::kUnknown ||
       !SafeMemory(SafeMemory::Owner::kAnotherThread).read(address + 1, code, sizeof code))
     return rule;
-  const int32_t size = frameless_size(code);
+  const int32_t size = machine::frameless_size(code);
   return size != 0 ? UnwindRule{size, 0, Base::kGuessed} : rule;
 }
 
 UnwindRule rule_for(uintptr_t address) {
-  const uint64_t key = address ^ g_generation.load(std::memory_order_relaxed) << 47;
+  const uint64_t key = address ^ g_generation.load(std::memory_order_relaxed)
+                                     << machine::kAddressBits;
   CachedRule& entry = g_cache[address * 0x9e3779b97f4a7c15 >> (64 - kCacheBits)];
   const uint64_t cached = entry.rule.load(std::memory_order_relaxed);
   if ((entry.check.load(std::memory_order_relaxed) ^ cached) == key) {
@@ -90,10 +93,13 @@ bool NativeStack::next() {
   }
   if (!read(cfa - 8, address_)) return false;
   stack_pointer_ = cfa;
-  constexpr uintptr_t kEndOfUserSpace = uintptr_t{1} << 47;
+  constexpr uintptr_t kEndOfUserSpace = uintptr_t{1} << machine::kAddressBits;
   return address_ >= kPageSize && address_ < kEndOfUserSpace;
 }
 
-void forget_unwind_rules() { g_generation.fetch_add(1, std::memory_order_relaxed); }
+void forget_unwind_rules() {
+  interpose::forget_modules();
+  g_generation.fetch_add(1, std::memory_order_relaxed);
+}
 
 }  // namespace memwhy::probe

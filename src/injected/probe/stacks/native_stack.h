@@ -3,14 +3,15 @@
 
 #include <cstdint>
 
+#include "common/machine/instructions.h"
+
 namespace memwhy::probe {
 
 class NativeStack {
  public:
   // Starts in the function into which this is inlined, which must outlive the walk.
   [[gnu::always_inline]] NativeStack() {
-    asm volatile("mov %%rbp, %2\n mov %%rsp, %1\n lea 0(%%rip), %0"
-                 : "=a"(address_), "=c"(stack_pointer_), "=d"(frame_pointer_));
+    machine::read_registers(address_, stack_pointer_, frame_pointer_);
   }
 
   // Moves to the caller. False at the end of the stack, or where it cannot be followed.

@@ -4,9 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "common/machine/memory.h"
+
 namespace memwhy::probe {
 
-inline constexpr uintptr_t kPageSize = 4096;
+using machine::kPageSize;
 
 bool page_is_readable(uintptr_t address);
 

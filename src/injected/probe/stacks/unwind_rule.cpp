@@ -1,19 +1,20 @@
 #include "injected/probe/stacks/unwind_rule.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+
+#include "common/machine/instructions.h"
+#include "injected/interpose/modules.h"
 
 namespace memwhy::probe {
 namespace {
 
 using Base = UnwindRule::Base;
 
-constexpr uint64_t kRbp = 6;
-constexpr uint64_t kRsp = 7;
-constexpr uint64_t kReturnAddress = 16;
+using machine::kFramePointer;
+using machine::kReturnAddress;
+using machine::kStackPointer;
 
 struct Cursor {
   const uint8_t* at;
@@ -148,13 +149,13 @@ class CfiInterpreter {
   void set_offset(uint64_t offset) { rule_.offset = static_cast<int32_t>(offset); }
 
   void save(uint64_t reg, int64_t offset) {
-    if (reg == kRbp) rule_.saved_frame_pointer = static_cast<int16_t>(factored(offset));
+    if (reg == kFramePointer) rule_.saved_frame_pointer = static_cast<int16_t>(factored(offset));
   }
 
   void set_base(uint64_t reg) {
-    rule_.base = reg == kRsp   ? Base::kStackPointer
-                 : reg == kRbp ? Base::kFramePointer
-                               : Base::kStop;
+    rule_.base = reg == kStackPointer   ? Base::kStackPointer
+                 : reg == kFramePointer ? Base::kFramePointer
+                                        : Base::kStop;
   }
 
   // Only the form that GCC emits when it realigns the stack: breg6 offset, deref.
@@ -209,9 +210,7 @@ const IndexRow* find_row(const uint8_t* header, uintptr_t address) {
 }  // namespace
 
 UnwindRule find_unwind_rule(uintptr_t address) {
-  dl_find_object module{};
-  if (_dl_find_object(reinterpret_cast<void*>(address), &module) != 0) return {};
-  const auto* header = static_cast<const uint8_t*>(module.dlfo_eh_frame);
+  const uint8_t* header = interpose::module_at(address).unwind_index;
   const IndexRow* row = find_row(header, address);
   if (row == nullptr) return {};
 

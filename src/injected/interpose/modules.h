@@ -12,6 +12,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstring>
+#include <iterator>
 
 #include "common/machine/instructions.h"
 #include "common/machine/memory.h"

@@ -156,10 +156,10 @@ MEMWHY_HOOK int munmap(void* address, size_t size) noexcept {
 }
 
 MEMWHY_HOOK void* mremap(void* old, size_t old_size, size_t size, int flags, ...) noexcept {
+  constexpr int kDontUnmap = 4;  // From Linux 5.7, and so not in older headers.
   va_list rest;
   va_start(rest, flags);
-  void* destination =
-      (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  void* destination = (flags & (MREMAP_FIXED | kDontUnmap)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
   return remap(old, old_size, size,
                [=] { return g_next.mremap(old, old_size, size, flags, destination); });

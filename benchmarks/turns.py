@@ -32,7 +32,9 @@ from compare import (
     read_setups,
 )
 from scipy.stats import t as student
-from workloads.meter import REST_SECONDS, in_children, mebibytes
+
+sys.path.append(str(FOLDER))
+from meter import REST_SECONDS, in_children, mebibytes
 
 TURN_SECONDS = 0.05
 WARM_UP_STEPS = 2

@@ -15,4 +15,4 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.cause }} at {{ $labels.site }} grows by {{ $value | humanize1024 }}B an hour"
+          summary: "{{ $labels.cause }}{{ with $labels.site }} at {{ . }}{{ end }} grows by {{ $value | humanize1024 }}B an hour"

@@ -84,7 +84,7 @@ def screen_with(tmux, pattern):
 
 def test_top_follows_a_job_in_a_terminal(memwhy):
     with leaking(memwhy) as running, in_tmux(memwhy, COMMAND, "top", running.job) as tmux:
-        screen = screen_with(tmux, r"MiB/s  kept\[.*\(held\)")
+        screen = screen_with(tmux, r"MiB/s  kept\[.*\(cause: held\)")
         assert "GROWING" in screen
         assert "limit is reached" in " ".join(screen.split())
         assert re.search(r"\+.* MiB/s  live +▁.*█", screen)
@@ -93,7 +93,7 @@ def test_top_follows_a_job_in_a_terminal(memwhy):
         screen_with(tmux, rf"limit .*: python.* \(pid {running.job}\)")
         tmux("resize-window", "-x", "20", "-y", "3")
         tmux("resize-window", "-x", "100", "-y", "30")
-        screen_with(tmux, r"HOLDER\n.*kept")
+        screen_with(tmux, r"(?s)live +[▁-█]{48}\n.*HOLDER\n.*kept")
         tmux("send-keys", "q")
         screen_with(tmux, "status 0")
 

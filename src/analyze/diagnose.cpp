@@ -43,7 +43,7 @@ std::optional<std::string> blindness_of(const Process& process) {
     return "it has too many distinct stacks, so the later ones are cut short";
   if ((process.flags & protocol::kEmulatedKernel) != 0) {
     return "it runs under gVisor, which does not tell which pages are touched or shared, so sizes "
-           "are coarser and pages that workers copy are not seen";
+           "are coarser, holders take longer to find, and pages that workers copy are not seen";
   }
   return std::nullopt;
 }

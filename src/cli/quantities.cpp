@@ -68,7 +68,7 @@ std::optional<Seconds> clock_time(const std::string& text) {
   std::istringstream fields(text + ':');
   for (std::string field; std::getline(fields, field, ':');) {
     const auto [number, unit] = split(field);
-    if (!number || !unit.empty()) return std::nullopt;
+    if (!number || !unit.empty() || (sum > 0 && *number >= 60)) return std::nullopt;
     sum = 60 * sum + *number;
   }
   return std::ranges::count(text, ':') <= 2 ? std::optional(sum) : std::nullopt;
@@ -97,7 +97,14 @@ std::optional<Seconds> sum_of_times(std::string text) {
 bool is_size_unit(const std::string& text) { return bytes_in(folded(text)).has_value(); }
 
 Bytes parse_size(std::string_view option, const std::string& text) {
-  const auto [number, unit] = split(text);
+  auto [number, unit] = split(text);
+  // Kubernetes writes 129e6.
+  if (number && unit.starts_with('e')) {
+    if (const auto [power, rest] = split(unit.substr(1)); power && rest.empty()) {
+      *number *= std::pow(10, *power);
+      unit.clear();
+    }
+  }
   if (number == 0 && unit.empty()) return 0;
   // A smaller number could be meant as MiB, as Slurm has it, or as KiB, as ulimit has.
   constexpr double kLeastPlainSize = 16 * kMiB;
@@ -128,13 +135,22 @@ Rate parse_rate(std::string_view option, const std::string& typed) {
   const bool is_per_step = unit == "step";
   const auto time = is_per_step ? 1 : seconds_in(unit);
   if (!time) refuse(option, typed, "is not a rate; write it as in 10M/min, 1G/h or 64K/step");
-  return {static_cast<double>(parse_size(option, text.substr(0, slash))) / *time, is_per_step};
+  return {
+      static_cast<double>(parse_size(option, typed.substr(typed.find_first_not_of(' '), slash))) /
+          *time,
+      is_per_step};
 }
 
 bool is_time_unit(const std::string& text) { return seconds_in(folded(text)).has_value(); }
 
 Seconds parse_duration(std::string_view option, const std::string& text) {
   if (const auto time = clock_time(text)) return *time;
+  // Slurm writes days first, as in 1-12:00:00.
+  if (const size_t dash = text.find('-');
+      dash != std::string::npos && std::ranges::count(text, ':') == 2) {
+    const auto days = sum_of_times(text.substr(0, dash) + 'd');
+    if (const auto time = clock_time(text.substr(dash + 1)); days && time) return *days + *time;
+  }
   if (const auto time = sum_of_times(text)) return *time;
   refuse(option, text, "is not a time; write it as in 30s, 2min or 1m30s");
 }

@@ -53,11 +53,13 @@ void parse_detail(std::string_view line, Mapping& mapping) {
   if (line.starts_with("VmFlags:")) mapping.is_unreserved = line.find(" nr") != std::string::npos;
 }
 
-// Only smaps divides the resident size, and it is too costly for every reading. Pages of files and
-// shared memory change little, unless such a mapping is made or dropped.
+// Only smaps divides the resident size, and it is too costly for every reading. In between, a rise
+// counts as anonymous only as far as private mappings have grown. gVisor maps in far more of a file
+// than is used, and for each process anew, so files' pages are left out.
 std::optional<Status> emulated_status(int pid, const std::string& text) {
   struct Counted {
     Status pages;
+    Bytes data = 0;
     Seconds at = 0;
     Seconds cost = 0;
   };
@@ -67,17 +69,20 @@ std::optional<Status> emulated_status(int pid, const std::string& text) {
   const Bytes resident = field(text, "VmRSS:") * kKiB;
   if (resident == 0) return std::nullopt;
 
-  const Bytes mapped = (field(text, "VmSize:") - field(text, "VmData:")) * kKiB;
+  const Bytes data = field(text, "VmData:") * kKiB;
+  const Bytes mapped = field(text, "VmSize:") * kKiB - data;
   const Seconds now = read_clock(CLOCK_MONOTONIC);
-  auto& [pages, at, cost] = counts[pid];
-  if (now - at > cost * (mapped == pages.libraries ? 100 : 10)) {
+  auto& [pages, data_then, at, cost] = counts[pid];
+  if (now - at > cost * 50) {
     pages = count_pages(pid);
-    pages.libraries = mapped;
+    data_then = data;
     at = read_clock(CLOCK_MONOTONIC);
     cost = at - now;
   }
   Status status = pages;
-  status.anonymous = std::max<Bytes>(0, resident - pages.files - pages.shared);
+  status.anonymous = std::clamp<Bytes>(resident - pages.files - pages.shared, 0,
+                                       pages.anonymous + std::max<Bytes>(0, data - data_then));
+  status.files = 0;
   status.libraries = mapped;
   status.threads = static_cast<int>(field(text, "Threads:"));
   status.is_asleep = text.find("\nState:\tS") != std::string::npos;

@@ -25,17 +25,26 @@ Bytes resident(int pid) {
   return status.anonymous + status.shared;
 }
 
+Bytes anonymous_in_sandbox() {
+  return proc::field(proc::read_file("/proc/meminfo"), "AnonPages:") * kKiB;
+}
+
 // Nothing tells which pages a forked child shares, but the sandbox's own total counts each once.
 Bytes emulated_memory(const Members& members) {
   Bytes anonymous = 0;
+  Bytes largest = 0;
   Bytes shared = 0;
   for (const auto& [pid, identity] : members) {
     const proc::Status pages = proc::count_pages(pid);
     anonymous += pages.anonymous;
+    largest = std::max(largest, pages.anonymous);
     shared = std::max(shared, pages.shared);
   }
-  const Bytes in_sandbox = proc::field(proc::read_file("/proc/meminfo"), "AnonPages:") * kKiB;
-  return std::min(anonymous, in_sandbox > 0 ? in_sandbox : anonymous) + shared;
+  Bytes without_others = anonymous_in_sandbox();
+  for (const int pid : proc::numbered_entries("/proc")) {
+    if (!members.contains(pid)) without_others -= proc::count_pages(pid).anonymous;
+  }
+  return std::min(anonymous, std::max(largest, without_others)) + shared;
 }
 
 }  // namespace
@@ -43,7 +52,7 @@ Bytes emulated_memory(const Members& members) {
 Bytes memory_at_most(const Members& members) {
   Bytes sum = 0;
   for (const auto& [pid, identity] : members) sum += resident(pid);
-  return sum;
+  return proc::is_emulated() ? std::max(sum, anonymous_in_sandbox()) : sum;
 }
 
 Bytes memory_exactly(const Members& members) {

@@ -33,7 +33,7 @@ std::string rate_text(double bytes_per_second) {
 
 std::string duration_text(Seconds seconds) {
   if (seconds < 0.1) return fmt::format("{:.0f} ms", seconds * 1000);
-  if (seconds < 90) return rounded(seconds) + " s";
+  if (seconds < 120) return rounded(seconds) + " s";
   if (seconds < 90 * 60) return fmt::format("{:.0f} min", seconds / 60);
   if (seconds < 48 * 3600) return rounded(seconds / 3600) + " h";
   return rounded(seconds / 86400) + " days";

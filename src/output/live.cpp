@@ -88,7 +88,9 @@ class View {
         history_(evidence),
         diagnosis_(diagnose(evidence)),
         scope_(scope),
-        width_(width) {}
+        width_(width) {
+    if (scope.process) diagnosis_.time_to_limit.reset();  // The limit is the whole job's.
+  }
 
   std::vector<LiveLine> draw(size_t height) && {
     headline();
@@ -201,7 +203,7 @@ class View {
         if (one.holder && is_in_scope(one.devices.contains(scope_.device)) &&
             named.insert(*one.holder).second) {
           rows.push_back({{one.bytes, one.per_second},
-                          fmt::format("{}{} ({})", *one.holder, devices_of(one),
+                          fmt::format("{}{} (cause: {})", *one.holder, devices_of(one),
                                       one.explanation.cause.name())});
         }
       }
@@ -220,7 +222,7 @@ class View {
 
   const Evidence& evidence_;
   const History history_;
-  const Diagnosis diagnosis_;
+  Diagnosis diagnosis_;
   Scope scope_;
   size_t width_;
   std::vector<LiveLine> screen_;

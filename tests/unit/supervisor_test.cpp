@@ -10,8 +10,8 @@ namespace memwhy {
 namespace {
 
 TEST(Quantities, AreReadAsPeopleTypeThem) {
-  for (const char* text :
-       {"8G", "8 GiB", "8gb", "8Gi", " 8192m ", "8.0g", "8589934592", "8 gigabytes"})
+  for (const char* text : {"8G", "8 GiB", "8gb", "8Gi", " 8192m ", "8.0g", "8589934592",
+                           "8 gigabytes", "8.589934592e9"})
     EXPECT_EQ(parse_size("", text), 8 * kGiB) << text;
   EXPECT_EQ(parse_size("", "1.5g"), 1536 * kMiB);
   EXPECT_EQ(parse_size_or_share("", "50 %", 8 * kGiB), 4 * kGiB);
@@ -19,7 +19,7 @@ TEST(Quantities, AreReadAsPeopleTypeThem) {
     EXPECT_EQ(parse_rate("", text).bytes, kMiB) << text;
   EXPECT_TRUE(parse_rate("", "10M/step").is_per_step);
   for (const char* text :
-       {"2min", "2 minutes", "1m60s", "1 min 60 secs", "2:00", "0:02:00", "120000ms"})
+       {"2min", "2 minutes", "1m60s", "1 min 60 secs", "2:00", "0:02:00", "120000ms", "0-00:02:00"})
     EXPECT_EQ(parse_duration("", text), 120) << text;
   EXPECT_EQ(parse_duration("", "0.5"), 0.5);
   for (const char* text : {"USR1", "sigusr1", "10"}) EXPECT_EQ(parse_signal("", text), SIGUSR1);
@@ -31,7 +31,7 @@ TEST(Quantities, AreRefusedIfUnclear) {
     EXPECT_THROW(parse_size("", text), Failure) << text;
   for (const char* text : {"10M", "10/min", "10M/epoch"})
     EXPECT_THROW(parse_rate("", text), Failure);
-  for (const char* text : {"", "1m30", "m", "1:", "1:2:3:4", "2 weeks"})
+  for (const char* text : {"", "1m30", "m", "1:", "1:2:3:4", "2 weeks", "1:75:00"})
     EXPECT_THROW(parse_duration("", text), Failure) << text;
   EXPECT_THROW(parse_size_or_share("", "150%", kGiB), Failure);
   EXPECT_THROW(parse_signal("", ""), Failure);

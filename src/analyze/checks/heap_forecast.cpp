@@ -34,8 +34,12 @@ Bytes live_between_steps(const History& history, size_t first, size_t last) {
   Bytes sum = 0;
   for (const Track& track : history.tracks()) {
     if (track.kind != BlockKind::kMalloc || track.device != kHost) continue;
+    const Process& process = history.evidence.processes[track.process];
     Bytes lowest = track.after(first).last;
     for (const auto& [period, usage] : track.changes) {
+      // A process that shuts down frees its model too. A worker that has ended keeps nothing.
+      const Seconds time = history.evidence.periods[period].end;
+      if (!history.is_passing(track.process) && time >= process.teardown.value_or(time + 1)) break;
       if (period > first && period <= last) lowest = std::min(lowest, usage->low);
     }
     sum += lowest;

@@ -29,8 +29,8 @@ thread_local int64_t t_page_faults;  // When it last called the scavenger.
 // What one thread's arena has free is of no use to another's, so it is threads that make glibc
 // grow without need.
 void look_at_small_blocks(const void* caller) {
-  if ((g_small_bytes += std::exchange(t_small_bytes, 0)) >= kScavengerThreshold)
-    start_scavenger(caller);
+  g_small_bytes += std::exchange(t_small_bytes, 0);
+  if (g_small_bytes >= kScavengerThreshold) start_scavenger(caller);
   if (t_is_main) return;
   const int64_t faults = kernel::page_faults();
   if ((faults - t_page_faults) * static_cast<int64_t>(kPageSize) < kSmallBytesPerLook / 2) return;

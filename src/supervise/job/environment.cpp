@@ -50,7 +50,9 @@ fs::path library(std::string_view name) {
                   fmt::format("{} is missing; install memwhy again", (folder / name).string()));
   }
   const bool can_be_named = folder.string().find_first_of(" :") == std::string::npos;
-  return (can_be_named ? folder : link_to(folder)) / name;
+  // The analysis knows our own frames by the end of their path.
+  return (can_be_named ? folder : link_to(folder.parent_path().parent_path()) / "lib/memwhy") /
+         name;
 }
 
 void add_heap(Variables& variables, const std::string& policy) {

@@ -94,7 +94,8 @@ void answer(evhttp_request* request, void* served) {
     return evhttp_send_error(request, HTTP_SERVUNAVAIL, "The recording cannot be read");
   evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
                     "text/plain; version=0.0.4; charset=utf-8");
-  evbuffer_add(evhttp_request_get_output_buffer(request), page.text.data(), page.text.size());
+  if (evhttp_request_get_command(request) == EVHTTP_REQ_GET)
+    evbuffer_add(evhttp_request_get_output_buffer(request), page.text.data(), page.text.size());
   evhttp_send_reply(request, HTTP_OK, "OK", nullptr);
 }
 
@@ -107,7 +108,7 @@ void serve_until_closed(int listener, int connection, Page page) {
   evhttp_bound_socket* bound =
       server != nullptr ? evhttp_accept_socket_with_handle(server, listener) : nullptr;
   if (bound == nullptr) return;
-  evhttp_set_allowed_methods(server, EVHTTP_REQ_GET);
+  evhttp_set_allowed_methods(server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
   evhttp_set_timeout(server, kPatienceSeconds);
   evhttp_set_max_headers_size(server, kLongestRequest);
   evhttp_set_max_body_size(server, 0);

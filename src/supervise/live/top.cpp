@@ -1,9 +1,11 @@
 #include "supervise/live/top.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <clocale>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 
@@ -55,15 +57,25 @@ std::string recording_of(int pid) {
                                        pid));
 }
 
+volatile std::sig_atomic_t g_is_interrupted;
+volatile std::sig_atomic_t g_is_resized = 1;
+
+// curses would go by an exported COLUMNS for good.
+void follow_size_of_terminal() {
+  if (g_is_resized == 0) return;
+  g_is_resized = 0;
+  winsize size{};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0) return;
+  resize_term(size.ws_row, size.ws_col);
+  clear();
+}
+
 class Screen {
  public:
   Screen() : has_colour_(style_for(STDOUT_FILENO).colour) {
     // The reports are in UTF-8 whatever the locale.
     if (std::setlocale(LC_CTYPE, "") == nullptr || MB_CUR_MAX == 1)
       std::setlocale(LC_CTYPE, "C.UTF-8");
-    // An exported COLUMNS would hide the real size.
-    use_env(false);
-    use_tioctl(true);
     if (newterm(nullptr, stdout, stdin) == nullptr)
       throw Failure(kBadInput,
                     "this kind of terminal is not known; set TERM, for example to xterm");
@@ -99,17 +111,19 @@ class Screen {
 };
 
 void follow(const std::string& recording, Evidence evidence) {
+  std::signal(SIGINT, [](int) { g_is_interrupted = 1; });
+  std::signal(SIGWINCH, [](int) { g_is_resized = 1; });
   const Screen screen;
   Scope scope;
   for (Seconds began = work_done(); isatty(STDIN_FILENO) != 0;) {
     const std::vector<Scope> scopes = scopes_of(evidence);
     if (std::ranges::count(scopes, scope) == 0) scope = {};
+    follow_size_of_terminal();
     screen.show(live_view(evidence, scope, COLS, std::max(LINES, 2) - 1));
     // It shares the machine with the job, so it works for a tenth of the time at most.
     timeout(static_cast<int>(1000 * std::max(1.0, 10 * (work_done() - began))));
     const int key = getch();
-    if (key == KEY_RESIZE) clear();
-    if (key == 'q' || key == 'Q') return;
+    if (key == 'q' || key == 'Q' || g_is_interrupted != 0) return;
     const size_t at = std::ranges::find(scopes, scope) - scopes.begin();
     if (key == KEY_RIGHT || key == '\t') scope = scopes[(at + 1) % scopes.size()];
     if (key == KEY_LEFT || key == KEY_BTAB)

@@ -74,8 +74,8 @@ void LastWords::after_reading(const Evidence& evidence) {
   const Seconds before = work_done();
   const Diagnosis diagnosis = diagnose(evidence);
   const std::string report = fmt::format(
-      "memwhy: after {} the job uses {} of its {} limit. In case both are killed, this is the "
-      "diagnosis so far.\n{}",
+      "memwhy: after {} the job uses {} of its {} limit, not counting files. A kill may take "
+      "memwhy too, so this is the diagnosis so far.\n{}",
       duration_text(evidence.duration()), size_text(used_in(evidence.periods.back())),
       size_text(evidence.run.memory_limit),
       terminal_report(evidence, diagnosis, {.tells_ending = false}));

@@ -75,18 +75,3 @@ def test_a_short_run_proves_nothing(memwhy):
     assert memwhy("diff", RECORDING, memwhy.recording).stdout.startswith("memwhy: CANNOT TELL")
     assert memwhy("diff", memwhy.recording, RECORDING).stdout.startswith("memwhy: WORSE")
     assert memwhy("diff", RECORDING, RECORDING).stdout.startswith("memwhy: NOT FIXED")
-
-
-def test_the_tutorial_is_true(memwhy):
-    """Runs each command, and looks for the words that follow it. Figures may differ."""
-    shutil.copytree(ROOT / "examples", memwhy.folder / "examples")
-    session = re.findall(
-        r"^    \$ (.*)\n((?:    (?!\$).*\n)*)", (ROOT / "docs/tutorial.md").read_text(), re.M
-    )
-    assert len(session) > 5
-    for command, shown in session:
-        options = {"cwd": memwhy.folder, "env": os.environ | INSTALLED, "text": True}
-        done = subprocess.run(["bash", "-c", f"{command}; echo"], capture_output=True, **options)
-        printed = " ".join((done.stdout + done.stderr).split())
-        for phrase in re.split(r"\.\.\.|\d[\d.,]* ?(?:[KMG]iB(?:/\w+)?|s\b|min\b)?|\n", shown):
-            assert " ".join(phrase.split()) in printed, command

@@ -239,7 +239,8 @@ def test_the_ledger_shows_the_cache_and_does_not_call_it_retention(memwhy):
     memwhy.run(PYTHON, memwhy.script(GAUGES, job), flags="--heap steady")
     report = memwhy.report()
     assert report["verdict"] == "steady"
-    assert report["ledger"]["parts"]["heap_cache"] / MIB == pytest.approx(300, rel=0.1)
+    # The cache gives way to the 57 MiB of small blocks, just before or after the highest reading.
+    assert 300 - 57 - 10 < report["ledger"]["parts"]["heap_cache"] / MIB < 330
 
 
 @pytest.mark.parametrize("below", ["", "libjemalloc.so.2"])

@@ -137,6 +137,7 @@ def test_another_kill_is_not_blamed_on_memory(memwhy, cgroup):
     assert memwhy.report()["exit"] == {"code": None, "signal": 9, "out_of_memory": False}
 
 
+@pytest.mark.slow
 def test_a_restarted_job_ends_with_the_same_weights(memwhy, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Threads that spin crawl on a busy machine.
     job = [PYTHON, ROOT / "examples/resumable.py"]

@@ -1,13 +1,10 @@
 """Lines, explain, check, diff and the tutorial."""
 
 import json
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
-from harness import INSTALLED, JOBS, LEAK, PYTHON, ROOT
+from harness import JOBS, LEAK, PYTHON, ROOT
 
 RECORDING = ROOT / "tests/recordings/format-1.memwhy"
 

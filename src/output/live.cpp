@@ -38,10 +38,10 @@ struct Table {
 bool is_growing(const Row& row) { return row.trend.per_second >= kLeastRate; }
 
 std::string figures(RecentSize trend) {
-  const std::string rate =
-      std::abs(trend.per_second) < kLeastRate
-          ? ""
-          : (trend.per_second > 0 ? '+' : '-') + rate_text(std::abs(trend.per_second));
+  const std::string rate = std::abs(trend.per_second) < kLeastRate
+                               ? ""
+                               : fmt::format("{}{}", trend.per_second > 0 ? '+' : '-',
+                                             rate_text(std::abs(trend.per_second)));
   return fmt::format("{:>9} {:>13}  ", size_text(trend.bytes), rate);
 }
 

@@ -33,7 +33,8 @@ std::string gauge(std::string_view name, std::string_view help, const Series& se
   if (series.empty()) return "";
   std::string text = fmt::format("# HELP memwhy_{0} {1}\n# TYPE memwhy_{0} gauge\n", name, help);
   for (const auto& [labels, value] : series)
-    text += fmt::format("memwhy_{}{} {}\n", name, labels.empty() ? "" : '{' + labels + '}', value);
+    text += fmt::format("memwhy_{}{} {}\n", name,
+                        labels.empty() ? "" : fmt::format("{{{}}}", labels), value);
   return text;
 }
 

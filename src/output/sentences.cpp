@@ -147,7 +147,8 @@ std::vector<std::string> caveats_of(const Evidence& evidence, const Diagnosis& d
   } else if (const std::vector<BlindSpot>& spots = diagnosis.blind_spots; !spots.empty()) {
     lines.push_back(fmt::format(
         "Not fully seen: {} (pid {}): {}.{}", spots[0].name, spots[0].pid, spots[0].reason,
-        spots.size() > 1 ? fmt::format(" And {} more.", spots.size() - 1) : ""));
+        spots.size() > 1 ? fmt::format(" `memwhy report --json` lists {} more.", spots.size() - 1)
+                         : ""));
   }
   for (const auto& [warning, holds, text] : diagnosis.warnings) {
     if (holds) continue;

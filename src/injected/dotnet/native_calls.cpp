@@ -111,6 +111,19 @@ bool is_asleep(const Thread& thread) {
   return name_end != nullptr && name_end[2] == 'S';
 }
 
+// A thread that runs on to its next call may make a wrapper on the way. That would be newer than
+// the decoys, and so be finalized before they reach the gate.
+void let_running_threads_arrive() {
+  constexpr double kLongestRun = 0.05;
+  wait_until(now() + kLongestRun, [] {
+    bool is_any_running = false;
+    for_each_thread([&](Thread& thread) {
+      is_any_running |= thread.place == Place::kManaged && !has_ended(thread) && !is_asleep(thread);
+    });
+    return !is_any_running;
+  });
+}
+
 Thread* claim_record() {
   clockid_t clock = 0;
   pthread_getcpuclockid(pthread_self(), &clock);
@@ -227,6 +240,7 @@ MEMWHY_HOOK int memwhy_calls_pause(double longest_stall, double* stalled) {
     const double start = now();
     g_all_must_wait = true;
     const bool is_paused = wait_until(start + std::min(patience, longest_stall), none_runs);
+    if (is_paused) let_running_threads_arrive();
     *stalled += now() - start;
     if (is_paused) return 1;
   }

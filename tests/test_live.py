@@ -77,7 +77,9 @@ def in_tmux(memwhy, *command):
 def screen_with(tmux, pattern):
     def look():
         screen = tmux("capture-pane", "-p")
-        return screen if re.search(pattern, screen) else None
+        is_there = re.search(pattern, screen)
+        assert is_there or not re.search(r"^status \d", screen, re.MULTILINE), screen
+        return is_there and screen
 
     return wait_until(look)
 
@@ -96,6 +98,12 @@ def test_top_follows_a_job_in_a_terminal(memwhy):
         screen_with(tmux, r"(?s)live +[▁-█]{48}\n.*HOLDER\n.*kept")
         tmux("send-keys", "q")
         screen_with(tmux, "status 0")
+
+
+def test_top_takes_a_process_that_is_too_new_to_be_in_the_recording(memwhy):
+    once_recording = f"until {COMMAND} top $PPID; do :; done"
+    done = memwhy.run("sh", "-c", f"{once_recording}; sh -c '{COMMAND} top $$; exit'; exit")
+    assert done.stdout.count("recorded for") == 2, done.stderr
 
 
 def test_top_shows_each_gpu(memwhy):

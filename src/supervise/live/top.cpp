@@ -37,9 +37,7 @@ bool has_process(const std::string& recording, int pid) {
 }
 
 // Whichever process of memwhy's writes a recording has it open.
-std::string recording_of(int pid) {
-  if (!proc::identity(pid))
-    throw Failure(kBadInput, fmt::format("there is no running process {}", pid));
+std::optional<std::string> open_recording_with(int pid) {
   for (const int writer : proc::numbered_entries("/proc")) {
     const std::optional<proc::Identity> identity = proc::identity(writer);
     if (!identity || !identity->name.starts_with("memwhy")) continue;
@@ -51,6 +49,16 @@ std::string recording_of(int pid) {
           writer == pid || (identity->parent == pid && identity->name == "memwhy-recorder");
       if (is_recording(path) && (is_its_own || has_process(path, pid))) return path;
     }
+  }
+  return std::nullopt;
+}
+
+// A new process is not in the recording yet, but one of its ancestors is, or is memwhy itself.
+std::string recording_of(int pid) {
+  if (!proc::identity(pid))
+    throw Failure(kBadInput, fmt::format("there is no running process {}", pid));
+  for (int next = pid; next > 0; next = proc::identity(next).value_or(proc::Identity{}).parent) {
+    if (const auto path = open_recording_with(next)) return *path;
   }
   throw Failure(kBadInput, fmt::format("found no recording of process {0} that you may read. Start "
                                        "`memwhy watch {0}` beside it, or name the recording",

@@ -12,6 +12,7 @@
 #include "analyze/known_faults.h"
 #include "analyze/leaks.h"
 #include "analyze/packages.h"
+#include "analyze/sites.h"
 
 namespace memwhy {
 namespace {
@@ -276,17 +277,6 @@ std::set<std::string> packages_at_work(const Leak& leak) {
 }
 
 }  // namespace
-
-bool only_allocates(const Frame& frame) {
-  const std::string_view name = frame.function;
-  return std::ranges::any_of(std::array{"alloc", "Alloc", "operator new", "_rjem_", "mmap"},
-                             [&](const char* part) { return name.find(part) != name.npos; }) ||
-         std::ranges::any_of(
-             std::array{"std::", "__gnu_cxx::", "core::", "hashbrown::", "absl::", "__rust", "mi_",
-                        "_mi_", "je_", "pybind11::", "pyo3::", "__Pyx_", "PyDataMem_",
-                        "PyArray_New", "at::detail::"},
-             [&](const char* start) { return name.starts_with(start); });
-}
 
 const Track& telling_track(const Leak& leak, const KnownFault* known) {
   const Suspect::TrackGrowth& largest = leak.suspect.shares.front();

@@ -41,7 +41,4 @@ bool is_in_values(const Leak& leak);
 // Those that only other packages were seen to use are left out, if any remains.
 std::vector<Package> suspected_extensions(const Leak& leak);
 
-// It only passes a request for memory on, or it is a language's own container.
-bool only_allocates(const Frame& frame);
-
 }  // namespace memwhy

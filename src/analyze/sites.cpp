@@ -9,17 +9,19 @@
 #include "analyze/frameworks/framework.h"
 
 namespace memwhy {
-namespace {
-
-bool only_passes_on(const Frame& frame) {
-  return std::ranges::any_of(std::array{"operator new", "alloc", "std::"}, [&](const char* part) {
-    return frame.function.find(part) != std::string::npos;
-  });
-}
-
-}  // namespace
 
 bool is_users_code(const Frame& frame) { return runtime_of(frame).is_users_code(frame); }
+
+bool only_allocates(const Frame& frame) {
+  const std::string_view name = frame.function;
+  return std::ranges::any_of(std::array{"alloc", "Alloc", "operator new", "_rjem_", "mmap"},
+                             [&](const char* part) { return name.find(part) != name.npos; }) ||
+         std::ranges::any_of(
+             std::array{"std::", "__gnu_cxx::", "core::", "hashbrown::", "absl::", "__rust", "mi_",
+                        "_mi_", "je_", "pybind11::", "pyo3::", "__Pyx_", "PyDataMem_",
+                        "PyArray_New", "at::detail::"},
+             [&](const char* start) { return name.starts_with(start); });
+}
 
 std::set<std::string> dotnet_methods_on(const Evidence& evidence, const std::set<StackId>& stacks) {
   std::set<std::string> methods;
@@ -47,7 +49,7 @@ Sites::Sites(const Evidence& evidence) : summaries_(evidence.stacks.size()) {
                    .serving = runtime_of(frame).serves_request(frame)};
     } else {
       alone[id] = {.users_native = if_users,
-                   .native = only_passes_on(frame) ? kNone : line,
+                   .native = only_allocates(frame) ? kNone : line,
                    .pool = pool_under(frame)};
     }
     alone[id].part = line;

@@ -16,6 +16,9 @@ namespace memwhy {
 // Outside the standard library, installed packages, the system and generated files.
 bool is_users_code(const Frame& frame);
 
+// It only passes a request for memory on, or it is a language's own container.
+bool only_allocates(const Frame& frame);
+
 // Those of the user's own.
 std::set<std::string> dotnet_methods_on(const Evidence& evidence, const std::set<StackId>& stacks);
 

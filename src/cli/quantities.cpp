@@ -129,7 +129,7 @@ Rate parse_rate(std::string_view option, const std::string& typed) {
   if (text == "0") return {};
   constexpr std::string_view kPer = " per ";
   if (const size_t per = text.find(kPer); per != std::string::npos)
-    text.replace(per, kPer.size(), "/");
+    text.replace(per, kPer.size(), 1, '/');
   const size_t slash = text.find('/');
   const std::string unit = slash == std::string::npos ? "" : folded(text.substr(slash + 1));
   const bool is_per_step = unit == "step";

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <optional>
 #include <string>
 
 #include "model/units.h"
@@ -21,10 +20,6 @@ std::string text_of(const char (&text)[Size]) {
 // At most 64 TiB, so that sums of these do not overflow.
 inline Bytes bounded(uint64_t bytes) {
   return static_cast<Bytes>(std::min(bytes, uint64_t{1} << 46));
-}
-
-inline std::optional<uint32_t> index_below(uint32_t index, size_t bound) {
-  return index < bound ? std::optional(index) : std::nullopt;
 }
 
 }  // namespace memwhy

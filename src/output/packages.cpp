@@ -5,6 +5,7 @@
 
 #include "analyze/checks/checks.h"
 #include "analyze/packages.h"
+#include "analyze/sites.h"
 
 namespace memwhy {
 namespace {

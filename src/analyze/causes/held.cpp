@@ -1,5 +1,6 @@
 #include "analyze/causes/rule.h"
 #include "analyze/frameworks/framework.h"
+#include "analyze/sites.h"
 
 namespace memwhy {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "analyze/causes/rule.h"
 #include "analyze/frameworks/framework.h"
+#include "analyze/sites.h"
 
 namespace memwhy {
 namespace {

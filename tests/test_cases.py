@@ -120,10 +120,31 @@ def test_stored_findings_come_largest_first(memwhy, name):
     assert first["bytes"] > second["bytes"]
 
 
+@pytest.mark.parametrize(
+    ("name", "what_happened", "what_to_do"),
+    [
+        ("causes/history_log", "GROWING", "Clear it when its items have been used"),
+        ("causes/mask_reset", "RETAINED", "memwhy exec"),
+        ("gpu/kept_gradients", "is held by saliency", "Clear it"),
+        ("peaks/one_big_forward", "OUT OF MEMORY", "Divide it by 8"),
+        ("peaks/adam_states", "STEADY", "lower its peak"),
+        ("causes/history_log-fixed", "STEADY", "nothing to fix"),
+    ],
+)
+def test_stored_report_opens_with_what_happened_and_what_to_do(
+    memwhy, name, what_happened, what_to_do
+):
+    load(CASES[name], memwhy)
+    opening = " ".join(memwhy("report", memwhy.recording).stdout.splitlines()[:3])
+    assert what_happened in opening
+    assert what_to_do in opening
+
+
 def test_stored_leak_ranks_above_the_larger_retention_that_comes_with_it(memwhy):
     leak, retention = stored_report(memwhy, "fitting/faster_rcnn_fault")["findings"]
     assert (leak["cause"], retention["cause"]) == ("held", "allocator-retention")
     assert leak["bytes"] < retention["bytes"]
+    assert "see finding 2" in memwhy("report", memwhy.recording).stdout
 
 
 def test_stored_loading_of_libtorch_is_not_blamed_on_the_first_line(memwhy):

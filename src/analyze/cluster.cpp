@@ -83,6 +83,7 @@ Diagnosis Cluster::diagnosis() const {
   }
   const Diagnosis& deciding = *std::ranges::find(diagnoses_, whole.verdict, &Diagnosis::verdict);
   whole.verdict_conditions = deciding.verdict_conditions;
+  whole.activity = deciding.activity;
   whole.dismissed = deciding.dismissed;
   std::ranges::stable_sort(all, std::greater(), &Finding::bytes);
   for (Finding& entry : all)

@@ -103,7 +103,9 @@ Diagnosis findings_of(const History& history) {
   std::erase_if(dismissed, [](const Dismissal& one) { return one.conditions.all().empty(); });
   std::ranges::stable_sort(all, std::greater(), &Finding::bytes);
 
-  Diagnosis diagnosis{.ledger = history.highest_ledger(), .dismissed = std::move(dismissed)};
+  Diagnosis diagnosis{.activity = history.activity(),
+                      .ledger = history.highest_ledger(),
+                      .dismissed = std::move(dismissed)};
   for (Finding& finding : all) {
     if (finding.is_problem)
       (finding.devices.empty() ? diagnosis.per_second : diagnosis.device_per_second) +=
@@ -124,7 +126,8 @@ void put_peak_before_malloc(Diagnosis& diagnosis) {
   const Peak& peak = diagnosis.peak;
   if (peak.device != kHost || peak.remedies.empty()) return;
   const Remedy& remedy = peak.remedies.front();
-  if (remedy.kind == Remedy::kNone || remedy.kind == Remedy::kGrowth || remedy.kind == "retention")
+  if (remedy.kind == Remedy::kNone || remedy.kind == Remedy::kGrowth ||
+      remedy.kind == Remedy::kRetention)
     return;
   for (Finding& finding : diagnosis.findings) {
     if (!finding.is_sized_by_peak) continue;

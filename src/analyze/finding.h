@@ -110,6 +110,7 @@ struct Node {
 
 struct Diagnosis {
   Verdict verdict = Verdict::kTooShort;
+  Seconds activity = 0;   // The run without its imports and teardown.
   Ledger ledger;          // At the highest reading.
   Peak peak;              // Of the memory that ran out, or else the host's.
   Bytes kernel_peak = 0;  // The highest resident size of any one process. 0 if unknown.
@@ -125,7 +126,7 @@ struct Diagnosis {
   std::map<int, Bytes> rank_peaks;
   std::vector<Node> nodes;  // Empty for one recording.
 
-  // Of several recordings, these two are of the first node that has the verdict.
+  // Of several recordings, these two and `activity` are of the first node that has the verdict.
   Conditions verdict_conditions;
   Dismissals dismissed;
 
@@ -136,6 +137,16 @@ struct Diagnosis {
   }
 
   [[nodiscard]] double total_rate() const { return per_second + device_per_second; }
+
+  // What grew may be a leak whose loop has ended.
+  [[nodiscard]] bool had_grown() const {
+    return has_note(cause::kLevelledOff) || has_note(cause::kReleased);
+  }
+
+  [[nodiscard]] bool has_note(Cause cause) const {
+    return std::ranges::any_of(
+        notes, [&](const Finding& note) { return note.explanation.cause == cause; });
+  }
 
   // Null unless some device is filling up.
   [[nodiscard]] const DeviceUse* first_to_fill() const {

@@ -75,7 +75,7 @@ std::string KnownFault::advice_for(const Process& process) const {
   std::vector<std::string> sentences;
   if (!fixed.empty()) {
     sentences.push_back(
-        fmt::format("It is not in {}, so upgrade.", text_of(Package{"", package, fixed})));
+        fmt::format("{} has the fix, so upgrade.", text_of(Package{"", package, fixed})));
   }
   for (const std::string& cure : cures) {
     const std::vector<std::string> advised = settings_in(cure);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 namespace memwhy {
@@ -37,6 +38,10 @@ std::string duration_text(Seconds seconds) {
   if (seconds < 90 * 60) return fmt::format("{:.0f} min", seconds / 60);
   if (seconds < 48 * 3600) return rounded(seconds / 3600) + " h";
   return rounded(seconds / 86400) + " days";
+}
+
+std::string share_text(Bytes part, Bytes whole) {
+  return fmt::format("{}%", part * 100 / std::max<Bytes>(whole, 1));
 }
 
 std::string count_text(int64_t count) { return fmt::format("{}", fmt::group_digits(count)); }

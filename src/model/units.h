@@ -19,10 +19,11 @@ struct Rate {
   bool is_per_step = false;
 };
 
-std::string size_text(double bytes);             // 650 MiB, 1.5 GiB
-std::string rate_text(double bytes_per_second);  // 110 MiB/s, 12 MiB/min
-std::string duration_text(Seconds seconds);      // 0.2 s, 40 min
-std::string count_text(int64_t count);           // 900,000
+std::string size_text(double bytes);              // 650 MiB, 1.5 GiB
+std::string rate_text(double bytes_per_second);   // 110 MiB/s, 12 MiB/min
+std::string duration_text(Seconds seconds);       // 0.2 s, 40 min
+std::string share_text(Bytes part, Bytes whole);  // 93%
+std::string count_text(int64_t count);            // 900,000
 
 inline std::string size_text(Bytes bytes) { return size_text(static_cast<double>(bytes)); }
 

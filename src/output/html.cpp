@@ -10,6 +10,7 @@
 #include "analyze/holder_tree.h"
 #include "analyze/sites.h"
 #include "output/flame.h"
+#include "output/gist.h"
 #include "output/packages.h"
 #include "output/peaks.h"
 #include "output/processes.h"
@@ -198,8 +199,8 @@ std::string html_report(const Evidence& evidence, const Diagnosis& diagnosis,
   const auto [before, word, after] = conclusion_of(evidence, diagnosis);
   Json remarks = Json::array();
   for (const auto& sentences :
-       {ending_of(evidence, diagnosis), node_lines(diagnosis), device_lines(diagnosis),
-        rank_remarks(diagnosis), caveats_of(evidence, diagnosis)}) {
+       {gist_of(evidence, diagnosis), ending_of(evidence, diagnosis), node_lines(diagnosis),
+        device_lines(diagnosis), rank_remarks(diagnosis), caveats_of(evidence, diagnosis)}) {
     for (const std::string& sentence : sentences) remarks.push_back(shown(sentence, kLongestText));
   }
   if (!diagnosis.nodes.empty())

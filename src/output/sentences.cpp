@@ -52,29 +52,24 @@ std::string climb_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   return text + forecast_of(evidence, diagnosis);
 }
 
-// What grew may be a leak whose loop has ended.
-bool had_grown(const Diagnosis& diagnosis) {
-  return std::ranges::any_of(diagnosis.notes, [](const Finding& note) {
-    return note.explanation.cause == cause::kLevelledOff ||
-           note.explanation.cause == cause::kReleased;
-  });
-}
-
 Conclusion verdict_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   const std::string climb = climb_of(evidence, diagnosis);
   const std::string duration = duration_text(evidence.duration());
   switch (diagnosis.verdict) {
     case Verdict::kGrowing: return {"memory is ", "GROWING", " by " + climb};
     case Verdict::kRetained:
-      return {had_grown(diagnosis)     ? "the job no longer grows, but freed memory is "
+      return {diagnosis.had_grown()    ? "the job no longer grows, but freed memory is "
               : diagnosis.peak.ran_out ? "no leak was seen, but freed memory is "
                                        : "the job does not leak, but freed memory is ",
               "RETAINED", diagnosis.per_second > 0 ? ", and climbs by " + climb : "."};
     case Verdict::kSteady: return {"memory is ", "STEADY", fmt::format(" over {}.", duration)};
     default:
       return {"the run was ", "TOO SHORT",
-              fmt::format(" to judge ({}). It takes about 3 s{}.", duration,
-                          evidence.run.from_outside ? "" : " of work after the imports")};
+              evidence.run.from_outside
+                  ? fmt::format(" to judge. It took {}, and about 3 s are needed.", duration)
+                  : fmt::format(
+                        " to judge. It had {} of work after its imports, and about 3 s are needed.",
+                        duration_text(diagnosis.activity))};
   }
 }
 

@@ -13,6 +13,7 @@
 #include "analyze/frameworks/framework.h"
 #include "analyze/sites.h"
 #include "model/thinning.h"
+#include "output/gist.h"
 #include "output/packages.h"
 #include "output/peaks.h"
 #include "output/processes.h"
@@ -50,7 +51,8 @@ std::string ledger_text(const Ledger& ledger, bool from_outside) {
     }
   }
   if (rest >= kMiB / 2 || parts.empty()) parts.push_back("other " + mebibytes(rest));
-  return fmt::format("{} MiB at most: {}.", mebibytes(ledger.total()), fmt::join(parts, ", "));
+  return fmt::format("{} MiB at the highest reading: {}.", mebibytes(ledger.total()),
+                     fmt::join(parts, ", "));
 }
 
 std::string callers_of(const Finding& finding) {
@@ -98,6 +100,8 @@ class Page {
     const std::string painted = paint(
         diagnosis_.peak.ran_out ? kRed : kColours[static_cast<size_t>(diagnosis_.verdict)], word);
     text_ += line.replace(line.find(word), word.size(), painted) + '\n';
+    for (const std::string& sentence : gist_of(evidence_, diagnosis_))
+      text_ += fit(sentence, 0) + '\n';
     if (!style_.tells_ending) return;
     for (const std::string& sentence : ending_of(evidence_, diagnosis_))
       text_ += fit(sentence, 0) + '\n';
@@ -185,13 +189,9 @@ class Page {
 
   void footer() {
     if (diagnosis_.processes == 0) return;
-    const int seen = diagnosis_.processes - static_cast<int>(diagnosis_.blind_spots.size());
-    const std::string line =
-        fmt::format("{} {}.", ledger_text(diagnosis_.ledger, evidence_.run.from_outside),
-                    evidence_.run.from_outside
-                        ? fmt::format("{} {}", diagnosis_.processes,
-                                      diagnosis_.processes == 1 ? "process" : "processes")
-                        : fmt::format("{} of {} processes seen", seen, diagnosis_.processes));
+    std::string line = ledger_text(diagnosis_.ledger, evidence_.run.from_outside);
+    if (diagnosis_.processes > 1)
+      line += fmt::format(" The job had {} processes.", diagnosis_.processes);
     constexpr size_t kSparklineWidth = 14;
     const auto total = [](const Period& period) { return ledger_of(period).total(); };
     text_ += diagnosis_.nodes.empty() ? fmt::format("\n{}  {}\n",

@@ -19,15 +19,15 @@ std::string how_to_free(const Leak& leak, const Culprit& culprit, Cause cause) {
           : "";
   if (culprit.user && leak.holder->share_retained() >= kMost) {
     return fmt::format(
-        "An object of {1} keeps this one of {0}, and it goes with that: make the former "
-        "anew now and then. {2}upgrade from {3} or from {4}, or look for a call or a setting of "
+        "An object of {1} owns this object of {0}. Make the owner anew now and then, which frees "
+        "both. {2}upgrade from {3} or from {4}, or look for a call or a setting of "
         "theirs that clears or bounds what it keeps.",
         culprit.package.name, culprit.user->name, repeat.empty() ? "Or " : repeat,
         text_of(*culprit.user), package);
   }
   if (!culprit.owner.empty() && leak.holder->share_retained() >= kMost) {
     return fmt::format(
-        "This is a private part of {}, and goes with it: make that object anew now and then. {}"
+        "Make {} anew now and then, which frees this private part of it. {}"
         "upgrade from {}, or look for a call or a setting of it that clears or bounds what it "
         "keeps.",
         culprit.owner, repeat.empty() ? "Or " : repeat, package);

@@ -41,7 +41,7 @@ std::optional<Remedy> for_findings(const PeakFacts& facts) {
             size_text(grown), size_text(retained))};
   }
   if (facts.peak.ran_out && retained > facts.peak.bytes / 5) {
-    return Remedy{"retention",
+    return Remedy{Remedy::kRetention,
                   fmt::format("Beside this, the allocator kept {} that had been freed. Cure that "
                               "first, as its finding says.",
                               size_text(retained))};

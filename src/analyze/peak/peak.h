@@ -44,8 +44,9 @@ struct LineBytes {
 };
 
 struct Remedy {
-  static constexpr std::string_view kGrowth = "growth";  // A finding explains the peak.
-  static constexpr std::string_view kNone = "none";      // Nothing is known that would help.
+  static constexpr std::string_view kGrowth = "growth";        // A finding explains the peak.
+  static constexpr std::string_view kRetention = "retention";  // So does what malloc keeps.
+  static constexpr std::string_view kNone = "none";            // Nothing is known that would help.
 
   std::string_view kind;  // A JSON value, such as "batch".
   std::string text;

@@ -40,8 +40,9 @@ Stop watch(Job& job, ProcessTree& tree, const LimitPolicy& limit_policy, int att
       heap_room->publish(watchdog.used(), clock.now());
       if (heap_room->may_yet_give_way(watchdog.used(), clock.now())) continue;
     }
-    const std::string usage = fmt::format("the job uses {} of {}", size_text(watchdog.used()),
-                                          size_text(watchdog.room()));
+    const std::string usage =
+        fmt::format("the job uses {} of the {} that it may have",
+                    share_text(watchdog.used(), watchdog.room()), size_text(watchdog.room()));
     if (state == Watchdog::State::kOver) {
       say(usage + "; ending it");
       return Stop::kAtLimit;

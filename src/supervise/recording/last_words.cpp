@@ -76,7 +76,8 @@ void LastWords::after_reading(const Evidence& evidence) {
   const std::string report = fmt::format(
       "memwhy: after {} the job uses {} of its {} limit, not counting files. A kill may take "
       "memwhy too, so this is the diagnosis so far.\n{}",
-      duration_text(evidence.duration()), size_text(used_in(evidence.periods.back())),
+      duration_text(evidence.duration()),
+      share_text(used_in(evidence.periods.back()), evidence.run.memory_limit),
       size_text(evidence.run.memory_limit),
       terminal_report(evidence, diagnosis, {.tells_ending = false}));
   const bool has_findings = !diagnosis.findings.empty();

@@ -1,7 +1,7 @@
 """Measures the processor time that goes on memwhy.
 
 Wall-clock times on a shared machine vary by more than the cost itself, so this counts `perf`
-samples instead: those in the probe or the agent, with their system calls, and in the recorder.
+samples instead: those in the probe, with their system calls, and in the recorder.
 
     python benchmarks/cost.py build/bin/memwhy job.py other_job.py
 """
@@ -32,33 +32,13 @@ def owner_of(sample: str) -> str:
 
 def profile(memwhy: Path, job: Path) -> tuple[Counter[str], float]:
     with tempfile.TemporaryDirectory() as folder:
-        record = [
-            "perf",
-            "record",
-            "--quiet",
-            "-o",
-            "samples",
-            "-g",
-            "-e",
-            "cpu-clock",
-            "-F",
-            str(HERTZ),
-            "--",
-        ]
+        record = f"perf record --quiet -o samples -g -e cpu-clock -F {HERTZ} --".split()
         run = [str(memwhy.resolve()), "run", "--", sys.executable, str(job.resolve())]
         start = time.monotonic()
         subprocess.run(record + run, cwd=folder, check=True, capture_output=True)
         seconds = time.monotonic() - start
-        script = [
-            "perf",
-            "script",
-            "-i",
-            "samples",
-            "--no-demangle",
-            "--no-inline",
-            "-F",
-            "comm,ip,sym,dso",
-        ]
+        script = ["perf", "script", "-i", "samples", "--no-demangle", "--no-inline"]
+        script += ["-F", "comm,ip,sym,dso"]
         samples = subprocess.run(script, cwd=folder, check=True, capture_output=True, text=True)
     owners = (owner_of(sample) for sample in samples.stdout.split("\n\n") if sample.strip())
     return Counter(owners), seconds
@@ -69,11 +49,11 @@ def main() -> None:
     parser.add_argument("memwhy", type=Path)
     parser.add_argument("jobs", type=Path, nargs="+")
     options = parser.parse_args()
-    print(f"{'':20}{'probe, of the job':>20}{'recorder, of a core':>22}")
+    print("| | probe, of the job's time | recorder, of one core |\n|---|---|---|")
     for job in options.jobs:
         counts, seconds = profile(options.memwhy, job)
         probe, recorder = counts["probe"] / counts["job"], counts["recorder"] / HERTZ / seconds
-        print(f"{job.stem:20}{probe:>20.1%}{recorder:>22.1%}", flush=True)
+        print(f"| {job.stem} | {probe:.1%} | {recorder:.1%} |", flush=True)
 
 
 if __name__ == "__main__":

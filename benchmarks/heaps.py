@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from compare import MEMORY_CELL, Figures, Results, Setups, argument_parser, print_table
-from turns import RATIO_CELL, paired_ratio, play, summarize
+from tables import MEMORY_CELL, RATIO_CELL, Figures, Results, print_table
+from turns import Setups, argument_parser, paired_ratio, play, summarize
 
 # The others allocate only small blocks, which the heap leaves to libc.
 WORKLOADS = [

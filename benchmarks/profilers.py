@@ -2,35 +2,40 @@
 
     python benchmarks/profilers.py build/bin/memwhy [-w WORKLOAD ...]
 
-It needs memray and scalene in this Python, and heaptrack. scalene may not finish where torch is
-installed, so run workloads that need none without it.
+It needs memray in this Python, and heaptrack.
 """
 
 import sys
 from pathlib import Path
 
-from compare import argument_parser, compare_all, print_table
+from tables import RATIO_CELL, print_table
+from turns import argument_parser, play, summarize
 
-DEFAULT_WORKLOADS = ["small_ops", "python_objects", "mask_validation"]
-TIME_LIMIT = ["timeout", "--signal=KILL", "75s"]
+WORKLOADS = ["small_ops", "python_objects", "mask_validation", "token_generation"]
+# Each turn is a whole step. A profiler's timers all fall due while it is stopped, so short turns
+# would charge it for more than it does in a real run.
+TURN_SECONDS = 600
 
 
 def main() -> None:
-    parser = argument_parser(__doc__, rounds=3)
+    parser = argument_parser(__doc__, rounds=15)
     parser.add_argument("memwhy", type=Path)
     options = parser.parse_args()
     python = sys.executable
-    profilers = {
+    setups = {
         "alone": [python],
         "control": [python],
         "memwhy": [str(options.memwhy.resolve()), "run", python],
         "memray": [python, "-m", "memray", "run", "--native", "--aggregate"],
-        "scalene": [python, "-m", "scalene", "run"],
         "heaptrack": ["heaptrack", python],
     }
-    setups = {name: TIME_LIMIT + words for name, words in profilers.items()}
-    results = compare_all(setups, options.workload or DEFAULT_WORKLOADS, options.rounds)
-    print_table(setups, results, "{ratio:.2f}")
+    workloads = options.workload or WORKLOADS
+    results = {
+        name: summarize(play(setups, name, options.rounds, turn_seconds=TURN_SECONDS))
+        for name in workloads
+    }
+    print("Step time relative to the job alone, and its 95% interval\n")
+    print_table(list(setups)[1:], results, RATIO_CELL)
 
 
 if __name__ == "__main__":

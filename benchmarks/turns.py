@@ -7,40 +7,37 @@ cancels in their ratio. The first set-up also runs a second time, as "control".
         'tcmalloc=env LD_PRELOAD=libtcmalloc_minimal.so.4' 'steady=memwhy exec --'
 """
 
+import argparse
 import math
 import mmap
 import os
 import random
 import select
+import shlex
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median, stdev
 
-from compare import (
-    FOLDER,
-    MEMORY_CELL,
-    WORKLOADS,
-    Figures,
-    Setups,
-    argument_parser,
-    print_table,
-    read_setups,
-)
 from scipy.stats import t as student
+from tables import MEMORY_CELL, RATIO_CELL, Figures, print_table
 
-sys.path.append(str(FOLDER))
+sys.path.append(str(Path(__file__).resolve().parent / "workloads"))
 from meter import REST_SECONDS, in_children, mebibytes
 
+FOLDER = Path(__file__).resolve().parent / "workloads"
 TURN_SECONDS = 0.05
 WARM_UP_STEPS = 2
 LEAST_SECONDS = 5  # For the first set-up, so that short steps get more rounds.
 MOST_MIB_IN_A_TURN = 600
-RATIO_CELL = "{ratio:.2f} ({low:.2f}-{high:.2f})"
+WORKLOADS = sorted(path.stem for path in FOLDER.glob("*.py") if path.stem != "meter")
+
+Setups = dict[str, list[str]]  # By name, the words that go before a workload's path.
 
 
 @dataclass
@@ -89,20 +86,46 @@ def seconds_to_clear(mib: float) -> float:
     return min(seconds)
 
 
+def groups_under(pid: int) -> set[int]:
+    """The process groups of a process and its descendants, such as a profiler's helpers."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return {os.getpgid(pid)}.union(*(groups_under(int(child)) for child in children))
+
+
+def is_running(pid: int) -> bool:
+    try:
+        stats = [stat.read_text() for stat in Path(f"/proc/{pid}/task").glob("*/stat")]
+    except (FileNotFoundError, ProcessLookupError):
+        return True  # One of its threads has just ended.
+    return any(stat.rpartition(") ")[2][0] in "RD" for stat in stats)
+
+
 class Player:
     """A workload that is stopped between its turns, or its idle threads would spin in others'."""
 
-    def __init__(self, words: list[str], workload: str) -> None:
+    def __init__(self, words: list[str], workload: str, folder: str) -> None:
+        # Profilers write to standard output, so the workload answers through a pipe of its own.
+        self.answers, its_end = os.pipe()
+        # Under a shell, `memwhy run` leaves the job in this group and takes no part in its stops.
+        shell = ["bash", "-c", '"$@"; exit', "-"]
         self.process = subprocess.Popen(
-            [*words, str(FOLDER / f"{workload}.py"), "--turns"],
+            [*shell, *words, str(FOLDER / f"{workload}.py"), "--turns", str(its_end)],
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            pass_fds=[its_end],
+            cwd=folder,
             bufsize=0,
             start_new_session=True,
         )
-        self.pid = self.process.pid
+        os.close(its_end)
+        self.pid = int(self.read_answer())
+        self.groups = groups_under(self.process.pid)
+        self.send(signal.SIGSTOP)
         self.step = Step()
         self.peak_mib = 0.0
+
+    def read_answer(self) -> bytes:
+        return os.read(self.answers, 100) or sys.exit(f"{self.process.args!r} has ended")
 
     def begin_step(self) -> None:
         assert self.process.stdin
@@ -111,26 +134,27 @@ class Player:
         self.process.stdin.write(b"\n")
         self.step = Step()
 
-    def take_turn(self) -> bool:
+    def take_turn(self, seconds: float) -> bool:
         """Whether it has finished the step."""
-        assert self.process.stdout
         # A virtual machine may hand pages that stay free to its host, and they come back slowly.
         # A set-up that gives pages back must not pay for the time that it was stopped.
         touch_new_pages(min(MOST_MIB_IN_A_TURN, max(0, self.peak_mib - self.own_size("VmRSS"))))
         start = time.perf_counter()
-        self.resume()
-        has_finished = bool(select.select([self.process.stdout], [], [], TURN_SECONDS)[0])
-        if has_finished and not self.process.stdout.read(1):
-            sys.exit(f"{self.process.args!r} has ended")
-        os.killpg(self.pid, signal.SIGSTOP)
-        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        self.send(signal.SIGCONT)
+        has_finished = bool(select.select([self.answers], [], [], seconds)[0])
+        self.send(signal.SIGSTOP)
+        # A system call that is under way runs to its end first.
+        while is_running(self.pid):
+            time.sleep(0.0001)
         self.step.seconds += time.perf_counter() - start
         if has_finished:
+            self.read_answer()
             self.step.peak_mib, self.step.after_mib = self.size("VmHWM"), self.size("VmRSS")
         return has_finished
 
-    def resume(self) -> None:
-        os.killpg(self.pid, signal.SIGCONT)
+    def send(self, number: signal.Signals) -> None:
+        for group in self.groups:
+            os.killpg(group, number)
 
     def own_size(self, name: str) -> float:
         return mebibytes(self.pid, "status", name)
@@ -139,29 +163,33 @@ class Player:
         return self.own_size(name) + in_children(self.pid)
 
     def close(self) -> None:
-        os.killpg(self.pid, signal.SIGKILL)
+        self.send(signal.SIGKILL)
         self.process.communicate()
+        os.close(self.answers)
 
 
-def play_step(players: list[Player]) -> None:
+def play_step(players: list[Player], turn_seconds: float) -> None:
     for player in players:
         player.begin_step()
     while players:
         random.shuffle(players)
-        players = [player for player in players if not player.take_turn()]
+        players = [player for player in players if not player.take_turn(turn_seconds)]
 
 
-def play(setups: Setups, workload: str, rounds: int, clears: str = "") -> dict[str, Record]:
+def play(
+    setups: Setups, workload: str, rounds: int, clears: str = "", turn_seconds: float = TURN_SECONDS
+) -> dict[str, Record]:
     """After each step, it times the clearing of what the set-up named `clears` gave back."""
     records = {name: Record() for name in setups}
     with ExitStack() as stack:
         players = {}
         for name, words in setups.items():
-            players[name] = Player(words, workload)
+            folder = stack.enter_context(tempfile.TemporaryDirectory())
+            players[name] = Player(words, workload, folder)
             stack.callback(players[name].close)
         first = next(iter(records.values()))
         while len(first.steps) < rounds or sum(first.seconds) < LEAST_SECONDS:
-            play_step(list(players.values()))
+            play_step(list(players.values()), turn_seconds)
             for name, record in records.items():
                 step = players[name].step
                 is_warm = len(record.warm_up) == WARM_UP_STEPS
@@ -169,7 +197,7 @@ def play(setups: Setups, workload: str, rounds: int, clears: str = "") -> dict[s
                 if name == clears:
                     step.clearing_seconds = seconds_to_clear(step.peak_mib - step.after_mib)
         for player in players.values():
-            player.resume()
+            player.send(signal.SIGCONT)
         time.sleep(REST_SECONDS)
         for name, player in players.items():
             records[name].at_rest_mib = player.size("VmRSS")
@@ -190,11 +218,21 @@ def summarize(records: dict[str, Record]) -> dict[str, Figures]:
     return {name: paired_ratio(own.seconds, base) | own.sizes() for name, own in records.items()}
 
 
+def argument_parser(description: str, rounds: int) -> argparse.ArgumentParser:
+    formatter = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=description, formatter_class=formatter)
+    parser.add_argument("-w", "--workload", action="append", choices=WORKLOADS)
+    parser.add_argument("--rounds", type=int, default=rounds)
+    return parser
+
+
 def main() -> None:
     parser = argument_parser(__doc__, rounds=10)
     parser.add_argument("setups", nargs="+", metavar="NAME=PREFIX")
     options = parser.parse_args()
-    setups = read_setups(options.setups, sys.executable)
+    prefixes = (setup.partition("=") for setup in options.setups)
+    setups = {name: [*shlex.split(prefix), sys.executable] for name, _, prefix in prefixes}
+    setups["control"] = next(iter(setups.values()))
     workloads = options.workload or WORKLOADS
     results = {name: summarize(play(setups, name, options.rounds)) for name in workloads}
     print("Step time relative to the first (95% interval) / MiB at the peak / between / at rest\n")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 MEMWHY = Path(os.environ.get("MEMWHY_BUILD", ROOT / "build")) / "bin/memwhy"
-HEAPS = ["rows:1", "rows:10", "rows:50", "indexed:10", "shuffled:10", "linked:10"]
+HEAPS = ["rows:1", "rows:10", "rows:50", "linked:10"]
 
 
 def measure(shape: str, millions: str) -> str:

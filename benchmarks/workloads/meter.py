@@ -21,17 +21,19 @@ def in_children(pid: int) -> float:
     return sum(mebibytes(int(child), "smaps_rollup", "Private_Dirty") for child in children)
 
 
-def take_turns(step: Callable[[], object]) -> None:
-    """For turns.py: one step for each line of input, and then an empty line of output."""
+def take_turns(step: Callable[[], object], answers: int) -> None:
+    """For turns.py: it answers with its pid, and again after each step that it is asked for."""
+    pid = str(os.getpid()).encode()
+    os.write(answers, pid)
     for _ in sys.stdin:
         step()
-        print(flush=True)
+        os.write(answers, pid)
 
 
 def measure(step: Callable[[], object], steps: int) -> None:
     """The first step only warms up. A rest follows, so that an allocator can give memory back."""
     if "--turns" in sys.argv:
-        return take_turns(step)
+        return take_turns(step, int(sys.argv[-1]))
     pid = os.getpid()
     step()
     seconds, own, children = [], [], []

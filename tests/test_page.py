@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness import INSTALLED, PYTHON, ROOT, Memwhy
+from harness import recorded as stored
 from playwright.sync_api import expect, sync_playwright
 
 MARKUP = "<img src=x onerror=alert(1)><!--"
@@ -117,6 +118,25 @@ def test_holders_have_a_flame_graph_of_their_own(page, memwhy):
     memwhy("report", ROOT / "tests/recordings/format-1.memwhy", "--html", "holders.html")
     page.reload()
     expect(page.locator("#show-holders")).to_be_hidden()
+
+
+def test_the_timeline_opens_on_the_gpu_when_that_is_what_grows(page, memwhy):
+    expect(page.locator("#show-gpu")).to_be_hidden()
+    memwhy("report", stored(memwhy, "gpu/kept_logits"), "--html", "gpu.html")
+    page.goto((memwhy.folder / "gpu.html").as_uri())
+    expect(page.locator("#legend")).to_contain_text("cached by PyTorch")
+    expect(page.locator("#readout")).to_contain_text("1.7 GiB at the highest")
+    page.click("#show-host")
+    expect(page.locator("#legend")).to_contain_text("Python objects")
+    page.click("#theme")
+
+
+def test_a_command_that_is_advised_stands_whole(page, memwhy):
+    printed = memwhy("report", stored(memwhy, "fitting/faster_rcnn_fault")).stdout
+    (command,) = re.findall(r"`(memwhy exec .*)`", printed)
+    memwhy("report", memwhy.recording, "--html", "command.html")
+    page.goto((memwhy.folder / "command.html").as_uri())
+    expect(page.locator("dd code", has_text="memwhy exec")).to_have_text(command)
 
 
 def test_it_follows_the_systems_theme_and_can_be_switched(page):

@@ -95,10 +95,30 @@ Json peaks_of(const Diagnosis& diagnosis, const Run& run) {
   return peaks;
 }
 
-Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagnosis& diagnosis) {
-  const auto rounded = [](Seconds time) { return std::round(time * 100) / 100; };
+Seconds rounded(Seconds time) { return std::round(time * 100) / 100; }
+
+// What differs from the host's timeline. Null if the job used no GPU.
+Json gpu_timeline_of(const Timeline& timeline, const Diagnosis& diagnosis) {
+  if (diagnosis.devices.empty()) return {};
   Json points = Json::array();
-  for (const auto& [time, ledger] : timeline.points) {
+  Bytes capacity = 0;
+  for (const auto& [time, ledger, gpu] : timeline.points) {
+    points.push_back({rounded(time), gpu.live, gpu.cached, gpu.other});
+    capacity = std::max(capacity, gpu.capacity);
+  }
+  const bool has_trouble =
+      diagnosis.peak.device != kHost ||
+      (!diagnosis.findings.empty() && !diagnosis.findings.front().devices.empty());
+  return {{"parts", {"live", "cached by PyTorch", "other"}},
+          {"points", points},
+          {"limit", capacity},
+          {"forecast", nullptr},
+          {"comesFirst", has_trouble}};
+}
+
+Json timeline_of(const Timeline& timeline, const Evidence& evidence, const Diagnosis& diagnosis) {
+  Json points = Json::array();
+  for (const auto& [time, ledger, gpu] : timeline.points) {
     Json& point = points.emplace_back(Json::array({rounded(time)}));
     for (const Bytes part : ledger.parts) point.push_back(part);
   }
@@ -218,6 +238,7 @@ std::string html_report(const Evidence& evidence, const Diagnosis& diagnosis,
                   {"peaks", peaks_of(diagnosis, evidence.run)},
                   {"ranOut", diagnosis.peak.ran_out},
                   {"timeline", timeline_of(timeline, evidence, diagnosis)},
+                  {"gpuTimeline", gpu_timeline_of(timeline, diagnosis)},
                   {"processes", processes_of(evidence)},
                   {"growth", flame_of(evidence, growth_by_stack(diagnosis))},
                   {"peak", flame_of(evidence, sizes_at_peak(evidence))},

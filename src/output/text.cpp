@@ -47,7 +47,10 @@ std::string wrap(std::string_view text, size_t indent, size_t width) {
   std::string wrapped;
   for (size_t column = indent; !text.empty();) {
     const size_t start = std::min(text.find_first_not_of(' '), text.size());
-    std::string_view word = text.substr(0, text.find(' ', start));
+    const size_t code_end =
+        text.substr(start).starts_with('`') ? text.find('`', start + 1) : text.npos;
+    std::string_view word =
+        text.substr(0, text.find(' ', code_end == text.npos ? start : code_end));
     text.remove_prefix(word.size());
     if (column > indent && column + columns(word) > width) {
       wrapped += '\n' + std::string(indent, ' ');

@@ -15,8 +15,8 @@ namespace memwhy {
 // cannot command the terminal.
 std::string printable(std::string_view text);
 
-// Breaks at spaces. The first line is taken to start at column `indent`, and the rest are indented
-// to it.
+// Breaks at spaces, but not between backticks, so that a command can be copied. The first line is
+// taken to start at column `indent`, and the rest are indented to it.
 std::string wrap(std::string_view text, size_t indent, size_t width);
 
 // One line of a source file without its indentation. Empty if the file has changed since

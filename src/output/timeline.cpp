@@ -31,6 +31,8 @@ void Timeline::append(const Evidence& attempt) {
   for (const Period& period : attempt.periods) {
     const Seconds end = start + period.end;
     points.push_back({end, ledger_of(period)});
+    if (!period.devices.empty())
+      points.back().gpu = std::ranges::max(period.devices, {}, &DeviceAccount::total);
     for (const MarkReading& mark : period.marks) {
       MarkReading& before = latest.try_emplace(mark.name, MarkReading{mark.process}).first->second;
       if (mark.process != before.process) continue;

@@ -13,6 +13,7 @@ struct Timeline {
   struct Point {
     Seconds time;
     Ledger ledger;
+    DeviceAccount gpu;  // The fullest of any one process.
   };
   struct Span {
     Seconds begin;

@@ -345,10 +345,10 @@ Evidence read_recording(const std::string& path, std::optional<int> attempt, Det
     choose_attempt(read_attempts(database), attempt, evidence);
     read_processes(database, evidence);
     read_periods(database, evidence);
+    read_devices(database, evidence);
     if (detail == Detail::kLedgers) return evidence;
     read_stacks(database, evidence);
     read_usage(database, evidence);
-    read_devices(database, evidence);
     read_failed_allocations(database, evidence);
     evidence.searches =
         read_searches<tables::Searches, tables::Hops, tables::Targets>(database, evidence);

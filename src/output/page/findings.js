@@ -6,6 +6,10 @@ function sourceOf(entry) {
   return lines.length ? make("pre", "", ...lines) : "";
 }
 
+// Advice has its commands between backticks.
+const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? make("code", "", part) : part));
+
 function factsOf(entry) {
   const facts = make("dl");
   const add = (label, ...content) => facts.append(make("dt", "", label), make("dd", "", ...content));
@@ -14,7 +18,7 @@ function factsOf(entry) {
   if (entry.members) add("in", entry.members);
   if (entry.package) add("package", entry.package);
   add("why", entry.why);
-  add("fix", entry.fix);
+  add("fix", ...withCode(entry.fix));
   if (entry.see) add("see", entry.see);
   if (entry.bugReport) add("bug report", entry.bugReport);
   if (entry.stack.length) {
@@ -31,7 +35,7 @@ function cardOf(peak) {
     return make("tr", "", ...cells.map((cell) => make("td", "", cell)));
   });
   const remedies = peak.remedies.flatMap((text, index) =>
-    [make("dt", "", index ? "or" : peak.ranOut ? "fix" : "to lower it"), make("dd", "", text)]);
+    [make("dt", "", index ? "or" : peak.ranOut ? "fix" : "to lower it"), make("dd", "", ...withCode(text))]);
   return make("section", "card peak", make("h3", "", peak.heading), sourceOf(peak),
     make("table", "", ...rows), make("dl", "", ...remedies));
 }
@@ -41,7 +45,7 @@ function showFindings() {
   document.title = `memwhy: ${data.verdict}: ${data.command}`;
   byId("command").textContent = byId("command").title = data.command;
   byId("conclusion").append(before, make("b", data.ranOut ? "growing" : data.verdict, word), after);
-  byId("remarks").append(...data.remarks.map((remark) => make("p", "", remark)));
+  byId("remarks").append(...data.remarks.map((remark) => make("p", "", ...withCode(remark))));
   byId("origin").textContent = `Recorded on ${data.host}, ${new Date(data.started * 1000).toLocaleString()}.`;
   byId("findings").append(
     ...data.findings.map((entry, index) =>

@@ -1,10 +1,13 @@
-// The ledger over time, with the limit, the forecast, phases and restarts.
+// The host's or a GPU's memory over time, with the limit, the forecast, phases and restarts.
+
+let chart;
 
 function showTimeline({ parts, points, phases, starts, limit, forecast }) {
   const PART_COLOURS = {
     "live": "#3f7fd6", "freed but kept by malloc": "#e69f00", "heap's cache": "#56b4e9",
     "Python objects": "#2aa876", ".NET heap": "#1b7f79", "copied by workers": "#d55e00", "shared": "#cc79a7",
     "files": "#9aa4b0", "stacks": "#8c6d31", "other mappings": "#8064c9", "memwhy": "#b5bd2b",
+    "cached by PyTorch": "#e69f00", "other": "#9aa4b0",
   };
   const PHASE_COLOURS = ["#c2569b", "#2aa876", "#e69f00", "#56b4e9", "#d55e00", "#8064c9"];
   const totalOf = (point) => point.slice(1).reduce((sum, bytes) => sum + bytes, 0);
@@ -85,7 +88,8 @@ function showTimeline({ parts, points, phases, starts, limit, forecast }) {
   }
 
   const rows = points.map((point) => [point[0] / timeScale, ...drawn.map(({ column }) => point[column])]);
-  const chart = new Dygraph(byId("chart"), rows, {
+  chart?.destroy();
+  chart = new Dygraph(byId("chart"), rows, {
     ...fullView(),
     labels: ["time", ...drawn.map(({ label }) => label)],
     colors: drawn.map(({ colour }) => colour),
@@ -121,12 +125,21 @@ function showTimeline({ parts, points, phases, starts, limit, forecast }) {
     const quarter = (to - from) / 4;
     chart.updateOptions({ dateWindow: [Math.max(0, from + shift[0] * quarter), to + shift[1] * quarter] });
   };
-  document.addEventListener("theme", () =>
-    chart.updateOptions({ gridLineColor: themed("--line"), axisLineColor: themed("--dim") }));
+}
+
+function showMemory(isGpu) {
+  byId("show-host").setAttribute("aria-pressed", !isGpu);
+  byId("show-gpu").setAttribute("aria-pressed", isGpu);
+  showTimeline({ ...data.timeline, ...(isGpu && data.gpuTimeline) });
 }
 
 if (data.timeline.points.some((point) => point.slice(1).some(Boolean))) {
-  showTimeline(data.timeline);
+  byId("show-host").hidden = byId("show-gpu").hidden = !data.gpuTimeline;
+  byId("show-host").onclick = () => showMemory(false);
+  byId("show-gpu").onclick = () => showMemory(true);
+  showMemory(data.gpuTimeline?.comesFirst ?? false);
+  document.addEventListener("theme", () =>
+    chart.updateOptions({ gridLineColor: themed("--line"), axisLineColor: themed("--dim") }));
 } else {
   byId("chart").replaceWith(make("p", "hint", "The job ended before the first reading."));
 }

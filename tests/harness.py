@@ -146,14 +146,17 @@ def find_pythons(name):
     return sorted({path.resolve() for path in real if path.exists()})
 
 
-def interpreters(minors):
+def interpreters(minors, slow=()):
     """A test parameter for each Python of these versions, and a skip for a version with none.
 
     A second build of one version, such as Debian's static one beside pyenv's, is tested too.
+    The versions in `slow` go to the slow set.
     """
     parameters = []
-    for name in (f"python3.{minor}" for minor in minors):
+    for minor in minors:
+        name = f"python3.{minor}"
+        marks = [pytest.mark.slow] if minor in slow else []
         missing = pytest.mark.skip(reason=f"{name} is not installed")
-        found = [pytest.param(path, id=name) for path in find_pythons(name)]
+        found = [pytest.param(path, id=name, marks=marks) for path in find_pythons(name)]
         parameters += found or [pytest.param(None, id=name, marks=missing)]
     return parameters

@@ -21,9 +21,7 @@ ALWAYS_LIVE = [
     "fitting/notebook_exploration_fault",
     "growth/kept_tables",
     "growth/leak_then_idle",
-    "growth/lightning_hook",
     "growth/reused_code_address",
-    "libraries/polars_heads",
     "patterns/arrow_tables",
     "patterns/onnx_heads",
     "patterns/pools_never_closed",
@@ -31,10 +29,8 @@ ALWAYS_LIVE = [
     "patterns/segments_never_unlinked",
     "patterns/tensorflow_outputs",
     "patterns/workers_never_joined",
-    "torchsharp/full_gpu",
     "torchsharp/summed_loss",
     "torchsharp/two_faults",
-    "torchsharp/wide_scope",
 ]
 
 # A known weakness is a reason, and a pattern for the errors that it causes. Any other error fails.

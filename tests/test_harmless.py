@@ -131,6 +131,7 @@ def test_tracemalloc_runs_alongside(memwhy):
     assert memwhy.diagnose(PYTHON, job)["verdict"] == "growing"
 
 
+@pytest.mark.slow
 def test_small_objects_are_still_sampled_once_tracemalloc_has_stopped(memwhy):
     job = memwhy.script("""
         import time, tracemalloc

@@ -460,6 +460,7 @@ def test_batches_that_a_loader_has_ready_are_in_the_peak(memwhy):
     assert memwhy("check", memwhy.recording, "--max-peak", bound).returncode == 1
 
 
+@pytest.mark.slow
 def test_two_slow_passes_are_no_leak(memwhy):
     job = """
         import time

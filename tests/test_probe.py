@@ -266,7 +266,7 @@ def test_a_library_that_is_deleted_while_loaded_keeps_its_names(memwhy):
     assert "decode" in functions_of(assert_one_leak(memwhy.diagnose(PYTHON, job)))
 
 
-@pytest.mark.parametrize("python", interpreters(range(10, 16)))
+@pytest.mark.parametrize("python", interpreters(range(10, 16), slow=range(11, 15)))
 def test_a_slow_last_collection_is_teardown_and_hides_no_leak(memwhy, python):
     job = """
         import gc, sys

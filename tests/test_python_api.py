@@ -108,6 +108,7 @@ model.fit(*data, epochs=7, validation_data=held_out, callbacks=[Plots()], verbos
 
 
 @pytest.mark.parametrize("job", [TORCH_EVALUATIONS, KERAS_EVALUATIONS], ids=["torch", "keras"])
+@pytest.mark.slow
 def test_evaluations_are_picked_up_unasked(memwhy, job):
     (finding,) = leaks(memwhy.diagnose(PYTHON, memwhy.script(job)))
     assert finding["per"] == {"name": "evaluation", "bytes": pytest.approx(7 * MIB, rel=0.25)}

@@ -53,7 +53,7 @@ def test_the_job_gets_no_thread_child_or_library(memwhy):
     assert leaks(memwhy.report())[0]["holder"] == "kept"
 
 
-@pytest.mark.parametrize("python", interpreters(range(10, 16)))
+@pytest.mark.parametrize("python", interpreters(range(10, 16), slow=range(11, 15)))
 def test_it_runs_while_the_main_thread_waits_for_another(memwhy, python):
     job = """
         import threading, time, zlib

@@ -17,7 +17,7 @@ for number in range(100):
 """
 
 
-@pytest.mark.parametrize("python", interpreters(range(10, 16)))
+@pytest.mark.parametrize("python", interpreters(range(10, 16), slow=range(11, 15)))
 def test_a_container_with_a_bound_is_a_note_with_its_final_size(memwhy, python):
     report = memwhy.diagnose(python, memwhy.script(BOUNDED))
     assert (report["verdict"], report["warnings"]) == ("steady", [])

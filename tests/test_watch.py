@@ -61,6 +61,7 @@ def test_it_gives_the_holder_the_rate_and_the_forecast(memwhy, start):
     assert job.poll() is None
 
 
+@pytest.mark.slow
 def test_it_names_an_autograd_graph(memwhy, start):
     job = start("""
         import torch

@@ -26,7 +26,7 @@ def main() -> None:
         "alone": [python],
         "control": [python],
         "memwhy": [str(options.memwhy.resolve()), "run", python],
-        "memray": [python, "-m", "memray", "run", "--native", "--aggregate"],
+        "memray": [python, "-m", "memray", "run", "--native", "--aggregate", "-o", "memray.bin"],
         "heaptrack": ["heaptrack", python],
     }
     workloads = options.workload or WORKLOADS

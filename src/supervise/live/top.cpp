@@ -43,7 +43,7 @@ std::optional<std::string> open_recording_with(int pid) {
     if (!identity || !identity->name.starts_with("memwhy")) continue;
     for (const int descriptor : proc::numbered_entries(proc::path(writer, "fd"))) {
       std::error_code ignored;
-      const std::string path =
+      std::string path =
           fs::read_symlink(proc::path(writer, fmt::format("fd/{}", descriptor)), ignored);
       const bool is_its_own =
           writer == pid || (identity->parent == pid && identity->name == "memwhy-recorder");

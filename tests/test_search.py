@@ -166,6 +166,22 @@ def test_memoryviews_that_show_all_of_their_buffer_pin_nothing(memwhy, python):
     assert found == [("parts", "held"), ("heads", "view-pins-base")]
 
 
+@pytest.mark.slow
+def test_a_tensor_that_is_replaced_during_the_search_is_no_view(memwhy):
+    job = memwhy.script("""
+        import time, torch
+        logits, labels = torch.ones(1, 1 << 18), torch.ones(1)
+        for _ in range(200):
+            logits = torch.cat([logits, torch.ones(1, 1 << 18)])
+            labels = torch.cat([labels, torch.ones(1)])
+            others = [torch.ones(4) for _ in range(100)]
+            time.sleep(0.02)
+        """)
+    (finding,) = leaks(memwhy.diagnose(PYTHON, job))
+    assert finding["cause"] == "held"
+    assert not memwhy.query("SELECT viewed FROM targets WHERE viewed BETWEEN 1 AND size / 3")
+
+
 HUGE_HEAP = """
 import ctypes, gc, os, time
 gc.disable()

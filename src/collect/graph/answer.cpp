@@ -117,7 +117,7 @@ class Answer {
     const Facts& facts = facts_[vertex];
     target.hop = facts.hop;
     target.dominators = facts.dominators;
-    target.viewed = static_cast<Bytes>(bytes_viewed(vertex) % (uint64_t{1} << 48));
+    target.viewed = static_cast<Bytes>(bytes_viewed(vertex, target.size) % (uint64_t{1} << 48));
     if (const double share =
             std::max(share_viewed_in_arrow(vertex), share_viewed_in_polars(vertex));
         share > 0)
@@ -160,13 +160,14 @@ class Answer {
   }
 
   // By the outermost of the views that lead straight to the block.
-  uint64_t bytes_viewed(Vertex vertex) {
+  uint64_t bytes_viewed(Vertex vertex, Bytes size) {
     constexpr int kMostViews = 6;
+    const Block block{node_of(vertex).address, static_cast<uint64_t>(size)};
     uint64_t bytes = 0;
     for (int up = 0; vertex != Routes::kTop && up < kMostViews; ++up, vertex = parent_of(vertex)) {
       const Node& node = node_of(vertex);
       const ClassRole role = node.class_name != nullptr ? role_of(*node.class_name) : ClassRole{};
-      if (const uint64_t viewed = names_.bytes_viewed_by(node)) bytes = viewed;
+      if (const uint64_t viewed = names_.bytes_viewed_by(node, block)) bytes = viewed;
       const bool leads_on = role == ClassRole::kStorage ||
                             (node.type != nullptr && node.type->kind >= Kind::kMemoryView);
       const Place place = routes_.arc_to(vertex).slot.place();

@@ -23,7 +23,7 @@ class Namer {
   virtual std::string function_of(const Node& frame) = 0;
 
   // How much of its buffer a view shows, times the number of views that share it. 0 if unknown.
-  virtual uint64_t bytes_viewed_by(const Node& node) = 0;
+  virtual uint64_t bytes_viewed_by(const Node& node, Block block) = 0;
   // Of Polars.
   virtual double share_viewed_by_column(const Node& /*node*/) { return 0; }
   // The same for a native block that may be one of Arrow's arrays, as a share of its buffers.

@@ -87,9 +87,9 @@ std::string ManagedNames::function_of(const Node& frame) {
   return method != nullptr ? method->function : "";
 }
 
-uint64_t ManagedNames::bytes_viewed_by(const Node& node) {
+uint64_t ManagedNames::bytes_viewed_by(const Node& node, Block block) {
   if (node.class_name == nullptr || role_of(*node.class_name) != ClassRole::kTensor) return 0;
-  return bytes_viewed_by_tensor(walk_.memory(), walk_.native_heap(), node.address);
+  return bytes_viewed_by_tensor(walk_.memory(), walk_.native_heap(), node.address, block);
 }
 
 }  // namespace memwhy::graph

@@ -14,7 +14,7 @@ class ManagedNames final : public Namer {
   void name_link(const Node& parent, bool holds_attributes, const Node& child, Slot slot,
                  bool may_quote, Hop& hop) override;
   std::string function_of(const Node& frame) override;
-  uint64_t bytes_viewed_by(const Node& node) override;
+  uint64_t bytes_viewed_by(const Node& node, Block block) override;
 
  private:
   std::optional<int64_t> length_of(Address object);

@@ -101,11 +101,13 @@ double share_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column) 
   return share;
 }
 
-uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor) {
+uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor, Block block) {
   for (const int offset : {16, 24}) {
     const Address storage = memory.load(tensor + offset);
     if (!memory.is_heap(storage) || role_of(heap.class_at(storage)) != ClassRole::kStorage)
       continue;
+    // The job runs on, and another tensor may have taken this one's place since it was reached.
+    if (buffer_of_storage(memory, storage).address - block.address >= block.size) return 0;
     // One of the references is the base tensor's, which a view keeps.
     const uint64_t sharers = std::max<uint32_t>(memory.load<uint32_t>(storage + 8), 2) - 1;
     return tensor_bytes(memory, tensor) * sharers;

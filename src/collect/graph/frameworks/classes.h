@@ -41,7 +41,7 @@ double share_viewed_by_arrow(Memory& memory, NativeHeap& heap, Address block);
 double share_viewed_by_polars(Memory& memory, NativeHeap& heap, Address column);
 
 // What a c10::TensorImpl shows of its storage, times the number of views that share it. 0 if that
-// is not known.
-uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor);
+// is not known, or if the storage is not in `block`.
+uint64_t bytes_viewed_by_tensor(Memory& memory, NativeHeap& heap, Address tensor, Block block);
 
 }  // namespace memwhy::graph

@@ -188,9 +188,9 @@ double Names::share_viewed_by_column(const Node& node) {
   return share_viewed_by_polars(python_.memory, python_.heap, node.address);
 }
 
-uint64_t Names::bytes_viewed_by(const Node& node) {
+uint64_t Names::bytes_viewed_by(const Node& node, Block block) {
   if (node.class_name != nullptr && role_of(*node.class_name) == ClassRole::kTensor)
-    return bytes_viewed_by_tensor(python_.memory, python_.heap, node.address);
+    return bytes_viewed_by_tensor(python_.memory, python_.heap, node.address, block);
   if (node.type == nullptr || python_.type_of(node.address) != node.type) return 0;
   if (node.type->kind == Kind::kMemoryView)
     return bytes_viewed_by_memoryview(python_, node.address);

@@ -14,7 +14,7 @@ class Names final : public Namer {
   void name_link(const Node& parent, bool holds_attributes, const Node& child, Slot slot,
                  bool may_quote, Hop& hop) override;
   std::string function_of(const Node& frame) override;
-  uint64_t bytes_viewed_by(const Node& node) override;
+  uint64_t bytes_viewed_by(const Node& node, Block block) override;
   double share_viewed_by_column(const Node& node) override;
   double share_viewed_by(const Node& node) override;
   bool has_interned_strings(const Node& node) override;

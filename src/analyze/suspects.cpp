@@ -8,6 +8,7 @@
 #include "analyze/finding.h"
 #include "analyze/frameworks/framework.h"
 #include "analyze/growth/batches.h"
+#include "analyze/peak/ending.h"
 
 namespace memwhy {
 namespace {
@@ -77,6 +78,18 @@ bool has_garbage(const Evidence& evidence, const Tracks& tracks) {
   });
 }
 
+// Empty unless this is the memory that ran out.
+std::optional<Bytes> fatal_growth(const History& history, DeviceId device) {
+  const std::optional<Exit>& exit = history.evidence.run.exit;
+  const FailedAllocation* refusal = fatal_refusal(history.evidence, exit);
+  if (refusal != nullptr ? refusal->device != device
+                         : !exit || !exit->out_of_memory || device != kHost)
+    return std::nullopt;
+  const Bytes in_use =
+      refusal != nullptr ? refusal->total() : history.highest_ledger().without_files();
+  return static_cast<Bytes>(growth::kFatalShare * static_cast<double>(in_use));
+}
+
 class SuspectFinder {
  public:
   SuspectFinder(const History& history, Seconds shortest, Dismissals* dismissed)
@@ -135,6 +148,10 @@ class SuspectFinder {
       // Less than this may be one swing of one of the small lines.
       if (!suspect || !suspect->grows() || suspect->growth.bytes < kTooSmallToJudgeAlone) continue;
       suspect->is_spread = true;
+      // The parts of one line may have been noted together already.
+      std::erase_if(suspects_, [&](const Suspect& note) {
+        return note.growth.trend == Trend::kUndecided && &note.largest() == &suspect->largest();
+      });
       suspects_.push_back(std::move(*suspect));
     }
     return std::move(suspects_);
@@ -209,6 +226,7 @@ class SuspectFinder {
     GrowthCriteria criteria = history_.criteria_for(process);
     criteria.shortest = tracks.front()->is_import ? kLongestImport : shortest_;
     criteria.several = several;
+    criteria.fatal = fatal_growth(history_, tracks.front()->device);
     criteria.serves_requests = std::ranges::any_of(
         tracks, [&](const Track* track) { return sites.serves_request(track->stack); });
     const auto growth =

@@ -186,6 +186,28 @@ TEST(Survival, AQueueThatFallsBehindGrowsThoughEachBlockDies) {
   });
 }
 
+TEST(Survival, ATableThatIsNearlyAlwaysBeingCopiedGrowsUntilItHasABound) {
+  for (const int bound : {50, 25}) {
+    for_each_seed([&](Line& line) {
+      for (int batch = 1; batch <= 50; ++batch) {
+        const int rows = std::min(batch, bound);
+        // The pages of the copy count as they are written, and the table is alone only now and
+        // then.
+        for (int quarter = 0; quarter < 4; ++quarter) {
+          line.allocate(4 * rows);
+          line.pass(rows * 0.001, 1);
+        }
+        line.pass(rows * 0.006, 1);
+        while (line.blocks() > 4) line.free(0);
+        if (line.between(0, 1) < 0.3) line.pass(0.1, 1);
+      }
+      // Its fast start passes for a warm-up, so the size is on the low side.
+      EXPECT_GE(line.leak(), bound == 50 ? 300 : 0);
+      EXPECT_LE(line.leak(), bound == 50 ? 900 : 0);
+    });
+  }
+}
+
 TEST(Survival, AnEvaluationAtTheEndDoesNotStopALeakOfEachStep) {
   for_each_seed([](Line& line) {
     for (int step = 0; step < 200; ++step) line.allocate(1), line.step(0.03);

@@ -79,6 +79,17 @@ Part part_of(BlockKind kind) {
   }
 }
 
+bool is_from_one_line(const Suspect& suspect, const History& history) {
+  const uint32_t site = history.sites.site(suspect.largest().stack);
+  Bytes all = 0;
+  Bytes its = 0;
+  for (const auto& [track, grew] : suspect.shares) {
+    all += grew;
+    if (history.sites.site(track->stack) == site) its += grew;
+  }
+  return its >= all / 10 * 9;
+}
+
 Finding finding_for(const Leak& leak, const History& history) {
   const auto shares = shares_of(leak);
   Reasons reasons{.detection = leak.suspect.conditions, .holder = leak.holder_conditions};
@@ -113,7 +124,7 @@ Finding finding_for(const Leak& leak, const History& history) {
   name_holder(leak, finding);
   name_culprit(leak, finding);
   if (leak.suspect.hides_its_line()) locate_filler(finding, history, leak.suspect);
-  if (leak.suspect.is_spread)
+  if (leak.suspect.is_spread && !is_from_one_line(leak.suspect, history))
     finding.explanation.evidence +=
         " They come from many lines, of which this is only the largest.";
   if (leak.passes)

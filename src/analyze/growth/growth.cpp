@@ -83,7 +83,8 @@ class GrowthTest {
     found.may_be_loading = may_be_loading(climb);
     const std::vector<Clock> clocks = clocks_for(climb, found.may_be_loading);
     found.trend = has_stopped(climb, *horizon, clocks, conditions) ? Trend::kLevelledOff
-                  : slows(climb, clocks, conditions)               ? Trend::kSlowing
+                  : !was_fatal(survivors, conditions) && slows(climb, clocks, conditions)
+                      ? Trend::kSlowing
                   : lasts(climb, found.may_be_loading, conditions) ? Trend::kGrows
                                                                    : Trend::kUndecided;
     if (climb.length() < criteria_.shortest && found.trend != Trend::kUndecided) {
@@ -258,10 +259,16 @@ class GrowthTest {
     });
   }
 
+  [[nodiscard]] bool was_fatal(Bytes survivors, Conditions& conditions) const {
+    if (!criteria_.fatal || survivors < *criteria_.fatal) return false;
+    conditions.note("the job ran out of memory while it had", Unit::kBytes, survivors);
+    return true;
+  }
+
   // After a faster start, it may be the tail of that curve, and so it must be nearly even.
   [[nodiscard]] bool slows(const Climb& climb, const std::vector<Clock>& clocks,
                            Conditions& conditions) const {
-    const bool follows_faster = follows_faster_curve(climb);
+    const bool follows_faster = !criteria_.is_copied && follows_faster_curve(climb);
     const auto is_regular = [&](Clock clock) {
       const std::vector<double> gaps = climb.gaps(clock, clocks_);
       return gaps[0] <= kLikeGaps * gaps[2];
@@ -347,6 +354,28 @@ class GrowthTest {
   Seconds now_;
 };
 
+// A large table that is copied to extend it is seldom read without its copy, so its floor rises in
+// a few chance steps. Its highest rises evenly, and this scales that down to the table alone.
+// Empty unless the series swung between one copy and two or three while it doubled twice.
+Series without_copies(std::span<const Window> series) {
+  const Bytes top = std::ranges::max(series, {}, &Window::high).high;
+  Series table;
+  Bytes highest = 0;
+  double earlier = 1;  // The lowest share of its highest, in each doubling.
+  double later = 1;
+  for (const Window& window : series) {
+    highest = std::max(highest, window.high);
+    table.push_back({window.end, highest, highest});
+    double& share = highest > top / 2 ? later : earlier;
+    if (highest > top / 4) share = std::min(share, real(window.low) / real(highest));
+  }
+  if (std::min(earlier, later) < kLeastOfCopies || std::max(earlier, later) > kMostOfCopies)
+    return {};
+  for (Window& window : table)
+    window.low = window.high = window.last = static_cast<Bytes>(later * real(window.last));
+  return table;
+}
+
 }  // namespace
 
 std::optional<Growth> find_climb(std::span<const Window> series, std::span<const Freed> deaths,
@@ -362,12 +391,17 @@ std::optional<Growth> find_climb(std::span<const Window> series, std::span<const
     }
     // A queue that falls behind and a buffer that is copied to extend it have no old blocks. Their
     // floor rises all the same.
-    if (!best.growth || best.growth->trend != Trend::kGrows) {
-      const Lifetimes floor(series, {}, clocks_of(criteria));
+    const auto try_floor_of = [&](std::span<const Window> levels, bool is_copied) {
+      if (levels.empty() || (best.growth && best.growth->trend == Trend::kGrows)) return;
+      const Lifetimes floor(levels, {}, clocks_of(criteria));
+      GrowthCriteria own = criteria;
+      own.is_copied = is_copied;
       Attempt by_floor =
-          GrowthTest(series, floor, with_ages ? &*with_ages : nullptr, criteria).best(so_far);
+          GrowthTest(levels, floor, with_ages ? &*with_ages : nullptr, own).best(so_far);
       if (by_floor.is_better_than(best)) best = std::move(by_floor);
-    }
+    };
+    if (with_ages) try_floor_of(without_copies(series), true);
+    try_floor_of(series, false);
   }
   if (conditions != nullptr) *conditions = std::move(best.conditions);
   return best.growth;

@@ -23,9 +23,11 @@ struct GrowthCriteria {
   std::optional<Seconds> teardown;
   Seconds unseen_teardown = 0;  // How much earlier it may really have begun.
   std::optional<Bytes> urgent;  // So much that it counts even as a small part of a long run.
+  std::optional<Bytes> fatal;   // The job ran out of memory, and so much is a reason for that.
   Unit unit = Unit::kBytes;
   const Clocks* clocks = nullptr;  // Without them, there is only the wall clock.
   bool serves_requests = false;    // The bytes were allocated while a server answered one.
+  bool is_copied = false;  // A table that is copied to extend it, which is fast only at first.
   size_t several = growth::kSeveral;
 };
 

@@ -40,6 +40,10 @@ inline constexpr double kLongestGap = 0.55;
 inline constexpr double kStrays = 0.03;
 // The floor of 640 random readings rises about 7 times.
 inline constexpr size_t kBirthsUnderSwings = 12;
+// A table that is copied to extend it falls to a half or a third of its highest. These have a
+// margin.
+inline constexpr double kLeastOfCopies = 0.3;
+inline constexpr double kMostOfCopies = 0.7;
 
 // --- Whether it goes on
 
@@ -64,6 +68,9 @@ inline constexpr double kOnset = 2;
 // Fewer random births than this are often even by chance, unless their longest gaps are this alike.
 inline constexpr size_t kBirthsAfterWarmUp = 20;
 inline constexpr double kLikeGaps = 1.3;
+// A job that ran out of memory has shown that such growth did not stop in time, if it took this
+// share of what was in use.
+inline constexpr double kFatalShare = 0.2;
 
 // --- Whether it has lasted long enough to tell
 

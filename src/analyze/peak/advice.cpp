@@ -20,7 +20,7 @@ std::optional<Remedy> for_findings(const PeakFacts& facts) {
   Bytes retained = 0;
   for (const Finding& finding : facts.diagnosis.findings) {
     // One large result that is being built has no better advice than its line's.
-    if (finding.may_be_loading &&
+    if (finding.may_be_loading && finding.explanation.known == nullptr &&
         (!finding.holder || finding.explanation.cause == cause::kPreallocated))
       continue;
     const DeviceId device = facts.peak.device;

@@ -61,6 +61,19 @@ def test_it_gives_the_holder_the_rate_and_the_forecast(memwhy, start):
     assert job.poll() is None
 
 
+def test_it_knows_a_librarys_fault_by_its_holder(memwhy, start):
+    job = start("""
+        import tarfile
+        archive = tarfile.open(os.devnull, "w")
+        for step in steps():
+            for row in range(200):
+                archive.addfile(tarfile.TarInfo(f"{step}{row:2000}"))
+        """)
+    (finding,) = watch(memwhy, job)["findings"]
+    assert finding["package"]["known_fault"] == "tarfile-members"
+    assert finding["certainty"] == "likely"
+
+
 @pytest.mark.slow
 def test_it_names_an_autograd_graph(memwhy, start):
     job = start("""

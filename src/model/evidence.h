@@ -209,6 +209,7 @@ struct Evidence {
   std::map<ProcessId, FailedAllocation> failed_allocations;
   std::vector<Run> earlier_attempts;
   std::vector<Run> later_attempts;
+  bool is_window = false;  // A stretch of a run. Its first period is how things stood before it.
 
   [[nodiscard]] std::vector<Run> attempts() const {
     std::vector<Run> all = earlier_attempts;

@@ -21,7 +21,8 @@ Evidence window_of(const Evidence& whole, ProcessId root, Seconds since) {
   Evidence window{.run = whole.run,
                   .processes = whole.processes,
                   .frames = whole.frames,
-                  .stacks = whole.stacks};
+                  .stacks = whole.stacks,
+                  .is_window = true};
   std::vector<bool> members;
   for (Process& process : window.processes) {
     members.push_back(members.size() == root || (process.parent && members[*process.parent]));

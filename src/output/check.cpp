@@ -28,9 +28,12 @@ CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
   std::string culprits;
   for (const Finding& finding : diagnosis.findings)
     culprits += "\n  " + printable(summary_of(finding));
-  // Against a stated rate, growth counts even while it is small.
+  const bool ran_out = evidence.run.exit && evidence.run.exit->out_of_memory;
+  // Against a stated rate, growth counts even while it is small. Nor does a job that ran out of
+  // memory get the benefit of the doubt.
   for (const Finding& note : diagnosis.notes) {
-    if (!most || !note.is_unbounded) continue;
+    const bool is_undecided = note.explanation.cause == cause::kUndecided;
+    if (!most || !(note.is_unbounded || (ran_out && is_undecided))) continue;
     rate += note.per_second;
     culprits += "\n  " + printable(summary_of(note));
   }
@@ -38,8 +41,7 @@ CheckResult on_growth(const Evidence& evidence, const Diagnosis& diagnosis,
   if (most ? rate > *most : rate > 0 || diagnosis.verdict == Verdict::kGrowing)
     return {Outcome::kBeyond,
             fmt::format("memory grows by {}{}.{}", text_of(rate), bound, culprits)};
-  if (!most && evidence.run.exit && evidence.run.exit->out_of_memory)
-    return {Outcome::kBeyond, "the job ran out of memory."};
+  if (!most && ran_out) return {Outcome::kBeyond, "the job ran out of memory."};
   if (diagnosis.verdict == Verdict::kTooShort)
     return {Outcome::kCannotTell, "the run was too short to judge its growth."};
   for (const Finding& note : diagnosis.notes) {

@@ -49,6 +49,12 @@ std::string table(const DiagnosedRun& before, const DiagnosedRun& after) {
   };
   return row("", "before", "after") +
          both("verdict", [](const DiagnosedRun& run) { return name_of(run.diagnosis.verdict); }) +
+         (before.diagnosis.peak.ran_out || after.diagnosis.peak.ran_out
+              ? both("ran out",
+                     [](const DiagnosedRun& run) {
+                       return run.diagnosis.peak.ran_out ? "yes" : "no";
+                     })
+              : "") +
          both("growth",
               [](const DiagnosedRun& run) {
                 return run.diagnosis.total_rate() > 0 ? rate_text(run.diagnosis.total_rate())

@@ -58,9 +58,8 @@ Conclusion verdict_of(const Evidence& evidence, const Diagnosis& diagnosis) {
   switch (diagnosis.verdict) {
     case Verdict::kGrowing: return {"memory is ", "GROWING", " by " + climb};
     case Verdict::kRetained:
-      return {diagnosis.had_grown()    ? "the job no longer grows, but freed memory is "
-              : diagnosis.peak.ran_out ? "no leak was seen, but freed memory is "
-                                       : "the job does not leak, but freed memory is ",
+      return {diagnosis.had_grown() ? "the job no longer grows, but freed memory is "
+                                    : "no leak was seen, but freed memory is ",
               "RETAINED", diagnosis.per_second > 0 ? ", and climbs by " + climb : "."};
     case Verdict::kSteady: return {"memory is ", "STEADY", fmt::format(" over {}.", duration)};
     default:

@@ -1,14 +1,20 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "analyze/diagnose.h"
 #include "analyze/identity.h"
+#include "model/window.h"
+#include "output/check.h"
 #include "output/explain.h"
+#include "output/peaks.h"
 #include "simulated_run.h"
 
 namespace memwhy {
 namespace {
 
 using testing::HasSubstr;
+using testing::Not;
 
 Frame users(int line) { return python_frame("/project/train.py", line); }
 Frame torch() { return python_frame("/env/lib/python3.11/site-packages/torch/nn/linear.py", 9); }
@@ -231,6 +237,76 @@ TEST(Diagnosis, ALeakThatStallsAtTheLimitHasNotLevelledOff) {
   EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kSteady);
   job.evidence.run.exit = {.signal = 9, .out_of_memory = true};
   EXPECT_EQ(diagnose(job.evidence).verdict, Verdict::kGrowing);
+}
+
+TEST(Diagnosis, GrowthThatSlowsIsAFindingIfItFilledTheMemory) {
+  for (const Bytes beside : {kGiB / 2, 7 * kGiB}) {
+    SimulatedRun job;
+    job.allocate({users(1)}, [=](Seconds /*now*/) { return beside; });
+    job.allocate({users(2)},
+                 [](Seconds now) { return std::llround(std::log1p(now) * 200 * kMiB); });
+    job.run(30);
+    EXPECT_TRUE(diagnose(job.evidence).has_note(cause::kUndecided));
+    const auto checked = [&job] {
+      return check(job.evidence, diagnose(job.evidence), {.growth = Rate{kKiB}}).outcome;
+    };
+    EXPECT_EQ(checked(), CheckResult::Outcome::kWithin);
+
+    job.evidence.run.exit = {.signal = 9, .out_of_memory = true};
+    EXPECT_EQ(diagnose(job.evidence).verdict, beside < kGiB ? Verdict::kGrowing : Verdict::kSteady);
+    EXPECT_EQ(checked(), CheckResult::Outcome::kBeyond);
+  }
+}
+
+TEST(Diagnosis, ALeakThatPassesAmongTheFunctionsUnderOneLineIsCountedOnce) {
+  SimulatedRun job;
+  for (int part = 0; part < 10; ++part) {
+    job.allocate({users(1), python_frame(torch().file, 100 + part)},
+                 [=](Seconds now) { return now > part + 0.5 ? 50 * kMiB : 0; });
+  }
+  job.run(10);
+  const Diagnosis diagnosis = diagnose(job.evidence);
+  ASSERT_EQ(diagnosis.findings.size(), 1);
+  EXPECT_THAT(diagnosis.findings[0].explanation.evidence, Not(HasSubstr("many lines")));
+  EXPECT_FALSE(diagnosis.has_note(cause::kUndecided));
+}
+
+TEST(Diagnosis, AWindowIsNotBlamedForWhatCameBefore) {
+  SimulatedRun job;
+  job.allocate({users(1)}, climbing(50, 10));
+  job.set(Part::kRetained, climbing(30, 10));
+  job.run(20);
+  const Diagnosis during = diagnose(window_of(job.evidence, 0, 5));
+  EXPECT_FALSE(peaks_to_show(during).empty());
+  EXPECT_NEAR(during.findings.at(0).bytes, 150 * kMiB, 10 * kMiB);
+  const Diagnosis after = diagnose(window_of(job.evidence, 0, 12));
+  EXPECT_TRUE(peaks_to_show(after).empty());
+  EXPECT_EQ(after.verdict, Verdict::kSteady);
+}
+
+TEST(Diagnosis, AKernelIsPutOnTheHeapThroughJupyter) {
+  SimulatedRun job;
+  job.evidence.run.command = "python -m ipykernel_launcher -f kernel-1.json";
+  job.set(Part::kRetained, climbing(30));
+  job.run(10);
+  EXPECT_THAT(diagnose(job.evidence).findings.at(0).explanation.advice,
+              HasSubstr("`memwhy exec -- jupyter lab`"));
+}
+
+TEST(Diagnosis, ATensorHasAHolderOnlyThroughItsStorage) {
+  for (const std::string classes : {"c10::StorageImpl c10::TensorImpl", "c10::TensorImpl", ""}) {
+    SimulatedRun job;
+    const StackId stack =
+        job.allocate({users(1), native_frame("c10::alloc_cpu")}, climbing(1024, 1));
+    job.run(10);
+    job.evidence.peaks = {{0, kHost, 5, {{stack, BlockKind::kMalloc, 0, kGiB, kGiB}}}};
+    job.evidence.peak_searches = {{.time = 5,
+                                   .hops = {{{}, Link::kModule, "__main__"},
+                                            {0, Link::kAttribute, "loss", "torch.Tensor"},
+                                            {1, Link::kNative, "", classes}},
+                                   .targets = {{stack, 2, kGiB, kGiB}}}};
+    EXPECT_EQ(diagnose(job.evidence).peak.holders.size(), classes.starts_with("c10::Storage"));
+  }
 }
 
 bool notes_a_release(const SimulatedRun::Level& level) {

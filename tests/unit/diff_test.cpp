@@ -50,6 +50,13 @@ TEST(Diff, RetentionDecidesOnlyWhereThereIsNoLeak) {
   EXPECT_THAT(diff_report(run_with(0, 100), run_with(0, 300)), StartsWith("memwhy: WORSE.\n"));
 }
 
+TEST(Diff, SaysThatALeakingRunRanOut) {
+  DiagnosedRun killed = run_with(10, 0);
+  EXPECT_THAT(diff_report(killed, run_with(10, 0)), Not(HasSubstr("ran out")));
+  killed.diagnosis.peak.ran_out = true;
+  EXPECT_THAT(diff_report(killed, run_with(10, 0)), HasSubstr("ran out   yes           no"));
+}
+
 TEST(Diff, AFasterLeakIsAChange) {
   EXPECT_THAT(diff_report(run_with(10, 0), run_with(30, 0)), Not(kNoChange));
 }

@@ -64,6 +64,11 @@ bool may_have_lost_them(const KnownFault& fault, const Leak& leak, Cause shown) 
          std::ranges::count(suspected_extensions(leak), package->name, &Package::name) > 0;
 }
 
+// From outside there are no stacks, and only the holder can show a fault.
+bool goes_by_stacks(const KnownFault& fault, const Leak& leak) {
+  return !fault.frames.empty() && (fault.holders.empty() || leak.process().probed);
+}
+
 // A search cannot tell a library's cache from its other contents, and it can miss a native
 // pointer. It is not mistaken about garbage, graphs or views, or that something holds the blocks.
 bool agrees(const KnownFault& fault, Cause shown) {
@@ -91,8 +96,8 @@ bool applies(const KnownFault& fault, const Leak& leak, double share, const Expl
       (fault.kind == Kind::kPool && leak.holder && leak.suspect.is_pool);
   return conditions.holds("an affected version is installed",
                           fault.is_installed(*leak.evidence, leak.process())) &&
-         (fault.frames.empty() || conditions.at_least("share allocated under its frames",
-                                                      Unit::kShare, share, fault.share)) &&
+         (!goes_by_stacks(fault, leak) || conditions.at_least("share allocated under its frames",
+                                                              Unit::kShare, share, fault.share)) &&
          (fault.holders.empty()
               ? conditions.holds("no container of the job's accounts for it", !is_the_jobs) &&
                     conditions.holds("it is in the host's memory", !leak.is_on_device())
@@ -121,10 +126,12 @@ Explanation explain(const KnownFault& fault, const Leak& leak, const Explanation
   found.blames_holder =
       shown.blames_holder && (fault.kind == Kind::kPool || !fault.holders.empty() ||
                               fault.title.empty() || has_growing_container(leak) ||
+                              (fault.cause == cause::kHeld && leak.is_rooted_in(Link::kFrame)) ||
                               (leak.culprit && leak.culprit->package.name == fault.package));
   found.blames_package = true;
   found.is_guess = (fault.kind == Kind::kReferences && (!leak.culprit || leak.culprit->is_guess)) ||
                    fault.cause == cause::kRetention ||
+                   (!fault.frames.empty() && !goes_by_stacks(fault, leak)) ||
                    (shown.cause == cause::kUnknown && fault.cause != cause::kCache);
   found.known = &fault;
   return found;
@@ -135,8 +142,8 @@ Explanation explain(const KnownFault& fault, const Leak& leak, const Explanation
 Explanation with_known_fault(const Leak& leak, Explanation shown,
                              std::vector<RuleResult>& results) {
   for (const KnownFault& fault : known_faults()) {
-    const double share = fault.frames.empty() ? 0 : share_on_stacks(fault, leak);
-    const bool is_about_it = fault.frames.empty() ? has_its_holder(fault, leak) : share > 0;
+    const double share = goes_by_stacks(fault, leak) ? share_on_stacks(fault, leak) : 0;
+    const bool is_about_it = goes_by_stacks(fault, leak) ? share > 0 : has_its_holder(fault, leak);
     if (!is_about_it) continue;
     RuleResult& result = results.emplace_back(RuleResult{fault.name});
     result.applies = applies(fault, leak, share, shown, result.conditions);

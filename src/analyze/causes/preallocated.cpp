@@ -19,7 +19,9 @@ std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
                   size_text(*leak.suspect.fills_up_to)),
       leak.fits()
           ? "Nothing to fix if that much fits. Otherwise allocate less, or map a file instead."
-          : "That does not fit. Check its shape, allocate less, or map a file instead."};
+          : fmt::format("This one buffer of {} does not fit. Check its shape, compute it in "
+                        "pieces, or map a file instead.",
+                        size_text(*leak.suspect.fills_up_to))};
 }
 
 // One that would not fit is explained as any other container.

@@ -38,6 +38,10 @@ Series lasting_retention(const History& history, ProcessId process) {
   Series retained = history.series_of(
       process, [](const Account& account) { return account.ledger[Part::kRetained]; });
   retained.resize(before_teardown(used, history.criteria_for(process), kTeardownShare).size());
+  if (history.evidence.is_window && !retained.empty() && retained.front().end == 0) {
+    const Bytes before = retained.front().high;
+    for (Window& window : retained) window.high = std::max<Bytes>(0, window.high - before);
+  }
   for (size_t at = retained.size(); at-- > 0;) {
     const auto is_soon = [&](size_t later) {
       return has_timer ? heap[later - 1].end < heap[at].end + 1
@@ -119,7 +123,7 @@ bool is_sized_by_peak(const HeapForecast& forecast) {
   return lean.peak - lean.between_steps >= now.peak - lean.peak;
 }
 
-std::string which_heap(const HeapForecast& forecast, const Run& run) {
+std::string which_heap(const HeapForecast& forecast, const std::string& command) {
   const auto& [now, lean] = forecast;
   const bool lowers_peak = is_much_lower(lean.peak, now.peak);
   const std::string peak = lowers_peak ? fmt::format("a peak of about {} in place of {}",
@@ -128,9 +132,11 @@ std::string which_heap(const HeapForecast& forecast, const Run& run) {
                                                      size_text(lean.peak), size_text(now.peak));
   if (!lowers_peak && !is_much_lower(lean.between_steps, now.between_steps)) {
     return fmt::format(
-        "Another malloc would not help much, as the job itself needs {} at its peak and {} between "
+        "{}Another malloc would not help much: with its libraries, the job would still take {} at "
+        "its peak and {} between "
         "steps.",
-        size_text(lean.peak), size_text(lean.between_steps));
+        is_sized_by_peak(forecast) ? "" : "Nothing, if the job fits. ", size_text(lean.peak),
+        size_text(lean.between_steps));
   }
   if (is_sized_by_peak(forecast) || !lowers_peak) {
     return fmt::format(
@@ -138,11 +144,11 @@ std::string which_heap(const HeapForecast& forecast, const Run& run) {
         "-- {}`. "
         "Expect about {} there, and {}. "
         "The default, `--heap steady`, is faster, but stays at that peak while the job is busy.",
-        run.command, size_text(lean.between_steps), peak);
+        command, size_text(lean.between_steps), peak);
   }
   return fmt::format(
-      "Run it on memwhy's heap, with no code change: `memwhy exec -- {}`. Expect {}.{}",
-      run.command, peak,
+      "Run it on memwhy's heap, with no code change: `memwhy exec -- {}`. Expect {}.{}", command,
+      peak,
       is_much_lower(lean.between_steps, lean.peak)
           ? fmt::format(" RSS stays there while the job is busy. With `--heap lean`, which is "
                         "slower, it falls to about {} between steps.",
@@ -152,6 +158,9 @@ std::string which_heap(const HeapForecast& forecast, const Run& run) {
 
 std::string advice_for(const Process& process, const Run& run,
                        const std::optional<HeapForecast>& forecast) {
+  std::string command = run.command;
+  for (const Framework* framework : frameworks())
+    command = framework->launcher_of(run.command).value_or(command);
   const std::string setting =
       (process.flags & protocol::kOtherAllocator) == 0
           ? ""
@@ -159,9 +168,9 @@ std::string advice_for(const Process& process, const Run& run,
             "MALLOC_CONF=dirty_decay_ms:0 for jemalloc, TCMALLOC_AGGRESSIVE_DECOMMIT=true for "
             "tcmalloc.";
   if ((process.flags & protocol::kOnOurHeap) == 0) {
-    if (forecast) return which_heap(*forecast, run) + (setting.empty() ? "" : " Or" + setting);
+    if (forecast) return which_heap(*forecast, command) + (setting.empty() ? "" : " Or" + setting);
     return fmt::format("Run it on memwhy's heap, with no code change: `memwhy exec -- {}`.{}",
-                       run.command, setting.empty() ? "" : " Or" + setting);
+                       command, setting.empty() ? "" : " Or" + setting);
   }
   if (!setting.empty()) return "It lies among small blocks, so" + setting;
   return "It lies among small blocks. memwhy's heap gives back only whole pages there, and only "

@@ -75,6 +75,10 @@ class Framework {
                                                            ProcessId /*process*/) const {
     return std::nullopt;
   }
+  // If it started this command itself, the one that the user types.
+  [[nodiscard]] virtual std::optional<std::string> launcher_of(std::string_view /*command*/) const {
+    return std::nullopt;
+  }
   // Advice for callbacks that pile up in it.
   [[nodiscard]] virtual std::optional<std::string> how_to_unregister(
       const Holder& /*holder*/) const {

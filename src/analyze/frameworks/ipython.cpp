@@ -12,6 +12,12 @@ class IPython final : public Framework {
                            variable.find_first_not_of("_0123456789") == std::string_view::npos;
     return is_output ? std::optional("Out") : std::nullopt;
   }
+
+  // A kernel inherits Jupyter's environment.
+  [[nodiscard]] std::optional<std::string> launcher_of(std::string_view command) const override {
+    if (command.find(" -m ipykernel") == std::string_view::npos) return std::nullopt;
+    return "jupyter lab";
+  }
 };
 
 }  // namespace

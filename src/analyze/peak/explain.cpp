@@ -25,13 +25,21 @@ Bytes unsampled(const Evidence& evidence, const Period& period) {
   return bytes;
 }
 
+Bytes in_use(const Evidence& evidence, const Period& period) {
+  const Ledger ledger = ledger_of(period);
+  return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
+         ledger[Part::kShared] + unsampled(evidence, period);
+}
+
 size_t highest_period(const Evidence& evidence) {
-  const auto in_use = [&](const Period& period) {
-    const Ledger ledger = ledger_of(period);
-    return ledger[Part::kLive] + ledger[Part::kPythonArenas] + ledger[Part::kOtherMappings] +
-           ledger[Part::kShared] + unsampled(evidence, period);
-  };
-  return std::ranges::max_element(evidence.periods, {}, in_use) - evidence.periods.begin();
+  const auto level = [&](const Period& period) { return in_use(evidence, period); };
+  return std::ranges::max_element(evidence.periods, {}, level) - evidence.periods.begin();
+}
+
+// Otherwise its peak is the doing of earlier code, such as another cell of a notebook.
+bool has_raised_peak(const Evidence& window) {
+  return in_use(window, window.periods[highest_period(window)]) >=
+         in_use(window, window.periods.front()) + kMaterial;
 }
 
 template <typename Row, typename Key, typename Make>
@@ -178,6 +186,10 @@ class Explainer {
     if (is_fatal) {
       peak.ran_out = true;
       peak.last_line = peak.refused.value_or(LineBytes{}).site;
+    }
+    if (evidence_.is_window && !has_raised_peak(evidence_)) {
+      peak.remedies = {{Remedy::kNone, "All of this was live before."}};
+      return peak;
     }
     peak.remedies =
         advise({history_, diagnosis_, peak, pieces.all, is_fatal ? fatal_ : nullptr, refusal});

@@ -177,6 +177,12 @@ class Tensors {
   Seconds pass_ended_ = 0;
 };
 
+// Only a storage owns a tensor's data. A large block is easily hit by any other word.
+bool is_behind_stale_pointer(const Piece& piece) {
+  return !piece.path.empty() && piece.path.back()->link == Link::kNative && !is_in_graph(piece) &&
+         !mentions(*piece.path.back(), "StorageImpl");
+}
+
 }  // namespace
 
 bool is_graph_node(const Hop& hop) {
@@ -207,6 +213,10 @@ bool is_tensor(const Evidence& evidence, const BlockGroup& group) {
 void assign_pytorch_roles(const Evidence& evidence, std::vector<Piece>& pieces) {
   std::map<ProcessId, Tensors> by_process;
   for (Piece& piece : pieces) {
+    if (is_tensor(evidence, piece) && is_behind_stale_pointer(piece)) {
+      piece.holder.clear();
+      piece.path.clear();
+    }
     if (is_tensor(evidence, piece) || role_by_path(piece) == Role::kParameters)
       by_process.try_emplace(piece.process, evidence).first->second.add(piece);
   }

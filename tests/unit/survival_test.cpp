@@ -22,6 +22,7 @@ class Line {
 
   std::mt19937 random;
   std::optional<int64_t> steps;
+  double share_of_late_readings = 0;
 
   double between(double low, double high) {
     return std::uniform_real_distribution(low, high)(random);
@@ -82,6 +83,7 @@ class Line {
       freed_.push_back({static_cast<size_t>(death.born), id, death.bytes});
     clocks_.add({now_, work_, now_ - work_, steps});
     next_reading_ = now_ + between(0.075, 0.125);
+    if (share_of_late_readings > 0 && between(0, 1) < share_of_late_readings) next_reading_ += 0.5;
   }
 
   std::deque<std::pair<Bytes, size_t>> live_;
@@ -123,6 +125,21 @@ TEST(Survival, AServerThatLeakedAndIsIdleStillLeaks) {
     const int requests = serve(line, [&] { line.allocate(1); });
     EXPECT_NEAR(line.leak(), requests, requests * 0.3);
   });
+}
+
+TEST(Survival, LateReadingsDoNotMakeAnEvenLeakSlowDown) {
+  for (const double share : {0.1, 0.3, 0.5}) {
+    SCOPED_TRACE(share);
+    for_each_seed([share](Line& line) {
+      line.share_of_late_readings = share;
+      for (int item = 0; item < 130; ++item) {
+        line.allocate(1);
+        line.pass(0.03, 0.03);
+      }
+      EXPECT_EQ(line.climb().trend, Trend::kGrows);
+      EXPECT_NEAR(line.climb().per_second / kMiB, 1 / 0.03, 2);
+    });
+  }
 }
 
 TEST(Survival, AnIdleSpellDoesNotAgeAWindowOfRecentRequests) {

@@ -51,18 +51,30 @@ Climb::Slices Climb::slices() const {
   return all;
 }
 
+// A late reading gathers the births of several slices, and must not pass for a burst.
+Climb::Slices Climb::paces() const {
+  Slices all{};
+  const Seconds slice = length() / kSlices;
+  for (const Cohort& cohort : body()) {
+    const Seconds window = cohort.born - cohort.since;
+    all[slice_of(cohort)] += window > slice ? times(slice / window, cohort.bytes) : cohort.bytes;
+  }
+  return all;
+}
+
 void Climb::drop_warm_up() {
   const Slices all = slices();
+  const Slices bursts = paces();
   const auto has_births = [](Bytes slice) { return slice > 0; };
   const auto later = std::span(all).last(kSlices / 2);
   const Bytes usual = std::reduce(later.begin(), later.end()) /
                       std::max<Bytes>(1, std::ranges::count_if(later, has_births));
   const auto is_warm_up = [usual](Bytes slice) { return slice > times(growth::kWarmUp, usual); };
-  const auto rest = std::ranges::find_if_not(all, is_warm_up);
-  const size_t dropped = rest - all.begin();
+  const auto rest = std::ranges::find_if_not(bursts, is_warm_up);
+  const size_t dropped = rest - bursts.begin();
   // A slow trickle after a long climb does not make the climb a warm-up.
   if (dropped == 0 || dropped >= growth::kSeveral ||
-      std::cmp_less(std::count_if(rest, all.end(), has_births), growth::kSeveral))
+      std::cmp_less(std::count_if(rest, bursts.end(), has_births), growth::kSeveral))
     return;
   cohorts_.erase(cohorts_.begin(), std::ranges::find_if(cohorts_, [&](const Cohort& cohort) {
                    return slice_of(cohort) >= dropped;
@@ -72,7 +84,7 @@ void Climb::drop_warm_up() {
 }
 
 void Climb::cut_one_offs() {
-  const Slices all = slices();
+  const Slices all = paces();
   Slices sorted = all;
   std::ranges::sort(sorted, std::greater());
   const Bytes usual = sorted[growth::kSeveral - 1];
@@ -107,11 +119,24 @@ std::vector<double> Climb::gaps(Clock clock, const Clocks& clocks) const {
 }
 
 std::array<Bytes, 3> Climb::thirds(Clock clock, const Clocks& clocks) const {
-  const double begin = clocks.read(clock, first());
+  const double begin = clocks.read(clock, body().front().since);
   const double end = clocks.read(clock, last());
+  const double third = (end - begin) / 3;
   std::array<Bytes, 3> all{};
-  for (const Cohort& cohort : body())
-    all[part_of<3>(clocks.read(clock, cohort.born), begin, end)] += cohort.bytes;
+  for (const Cohort& cohort : body()) {
+    const double from = clocks.read(clock, cohort.since);
+    const double until = clocks.read(clock, cohort.born);
+    if (until <= from) {
+      all[part_of<3>(until, begin, end)] += cohort.bytes;
+      continue;
+    }
+    // A window can lie in several thirds, and each gets its share.
+    for (size_t at = 0; at < all.size(); ++at) {
+      const double start = begin + static_cast<double>(at) * third;
+      const double overlap = std::min(until, start + third) - std::max(from, start);
+      all[at] += times(std::max(0.0, overlap) / (until - from), cohort.bytes);
+    }
+  }
   return all;
 }
 

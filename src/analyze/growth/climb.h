@@ -53,6 +53,7 @@ class Climb {
   }
   [[nodiscard]] size_t slice_of(const Cohort& cohort) const;
   [[nodiscard]] Slices slices() const;
+  [[nodiscard]] Slices paces() const;
   void find_body();
   void drop_warm_up();
   void cut_one_offs();

@@ -11,12 +11,18 @@ namespace memwhy {
 
 Lifetimes::Lifetimes(std::span<const Window> series, std::span<const Freed> deaths,
                      const Clocks& clocks)
-    : series_(series) {
+    : series_(series), is_floor_(deaths.empty()) {
   replay(deaths);
   live_before_.push_back(0);
   for (const Cohort& cohort : live_) live_before_.push_back(live_before_.back() + cohort.bytes);
   ages_.push_back(ages_on(Clock::kWall, clocks));
   if (clocks.knows_work()) ages_.push_back(ages_on(Clock::kWork, clocks));
+}
+
+// A floor that includes the level at which a window began shows each gain one window late.
+size_t Lifetimes::window_of_births(size_t shown) const {
+  const bool is_late = is_floor_ && shown > 0 && series_[shown].low <= series_[shown - 1].last;
+  return is_late ? shown - 1 : shown;
 }
 
 void Lifetimes::replay(std::span<const Freed> deaths) {
@@ -43,7 +49,10 @@ void Lifetimes::replay(std::span<const Freed> deaths) {
     if (next > level) cohorts[now] = next - level;
     level = next;
   }
-  for (const auto& [born, bytes] : cohorts) live_.push_back({series_[born].end, bytes});
+  for (const auto& [shown, bytes] : cohorts) {
+    const size_t born = window_of_births(shown);
+    live_.push_back({series_[born].end, bytes, series_[std::max<size_t>(born, 1) - 1].end});
+  }
 }
 
 Lifetimes::Ages Lifetimes::ages_on(Clock clock, const Clocks& clocks) const {
@@ -80,7 +89,7 @@ std::optional<Seconds> Lifetimes::horizon(const Ages& ages, Seconds begin) const
     const auto too_young =
         std::ranges::upper_bound(ages.times, ages.times.back() - growth::kLifetimeMargin * age);
     if (too_young == ages.times.begin()) break;
-    const Seconds end = series_[too_young - ages.times.begin() - 1].end;
+    const Seconds end = series_[window_of_births(too_young - ages.times.begin() - 1)].end;
     const Bytes survivors = bytes_born_in(begin, end);
     if (survivors == 0) break;
     if (static_cast<double>(freed_older) <= growth::kStrayFrees * static_cast<double>(survivors))

@@ -14,6 +14,7 @@ namespace memwhy {
 struct Cohort {
   Seconds born = 0;
   Bytes bytes = 0;
+  Seconds since = 0;  // The beginning of that window, which ends at `born`.
 };
 
 // Replays a series. A line that keeps its latest two blocks, and leaks one in window 2, has:
@@ -52,12 +53,14 @@ class Lifetimes {
     std::vector<Step> steps;    // By rising age, from 0.
   };
 
+  [[nodiscard]] size_t window_of_births(size_t shown) const;
   void replay(std::span<const Freed> deaths);
   [[nodiscard]] Ages ages_on(Clock clock, const Clocks& clocks) const;
   [[nodiscard]] std::optional<Seconds> horizon(const Ages& ages, Seconds begin) const;
   [[nodiscard]] size_t first_born_after(Seconds time) const;
 
   std::span<const Window> series_;
+  bool is_floor_;
   std::vector<Cohort> live_;
   std::vector<Bytes> live_before_;  // The sum of the cohorts before each, and of all.
   std::vector<Freed> freed_;

@@ -18,19 +18,6 @@ constexpr double kLeastShare = 0.25;
 constexpr double kUnreachedShare = 0.8;  // A stale pointer can reach a leaked block or two.
 constexpr Seconds kReturning = 0.25;     // Before the shutdown, while main() frees its variables.
 constexpr int kAmpleTargets = 16;
-constexpr size_t kFewTargets = 3;
-
-bool is_by_native_words(const Holder& holder) {
-  return std::ranges::all_of(holder.targets, [&](const Target* target) {
-    const Hop& last = holder.paths->search.hops[target->hop.value_or(0)];
-    return last.link == Link::kNative && target->viewed == 0;
-  });
-}
-
-// A stale word in some library's object can point into a large block by chance.
-bool is_doubtful(const Holder& holder) {
-  return holder.targets.size() < kFewTargets && is_by_native_words(holder);
-}
 
 // What its own constructor allocates cannot pile up in one object. The older blocks are those of
 // earlier ones, to which stale words in each new one lead.
@@ -45,7 +32,7 @@ bool is_latest_of_many(const Holder& holder, const Evidence& evidence) {
       });
     });
   };
-  if (holder.object().length || !is_by_native_words(holder)) return false;
+  if (holder.object().length || !holder.is_by_native_words()) return false;
   // The blocks of every line count, since they hang from the same chain.
   int all = 0;
   int constructed = 0;
@@ -186,7 +173,7 @@ Vote vote_on(const Suspect& suspect, const Paths& paths) {
   vote.is_representative = targets >= kAmpleTargets || share(sought, grew) >= kLeastShare;
   vote.holders = with_siblings_joined(by_text);
   std::ranges::stable_sort(vote.holders, std::greater(), [](const Holder& holder) {
-    return std::pair(!is_doubtful(holder), weight_of(holder.targets));
+    return std::pair(!holder.is_doubtful(), weight_of(holder.targets));
   });
   return vote;
 }
@@ -286,7 +273,7 @@ Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostl
   const bool can_compare =
       vote.sought_before > 0 && (grown > vote.sought_before / 4 || is_beside_a_buffer);
   const auto is_stale = [&](const Holder& holder) {
-    return may_be_slices ? is_doubtful(holder) : is_by_native_words(holder);
+    return may_be_slices ? holder.is_doubtful() : holder.is_by_native_words();
   };
   Bytes beside = 0;
   std::erase_if(vote.holders, [&](const Holder& holder) {

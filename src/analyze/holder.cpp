@@ -36,6 +36,13 @@ std::optional<int64_t> Holder::capacity() const {
   return is_its_store ? owner.capacity : std::nullopt;
 }
 
+bool Holder::is_by_native_words() const {
+  return std::ranges::all_of(targets, [&](const Target* target) {
+    const Hop& last = paths->search.hops[target->hop.value_or(0)];
+    return last.link == Link::kNative && target->viewed == 0;
+  });
+}
+
 size_t Holder::count_roots() const {
   std::set<uint32_t> roots;
   for (const Target* target : targets)

@@ -10,6 +10,8 @@
 
 namespace memwhy {
 
+inline constexpr size_t kFewTargets = 3;
+
 struct Holder {
   const Paths* paths;
   uint32_t hop;  // One of them, if the text stands for several.
@@ -23,6 +25,12 @@ struct Holder {
 
   // Paths that read alike can begin at different objects, as in many calls of one function.
   [[nodiscard]] size_t count_roots() const;
+
+  [[nodiscard]] bool is_by_native_words() const;
+  // A stale word in some library's object can point into a large block by chance.
+  [[nodiscard]] bool is_doubtful() const {
+    return targets.size() < kFewTargets && is_by_native_words();
+  }
 
   // The share of its bytes that dropping it would free.
   [[nodiscard]] double share_retained() const;

@@ -396,6 +396,14 @@ TEST_F(CausesTest, AKnownCacheDoesNotOverruleAListOfTheJobs) {
   EXPECT_EQ(cause(), "held");
 }
 
+TEST_F(CausesTest, AStalePointerBehindAListOfTheJobsDoesNotOverruleAKnownCache) {
+  reach_one(leak(native_frame("dnnl_primitive_create")),
+            {script(), list(), tensor(), native("c10::TensorImpl"), native("")}, 90 * kMiB, 0);
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.cause.name(), "cache");
+  EXPECT_FALSE(finding.holder);
+}
+
 TEST_F(CausesTest, LostObjectsAreOnlyLikelyToBeTheFaultOfTheOneOtherExtension) {
   job_.evidence.packages = {{"/env/site-packages/numpy", "numpy", "2.0"},
                             {"/env/site-packages/packer", "packer", "1.2"}};

@@ -14,7 +14,7 @@ using Kind = KnownFault::Kind;
 // A container of a few items is only the latest model's, and a way into the library.
 bool has_growing_container(const Leak& leak) {
   constexpr int64_t kFewestItems = 5;
-  return leak.holder && leak.holder->object().length >= kFewestItems;
+  return leak.holder && leak.holder->object().length >= kFewestItems && !leak.holder->is_doubtful();
 }
 
 // A pool keeps its regions, and they are large. With the pool turned off, the same library's

@@ -227,13 +227,20 @@ def test_a_refusal_that_the_job_gets_over_is_a_note(memwhy):
 MEM_TRACKER = """
 import json
 from torch.distributed._tools.mem_tracker import MemTracker
+instants = []
+class Tracker(MemTracker):
+    def __torch_dispatch__(self, *arguments, **named):
+        result = super().__torch_dispatch__(*arguments, **named)
+        (sizes,) = self.get_tracker_snapshot().values()
+        instants.append({getattr(key, "value", key): size for key, size in sizes.items()})
+        return result
 step()
-tracker = MemTracker()
+tracker = Tracker()
 tracker.track_external(model, optimizer)
 with tracker:
     step()
-(sizes,) = tracker.get_tracker_snapshot("peak").values()
-print(json.dumps({getattr(key, "value", key): size for key, size in sizes.items()}))
+(peak,) = tracker.get_tracker_snapshot("peak").values()
+print(json.dumps([sizes for sizes in instants if sizes["Total"] > 0.999 * peak["Total"]]))
 """
 TRACKERS_NAMES = {
     "parameters": "Parameter",
@@ -241,30 +248,26 @@ TRACKERS_NAMES = {
     "optimizer_state": "Optstate",
     "activations": "Activation",
 }
-# Two instants of its backward pass have the same large tensors in all, and 4 MiB of them are
-# activations in one and temporaries in the other. Small blocks, which are sampled, decide.
-TIED = "width=256 batch=16 blocks=4"
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        TIED,
+        "width=256 batch=16 blocks=4",
         pytest.param(WIDE, marks=pytest.mark.slow),
         pytest.param("width=256 batch=8 blocks=2 autocast=1", marks=pytest.mark.slow),
     ],
 )
 def test_roles_are_those_of_pytorchs_own_tracker(memwhy, options):
     done = memwhy.run(PYTHON, memwhy.script(TRAINING, MEM_TRACKER), *options.split())
-    tracked = json.loads(done.stdout)
     roles = peak_of(memwhy, options)["roles"]
-    if options == TIED:
-        roles["activations"] += roles["temporaries"]
-        tracked["Activation"] += tracked["Temp"]
+    # Two instants can have the same large tensors in all, in other roles. Small blocks, which are
+    # sampled, then decide which is the peak.
+    instants = json.loads(done.stdout)
     for role, name in TRACKERS_NAMES.items():
-        assert roles[role] == pytest.approx(tracked[name], rel=0.05, abs=tracked["Total"] / 100), (
-            role
-        )
+        sizes = [tracked[name] for tracked in instants]
+        nearest = min(max(roles[role], min(sizes)), max(sizes))
+        assert roles[role] == pytest.approx(nearest, rel=0.05, abs=instants[0]["Total"] / 100), role
 
 
 UNDER = {

@@ -127,6 +127,13 @@ class SuspectFinder {
       // A pool stays at the size of its largest batch, so that is one matter.
       if (batches) std::erase_if(found, [](const Suspect& one) { return one.is_pool; });
       if (!found.empty()) batches.reset();
+    } else if (!batches) {
+      // The few objects that reach the collector's next generation can look like a slow leak.
+      batches = examine_garbage(tracks);
+      const auto is_large = [&](const Suspect& one) {
+        return one.growth.bytes > batches->growth.bytes / 4;
+      };
+      if (batches && std::ranges::any_of(found, is_large)) batches.reset();
     }
     if (batches) found.push_back(std::move(*batches));
     std::ranges::move(found, std::back_inserter(suspects_));

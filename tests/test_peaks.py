@@ -5,7 +5,7 @@ import re
 import signal
 
 import pytest
-from harness import MIB, PYTHON, leaks, source_of
+from harness import MIB, PYTHON, leaks, recorded, source_of
 
 SPIKE = """
 import os, time
@@ -387,6 +387,12 @@ def test_tensorflows_pool_has_no_role_and_no_holder(memwhy):
     assert peak["roles"]["activations"] < 16 * MIB
     assert all(row["bytes"] < 64 * MIB for row in peak["holders"])
     assert "TF_ONEDNN_USE_SYSTEM_ALLOCATOR=1" in peak["advice"]
+
+
+def test_a_stale_pointer_into_tensorflows_pool_makes_no_holder(memwhy):
+    recorded(memwhy, "patterns/tensorflow_tape")
+    large = [row["holder"] for row in memwhy.report()["peak"]["holders"] if row["bytes"] > 4 * MIB]
+    assert large == ["tape"]
 
 
 def diff_of(memwhy, job, before, after, flags=""):

@@ -16,6 +16,13 @@ bool is_runtime(const Hop& hop) {
   return mentions(hop, "tensorflow::ThreadPoolDevice") || mentions(hop, "tensorflow::EagerContext");
 }
 
+// A block of the pool belongs to one of TensorFlow's objects. Any other word hits it by chance.
+bool is_behind_stale_pointer(const Piece& piece) {
+  const auto is_tape = [](const Hop* hop) { return is_gradient_tape(*hop); };
+  return !piece.path.empty() && piece.path.back()->link == Link::kNative &&
+         piece.path.back()->type.empty() && std::ranges::none_of(piece.path, is_tape);
+}
+
 class TensorFlow final : public Framework {
  public:
   [[nodiscard]] bool generated(std::string_view file) const override {
@@ -35,7 +42,7 @@ class TensorFlow final : public Framework {
     };
     for (Piece& piece : pieces) {
       if (std::ranges::any_of(piece.path, is_shared) ||
-          (!piece.is_in_divided_pool &&
+          ((!piece.is_in_divided_pool || is_behind_stale_pointer(piece)) &&
            is_under(history.evidence, piece.stack, {kEnlargesTensorFlowsPool})))
         piece.holder.clear();
     }

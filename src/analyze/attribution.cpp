@@ -265,19 +265,22 @@ bool drop_stale_chains(Vote& vote, const Evidence& evidence) {
          });
 }
 
+// Garbage comes and goes between searches. If there is little else, it is what survives too.
+bool is_all_garbage(const Vote& vote, const Leak& whole) {
+  Bytes garbage = 0;
+  for (const Holder& holder : vote.holders)
+    garbage += holder.root().link == Link::kGarbage ? weight_of(holder.targets) : 0;
+  return garbage > 0 && vote.reached + vote.unreached - garbage < whole.bytes / 4;
+}
+
 // A parameter or a loop variable can be beside a leak, but it does not grow with it. Nor does a
 // bounded buffer keep what outlives its items. It returns the bytes of those that it drops.
 Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostly_lost) {
   const Bytes grown = vote.reached + vote.unreached - vote.sought_before;
   const bool is_beside_a_buffer = whole.suspect.growth.is_beside_a_buffer();
-  // Garbage comes and goes between searches. If there is little else, it is what survives too.
-  Bytes garbage = 0;
-  for (const Holder& holder : vote.holders)
-    garbage += holder.root().link == Link::kGarbage ? weight_of(holder.targets) : 0;
-  const bool is_all_garbage =
-      garbage > 0 && vote.reached + vote.unreached - garbage < whole.bytes / 4;
-  const bool can_compare = vote.sought_before > 0 && !is_all_garbage &&
-                           (grown > vote.sought_before / 4 || is_beside_a_buffer);
+  const bool can_compare = vote.sought_before > 0 &&
+                           (grown > vote.sought_before / 4 || is_beside_a_buffer) &&
+                           !is_all_garbage(vote, whole);
   const auto is_stale = [&](const Holder& holder) {
     return may_be_slices ? holder.is_doubtful() : holder.is_by_native_words();
   };

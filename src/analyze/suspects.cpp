@@ -78,6 +78,22 @@ bool has_garbage(const Evidence& evidence, const Tracks& tracks) {
   });
 }
 
+// Unless something else that was found on its line says more.
+void add_garbage(Suspect garbage, std::vector<Suspect>& found) {
+  if (std::ranges::any_of(found, &Suspect::grows)) {
+    // The few objects that reach the collector's next generation can look like a slow leak.
+    const auto is_large = [&](const Suspect& one) {
+      return one.growth.bytes > garbage.growth.bytes / 4;
+    };
+    if (std::ranges::any_of(found, is_large)) return;
+  } else {
+    // A pool stays at the size of its largest batch, so that is one matter.
+    std::erase_if(found, [](const Suspect& one) { return one.is_pool; });
+    if (!found.empty()) return;
+  }
+  found.push_back(std::move(garbage));
+}
+
 // Empty unless this is the memory that ran out.
 std::optional<Bytes> fatal_growth(const History& history, DeviceId device) {
   const std::optional<Exit>& exit = history.evidence.run.exit;
@@ -121,21 +137,11 @@ class SuspectFinder {
     }
     if (auto stopped = examine_stopped(others)) found.push_back(std::move(*stopped));
     if (found.empty()) dismiss(tracks, conditions_);
-    std::optional<Suspect> batches = examine_batches(tracks);
-    if (!batches && std::ranges::none_of(found, &Suspect::grows)) {
-      batches = examine_garbage(tracks);
-      // A pool stays at the size of its largest batch, so that is one matter.
-      if (batches) std::erase_if(found, [](const Suspect& one) { return one.is_pool; });
-      if (!found.empty()) batches.reset();
-    } else if (!batches) {
-      // The few objects that reach the collector's next generation can look like a slow leak.
-      batches = examine_garbage(tracks);
-      const auto is_large = [&](const Suspect& one) {
-        return one.growth.bytes > batches->growth.bytes / 4;
-      };
-      if (batches && std::ranges::any_of(found, is_large)) batches.reset();
+    if (auto batches = examine_batches(tracks)) {
+      found.push_back(std::move(*batches));
+    } else if (auto garbage = examine_garbage(tracks)) {
+      add_garbage(std::move(*garbage), found);
     }
-    if (batches) found.push_back(std::move(*batches));
     std::ranges::move(found, std::back_inserter(suspects_));
     std::ranges::move(without_climb, std::back_inserter(unexplained_[tracks.front()->process]));
   }

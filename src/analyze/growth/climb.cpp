@@ -63,6 +63,7 @@ Climb::Slices Climb::paces() const {
 }
 
 void Climb::drop_warm_up() {
+  // The usual size is not scaled down, or a stall would make all before it a warm-up.
   const Slices all = slices();
   const Slices bursts = paces();
   const auto has_births = [](Bytes slice) { return slice > 0; };

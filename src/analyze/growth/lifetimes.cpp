@@ -44,7 +44,7 @@ void Lifetimes::replay(std::span<const Freed> deaths) {
         cohort = take(cohort, now, wanted);
     }
     // Without ages, only what lasted through the whole window is known to be the same bytes.
-    const Bytes next = std::max<Bytes>(0, deaths.empty() ? series_[now].low : series_[now].last);
+    const Bytes next = std::max<Bytes>(0, is_floor_ ? series_[now].low : series_[now].last);
     for (Bytes wanted = level - next; wanted > 0;) take(std::prev(cohorts.end()), now, wanted);
     if (next > level) cohorts[now] = next - level;
     level = next;

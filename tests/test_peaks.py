@@ -248,12 +248,13 @@ TRACKERS_NAMES = {
     "optimizer_state": "Optstate",
     "activations": "Activation",
 }
+TIED = "width=256 batch=16 blocks=4"
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        "width=256 batch=16 blocks=4",
+        TIED,
         pytest.param(WIDE, marks=pytest.mark.slow),
         pytest.param("width=256 batch=8 blocks=2 autocast=1", marks=pytest.mark.slow),
     ],
@@ -268,6 +269,11 @@ def test_roles_are_those_of_pytorchs_own_tracker(memwhy, options):
         sizes = [tracked[name] for tracked in instants]
         nearest = min(max(roles[role], min(sizes)), max(sizes))
         assert roles[role] == pytest.approx(nearest, rel=0.05, abs=instants[0]["Total"] / 100), role
+    if options == TIED:
+        tracked = max(instants, key=lambda sizes: sizes["Total"])
+        assert roles["activations"] + roles["temporaries"] == pytest.approx(
+            tracked["Activation"] + tracked["Temp"], rel=0.05
+        )
 
 
 UNDER = {

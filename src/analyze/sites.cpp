@@ -23,6 +23,15 @@ bool only_allocates(const Frame& frame) {
              [&](const char* start) { return name.starts_with(start); });
 }
 
+bool is_with_its_maker(const Evidence& evidence, const Search& search, const Target& target) {
+  const Hop* root = search.root_of(target);
+  return root != nullptr && root->link == Link::kFrame &&
+         std::ranges::any_of(evidence.frames_of(target.stack), [&](const Frame* frame) {
+           return frame->language != Language::kNative && frame->function == root->label &&
+                  !is_users_code(*frame);
+         });
+}
+
 std::set<std::string> dotnet_methods_on(const Evidence& evidence, const std::set<StackId>& stacks) {
   std::set<std::string> methods;
   for (const StackId stack : stacks) {

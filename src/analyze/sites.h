@@ -19,6 +19,10 @@ bool is_users_code(const Frame& frame);
 // It only passes a request for memory on, or it is a language's own container.
 bool only_allocates(const Frame& frame);
 
+// The search found the block in a variable of a library's call that had made it, and was still
+// running. Who gets it from that call was yet to be seen.
+bool is_with_its_maker(const Evidence& evidence, const Search& search, const Target& target);
+
 // Those of the user's own.
 std::set<std::string> dotnet_methods_on(const Evidence& evidence, const std::set<StackId>& stacks);
 

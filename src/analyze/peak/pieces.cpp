@@ -63,8 +63,8 @@ StackId Pieces::key_of(const BlockGroup& group) const {
 }
 
 // A search that saw the blocks in a pool comes first, and then the one that found most of each
-// stack's bytes. Of those that found nearly all, the nearest,
-// and rather just after than before, when a block may still have been with the call that made it.
+// stack's bytes. Of those that found nearly all, one just after the snapshot is best, then one that
+// saw who got the blocks from the call that made them, and then the nearest.
 std::map<StackId, Pieces::Sighting> Pieces::best_sightings(
     const Snapshot& snapshot, const std::map<StackId, Bytes>& totals) const {
   std::map<StackId, Sighting> best;
@@ -72,7 +72,7 @@ std::map<StackId, Pieces::Sighting> Pieces::best_sightings(
     const Seconds later = one.search->time - snapshot.time;
     return std::tuple(one.search->has_divided(one.targets.front()->stack),
                       std::min(one.weight, total - total / 10), later >= 0 && later < kJustAfter,
-                      -std::abs(later));
+                      2 * one.with_maker < one.weight, -std::abs(later));
   };
   for (const auto* searches : {&history_.evidence.peak_searches, &history_.evidence.searches}) {
     for (const Search& search : *searches) {
@@ -83,6 +83,8 @@ std::map<StackId, Pieces::Sighting> Pieces::best_sightings(
         Sighting& sighting = own.try_emplace(target.stack, Sighting{&search}).first->second;
         sighting.targets.push_back(&target);
         if (target.hop) sighting.weight += target.weight;
+        if (is_with_its_maker(history_.evidence, search, target))
+          sighting.with_maker += target.weight;
       }
       for (auto& [stack, sighting] : own) {
         Sighting& kept = best[stack];

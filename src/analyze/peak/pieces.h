@@ -43,6 +43,7 @@ class Pieces {
     const Search* search = nullptr;
     std::vector<const Target*> targets;  // Those that it sought.
     Bytes weight = 0;                    // Of those that it found.
+    Bytes with_maker = 0;                // The part of that which a library had yet to return.
   };
 
   void add(const Snapshot& snapshot);

@@ -5,6 +5,7 @@
 
 #include "analyze/finding.h"
 #include "analyze/frameworks/framework.h"
+#include "analyze/sites.h"
 
 namespace memwhy {
 namespace {
@@ -51,16 +52,18 @@ Bytes PeakSearchPolicy::beyond(const Wanted& wanted, const Wanted& sought) {
   return sum;
 }
 
-// A block that is still being filled has no holder yet, so of the earlier searches only what they
-// found counts.
+// A block that is still being filled has no holder yet, or only the call that fills it. So of the
+// earlier searches, only what they found elsewhere counts.
 PeakSearchPolicy::Wanted PeakSearchPolicy::known_once_level(const Evidence& evidence,
                                                             ProcessId process) {
   Wanted known = sought_once_level_[process];
   for (const Search& search : evidence.peak_searches) {
     if (search.process != process) continue;
     std::map<StackId, Bytes> found;
-    for (const Target& target : search.targets)
-      found[target.stack] += target.hop ? target.weight : 0;
+    for (const Target& target : search.targets) {
+      if (target.hop && !is_with_its_maker(evidence, search, target))
+        found[target.stack] += target.weight;
+    }
     for (const auto& [stack, bytes] : found)
       known.stacks[stack] = std::max(known.stacks[stack], bytes);
   }

@@ -8,7 +8,9 @@ namespace memwhy::graph {
 namespace {
 
 constexpr Bytes kMostSamples = 1024;
-constexpr Bytes kLeastRegion = kMiB;
+constexpr uint64_t kLeastRegion = kMiB;
+
+bool may_be_region(const Sample& sample) { return sample.block.size >= kLeastRegion; }
 
 class Divider {
  public:
@@ -94,12 +96,18 @@ DividedSamples divide_pools(std::vector<Sample> samples, Memory& memory, const N
                                 memory.resident_share({address, address + size}));
   }
   Divider divider(memory, total);
+  std::vector<Sample> undivided;
   for (Sample& sample : samples) {
     const auto divides = [&](const auto& table) { return divider.divide(sample, table); };
     const bool is_divided =
-        std::cmp_greater_equal(sample.block.size, kLeastRegion) &&
+        may_be_region(sample) &&
         (std::ranges::any_of(heap.jemallocs(), divides) || std::ranges::any_of(tables, divides));
-    if (!is_divided) divider.result.samples.push_back(std::move(sample));
+    if (!is_divided) undivided.push_back(std::move(sample));
+  }
+  for (Sample& sample : undivided) {
+    // The job may be just adding a region to its table. That is no one block, for one owner.
+    sample.is_pool |= may_be_region(sample) && divider.result.idle.contains(sample.stack);
+    divider.result.samples.push_back(std::move(sample));
   }
   return std::move(divider.result);
 }

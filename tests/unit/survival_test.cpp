@@ -39,12 +39,13 @@ class Line {
   }
   [[nodiscard]] size_t blocks() const { return live_.size(); }
 
-  // `busy` is the share of that time in which the process works.
-  void pass(Seconds time, double busy) {
+  // The process works for one share of that time, waits for a processor for another, and sleeps.
+  void pass(Seconds time, double busy, double waiting = 0) {
     for (const Seconds end = now_ + time; now_ < end;) {
       const Seconds step = std::min(end, next_reading_) - now_;
       now_ = std::min(end, next_reading_);
       work_ += step * busy;
+      waited_ += step * waiting;
       if (now_ == next_reading_) read();
     }
   }
@@ -81,7 +82,7 @@ class Line {
     group_by_age(deaths_, static_cast<int64_t>(id));
     for (const Death& death : std::exchange(deaths_, {}))
       freed_.push_back({static_cast<size_t>(death.born), id, death.bytes});
-    clocks_.add({now_, work_, now_ - work_, steps});
+    clocks_.add({now_, work_, now_ - work_ - waited_, steps});
     next_reading_ = now_ + between(0.075, 0.125);
     if (share_of_late_readings > 0 && between(0, 1) < share_of_late_readings) next_reading_ += 0.5;
   }
@@ -93,6 +94,7 @@ class Line {
   Clocks clocks_;
   Seconds now_ = 0;
   Seconds work_ = 0;
+  Seconds waited_ = 0;
   Seconds next_reading_ = 0.1;
 };
 
@@ -273,6 +275,17 @@ TEST(Survival, ALateLeakCountsSoonerThanResultsThatAreGatheredAtTheEnd) {
       EXPECT_NEAR(line.climb().per_second / kMiB, 25, 3);
     });
   }
+}
+
+// Its steps then take more processor time too, as page faults and cache misses cost more.
+TEST(Survival, ALeakIsNotSlowingBecauseTheMachineGetsBusy) {
+  for_each_seed([](Line& line) {
+    for (int step = 0; step < 200; ++step) {
+      line.allocate(1);
+      step < 160 ? line.pass(0.03, 0.02) : line.pass(0.08, 0.04, 0.6);
+    }
+    EXPECT_NEAR(line.leak(), 200, 20);
+  });
 }
 
 TEST(Survival, ACacheOverFixedKeysIsNoLeak) {

@@ -11,6 +11,7 @@ Clocks::Reading Clocks::at(Seconds time) const {
 
 double Clocks::read(Clock clock, Seconds time) const {
   switch (clock) {
+    case Clock::kOwn: return at(time).work.value_or(0) + at(time).asleep;
     case Clock::kWork: return at(time).work.value_or(0);
     case Clock::kSteps: return static_cast<double>(at(time).steps.value_or(0));
     default: return time;

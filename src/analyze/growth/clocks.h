@@ -1,5 +1,5 @@
-// Three ways to count a process's time. By its work, an idle spell takes none, and by its steps,
-// neither does an evaluation.
+// Four ways to count a process's time. By its own time, a wait for a processor takes none. By its
+// work, neither does an idle spell, and by its steps, neither does an evaluation.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@
 
 namespace memwhy {
 
-enum class Clock : uint8_t { kWall, kWork, kSteps };
+enum class Clock : uint8_t { kWall, kOwn, kWork, kSteps };
 
 class Clocks {
  public:

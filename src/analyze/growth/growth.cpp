@@ -266,7 +266,7 @@ class GrowthTest {
   }
 
   // After a faster start, it may be the tail of that curve, and so it must be nearly even.
-  [[nodiscard]] bool slows(const Climb& climb, const std::vector<Clock>& clocks,
+  [[nodiscard]] bool slows(const Climb& climb, std::vector<Clock> clocks,
                            Conditions& conditions) const {
     const bool follows_faster = !criteria_.is_copied && follows_faster_curve(climb);
     const auto is_regular = [&](Clock clock) {
@@ -279,6 +279,8 @@ class GrowthTest {
             climb.births() >= std::min(kBirthsAfterWarmUp, readings_in(climb) / 3 * 2) ||
                 std::ranges::any_of(clocks, is_regular)))
       return true;
+    // On a machine that has become busy, the whole job slows down.
+    if (clocks_.knows_work()) clocks.push_back(Clock::kOwn);
     double fastest = 0;
     for (const Clock clock : clocks) {
       const auto [first, middle, last] = climb.thirds(clock, clocks_);

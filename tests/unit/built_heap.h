@@ -74,6 +74,27 @@ class BuiltHeap final : public PageSource {
     put(interpreter_ + layout_.interpreter_modules, dict({{"__main__", script}}));
   }
 
+  // Starts a thread that runs a function with one variable. Returns where its frame is noted.
+  Address call(const std::string& function, const std::string& variable, Address value) {
+    const Address names = new_object(new_type("tuple", 24), 32);
+    put(names + 16, 1);
+    put(names + layout_.tuple_items, string(variable));
+    const Address code = new_object(new_type("code", 256), 256);
+    put(code + layout_.code_name, string(function));
+    put(code + layout_.code_file, string("job.py"));
+    put(code + layout_.code_local_names, names);
+    const Address frame = malloc(256);
+    put(frame + layout_.frame_code, code);
+    put(frame + layout_.frame_slots_used, 1);
+    put(frame + layout_.frame_locals, value);
+    const Address thread = malloc(512);
+    const Address running = malloc(3 * kPage) + kPage;  // On a page of its own.
+    put(interpreter_ + layout_.interpreter_threads, thread);
+    put(thread + layout_.thread_cframe, running - layout_.cframe_frame);
+    put(running, frame);
+    return running;
+  }
+
   void clear_variables() { put(get(globals_ + layout_.dict_keys) + layout_.keys_count, 0); }
 
   Result search(const std::vector<Address>& sought, Budget::Limits limits = {}) {

@@ -130,6 +130,18 @@ TEST_F(GraphTest, ABlockThatOneWalkMissesIsNotLost) {
   EXPECT_EQ(holders_in(heap_.search({leaked_[0]}).search), Names{"kept[0]"});
 }
 
+TEST_F(GraphTest, AThreadThatStandsBetweenTwoFramesIsWaitedFor) {
+  heap_.define({});
+  const Address running = heap_.call("main", "kept", heap_.list(leaked_));
+  const Address frame = heap_.get(running);
+  heap_.put(running, leaked_[0]);
+  // It goes on after more looks than two walks give a thread that sleeps.
+  heap_.on_read = [&, looks = 0](Address page) mutable {
+    if (page == running / kPage * kPage && ++looks == 75) heap_.put(running, frame);
+  };
+  EXPECT_EQ(holders_in(heap_.search(leaked_).search), Names{"main(): kept"});
+}
+
 TEST_F(GraphTest, AVariableThatHasGoneByTheEndNamesNothing) {
   heap_.define({{"kept", heap_.list(leaked_)}});
   heap_.on_read = [&](Address page) {

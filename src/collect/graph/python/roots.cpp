@@ -1,5 +1,7 @@
 #include "collect/graph/python/roots.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -13,6 +15,7 @@ using To = Reference::Kind;
 constexpr int kModuleDict = 16;
 constexpr size_t kMostModules = 1 << 17;
 constexpr size_t kMostFrames = 1 << 17;
+constexpr int kMostNaps = 50;  // For all threads together, as some chains never look whole.
 
 // It only sets the order, so it can be rougher than the diagnosis's test.
 bool is_users(const std::string& file) {
@@ -101,13 +104,17 @@ class RootFinder {
   }
 
   // A generator that yields while the chain is read loses its caller, and with it the frames that
-  // matter most. A thread that waits gives the same chain each time.
+  // matter most. A thread that waits gives the same chain each time. It may be waiting for a
+  // processor between two frames, so it gets a moment to go on.
   Chain read_whole_chain(Address thread) {
     constexpr int kMostTries = 300;
     constexpr int kEnoughAlike = 32;
     Chain chain = read_chain(thread);
-    for (int tries = 1, alike = 0; !chain.is_whole && tries < kMostTries && alike < kEnoughAlike;
-         ++tries) {
+    for (int tries = 1, alike = 0; !chain.is_whole && tries < kMostTries; ++tries) {
+      if (alike >= kEnoughAlike) {
+        if (naps_++ >= kMostNaps) break;
+        usleep(1000);
+      }
       Chain next = read_chain(thread);
       alike = next.frames == chain.frames ? alike + 1 : 0;
       chain = std::move(next);
@@ -143,6 +150,7 @@ class RootFinder {
   std::vector<Address> threads_;
   std::vector<Entry> roots_;
   size_t frames_ = 0;
+  int naps_ = 0;
 };
 
 }  // namespace

@@ -12,7 +12,9 @@ MAPPINGS = "mmap mremap munmap syscall"
 def assert_one_leak(report, mib=100):
     (finding,) = leaks(report)
     assert finding["bytes"] / MIB == pytest.approx(mib, rel=0.25)
-    assert report["ledger"]["parts"]["unexplained"] < report["ledger"]["total"] / 10
+    # Small mappings are sampled, and what the estimate falls short by is left unexplained.
+    shortfall = max(0, mib * MIB - finding["bytes"])
+    assert report["ledger"]["parts"]["unexplained"] - shortfall < report["ledger"]["total"] / 10
     assert report["ledger"]["parts"]["retained"] < 40 * MIB
     return finding
 

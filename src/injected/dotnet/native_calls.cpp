@@ -112,13 +112,17 @@ bool is_asleep(const Thread& thread) {
 }
 
 // A thread that runs on to its next call may make a wrapper on the way. That would be newer than
-// the decoys, and so be finalized before they reach the gate.
+// the decoys, and so be finalized before they reach the gate. Its run is counted in its own
+// processor time, as it may have to wait for a core.
 void let_running_threads_arrive() {
   constexpr double kLongestRun = 0.05;
-  wait_until(now() + kLongestRun, [] {
+  constexpr double kLongestWaitForCore = 1;
+  for_each_thread([](Thread& thread) { thread.work = time_on(thread.clock); });
+  wait_until(now() + kLongestWaitForCore, [] {
     bool is_any_running = false;
     for_each_thread([&](Thread& thread) {
-      is_any_running |= thread.place == Place::kManaged && !has_ended(thread) && !is_asleep(thread);
+      is_any_running |= thread.place == Place::kManaged && !has_ended(thread) &&
+                        time_on(thread.clock) - thread.work < kLongestRun && !is_asleep(thread);
     });
     return !is_any_running;
   });
@@ -212,7 +216,12 @@ void leave_call() {
 // The rest is for the collector's thread. NativeCalls.cs describes each.
 
 MEMWHY_HOOK int memwhy_calls_are_tracked() {
-  if (t_thread != nullptr) t_thread->place = Place::kManaged;
+  // This very call gave it a record as one of the job's. It must not wait for itself.
+  constexpr clockid_t kNoClock = std::numeric_limits<clockid_t>::max();
+  if (t_thread != nullptr) {
+    t_thread->place = Place::kManaged;
+    t_thread->clock = kNoClock;
+  }
   t_role = Role::kCollector;
   t_thread = nullptr;
   return g_is_tracking ? 1 : 0;

@@ -282,7 +282,9 @@ Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostl
                            (grown > vote.sought_before / 4 || is_beside_a_buffer) &&
                            !is_all_garbage(vote, whole);
   const auto is_stale = [&](const Holder& holder) {
-    return may_be_slices ? holder.is_doubtful() : holder.is_by_native_words();
+    if (may_be_slices) return holder.is_doubtful();
+    // A path that begins with such a word is no surer for ending in Python's objects.
+    return holder.is_by_native_words() || holder.root().link == Link::kVariable;
   };
   Bytes beside = 0;
   std::erase_if(vote.holders, [&](const Holder& holder) {
@@ -397,6 +399,8 @@ std::vector<Leak> attribute(const History& history, const Suspect& suspect,
   const Bytes beside = drop_bystanders(best, whole, may_be_slices, is_mostly_lost);
   if (suspect.growth.is_beside_a_buffer()) voters -= beside;
   drop_minor_holders(best, voters, whole);
+  if (best.is_complete() && !may_be_slices)
+    whole.share_unreached = share(best.unreached, best.decided());
   if (!best.holders.empty()) return split_among(std::move(best.holders), whole);
 
   whole.reach = Reach::kCutShort;

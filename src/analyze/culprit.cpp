@@ -230,7 +230,7 @@ struct Uses {
   std::set<std::string> by_packages;
 };
 
-// Which packages were seen to be called or imported, and by whom.
+// Which packages were seen to be called, and by whom.
 Uses uses_of_packages(const Evidence& evidence) {
   constexpr uint32_t kNobody = UINT32_MAX;
   // For each stack, its last frame that is the job's or a package's.
@@ -248,6 +248,9 @@ Uses uses_of_packages(const Evidence& evidence) {
   for (StackId id = 1; id < evidence.stacks.size(); ++id) {
     const auto [caller, index] = evidence.stacks[id];
     last[id] = names[index] ? index : last[caller];
+    // The stack of an import leaves out the imports between, so it does not show who asked for it.
+    const Frame& frame = evidence.frames[index];
+    if (runtime_of(frame).is_import(frame)) last[id] = kNobody;
     if (last[caller] == kNobody || !names[index] || names[index] == names[last[caller]]) continue;
     (names[last[caller]] == "" ? uses.by_job : uses.by_packages).insert(names[index].value_or(""));
   }

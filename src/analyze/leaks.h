@@ -33,6 +33,7 @@ struct Leak {
   Reach reach = Reach::kNotSearched;
   bool is_partly_reached = false;  // Many blocks have a holder that was taken for a bystander.
   bool is_being_made = false;      // A buffer that the call which allocated it is still filling.
+  double share_unreached = 0;      // Of its line's bytes, if a search looked everywhere.
   std::optional<Holder> holder;
   Conditions holder_conditions;
   const Search* search = nullptr;  // The one that says most of it.

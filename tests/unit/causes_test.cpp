@@ -424,11 +424,52 @@ TEST_F(CausesTest, LostObjectsThatSeveralExtensionsMayHaveHadBlameNone) {
   EXPECT_THAT(finding.explanation.advice, HasSubstr("codec 2.0, packer 1.2"));
 }
 
+TEST_F(CausesTest, AnImportDoesNotShowThatTheJobUsesAnExtension) {
+  job_.evidence.packages = {{"/env/site-packages/codec", "codec", "2.0"},
+                            {"/env/site-packages/packer", "packer", "1.2"}};
+  job_.evidence.processes[0].extensions = "codec packer";
+  const Frame job = python_frame("/project/train.py", 90);
+  const Frame codec = python_frame("/env/site-packages/codec/core.py", 1);
+  const auto little = [](Seconds) { return kMiB; };
+  job_.allocate({job, python_frame("<frozen importlib._bootstrap>", 241), codec}, little);
+  job_.allocate({job, python_frame("/env/site-packages/packer/core.py", 1), codec}, little);
+  reach(leak(native_frame("PyUnicode_New")), {}, {});
+  EXPECT_THAT(only_finding().explanation.advice, HasSubstr("upgrade from packer 1.2"));
+}
+
 TEST_F(CausesTest, ALibrarysWorkspaceOnTheSameLineDoesNotHideALeak) {
   const StackId stack = leak(native_frame("solve"));
   reach(stack, {}, {});
   reach_one(stack, {{{}, Link::kVariable, "workspace", "libblas.so"}, native("")}, 12 * kMiB, 0);
   EXPECT_EQ(cause(), "native-leak");
+}
+
+TEST_F(CausesTest, AStaleWordOfALibraryDoesNotHoldSomeOfManyLostObjects) {
+  const StackId stack = leak(native_frame("export"));
+  reach(stack, {}, {});
+  reach(stack, {}, {});
+  reach(stack, {{{}, Link::kVariable, "", "libother.so"}, native("")},
+        {{{}, Link::kUnnamed, "", "numpy.ndarray"}});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.cause.name(), "native-leak");
+  EXPECT_FALSE(finding.holder);
+}
+
+TEST_F(CausesTest, BlocksAreKeptIfALibrarysVariableLeadsToAll) {
+  reach(leak(), {{{}, Link::kVariable, "plans", "libplan.so"}, native("")}, {});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.cause.name(), "cache");
+  EXPECT_TRUE(finding.is_shown());
+}
+
+TEST_F(CausesTest, BlocksMayBeLostIfALibrarysVariableLeadsToOnlyPart) {
+  const StackId stack = leak();
+  reach(stack, {{{}, Link::kVariable, "", "libplan.so"}, native("")}, {});
+  reach(stack, {}, {});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.cause.name(), "unknown");
+  EXPECT_THAT(finding.explanation.evidence, HasSubstr("nothing that leads to 50% of these blocks"));
+  EXPECT_EQ(finding.holder, "(a variable of libplan.so)");
 }
 
 TEST_F(CausesTest, SearchesForThePeakNameTheHolderIfNoOtherEnded) {

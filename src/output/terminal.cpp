@@ -153,9 +153,11 @@ class Page {
       if (const std::string callers = callers_of(finding); !callers.empty())
         row("called from", callers);
     }
-    if (finding.holder)
-      row("held by", fmt::format("{}{}    {}", *finding.holder,
-                                 finding.is_shown() ? "" : " (likely)", finding.holder_detail));
+    if (finding.holder) {
+      const std::string& detail = finding.holder_detail;
+      row("held by", fmt::format("{}{}{}{}", *finding.holder, finding.is_shown() ? "" : " (likely)",
+                                 detail.empty() ? "" : "    ", detail));
+    }
     if (finding.shared_with) row("and by", *finding.shared_with);
     if (diagnosis_.processes > 1 && !finding.members.empty())
       row("in", members_of(finding, diagnosis_));

@@ -455,6 +455,14 @@ TEST_F(CausesTest, AStaleWordOfALibraryDoesNotHoldSomeOfManyLostObjects) {
   EXPECT_FALSE(finding.holder);
 }
 
+TEST_F(CausesTest, AStaleWordOnAStackDoesNotHoldSomeOfManyLostObjects) {
+  const StackId stack = leak(native_frame("export"));
+  reach(stack, {}, {});
+  reach(stack, {}, {});
+  reach(stack, {{{}, Link::kStack}, native("")}, {{{}, Link::kUnnamed, "", "numpy.ndarray"}});
+  EXPECT_EQ(cause(), "native-leak");
+}
+
 TEST_F(CausesTest, BlocksAreKeptIfALibrarysVariableLeadsToAll) {
   reach(leak(), {{{}, Link::kVariable, "plans", "libplan.so"}, native("")}, {});
   const Finding finding = only_finding();
@@ -470,6 +478,7 @@ TEST_F(CausesTest, BlocksMayBeLostIfALibrarysVariableLeadsToOnlyPart) {
   EXPECT_EQ(finding.explanation.cause.name(), "unknown");
   EXPECT_THAT(finding.explanation.evidence, HasSubstr("nothing that leads to 50% of these blocks"));
   EXPECT_EQ(finding.holder, "(a variable of libplan.so)");
+  EXPECT_EQ(finding.holder_detail, "");
 }
 
 TEST_F(CausesTest, SearchesForThePeakNameTheHolderIfNoOtherEnded) {

@@ -16,7 +16,8 @@ namespace {
 std::string detail_of(const Holder& holder) {
   if (holder.root().link == Link::kGarbage) return "a cycle";
   if (holder.is_many) return "many of their globals";
-  if (holder.object().link == Link::kVariable) return "a variable of " + holder.object().type;
+  if (const Hop& own = holder.object(); own.link == Link::kVariable)
+    return own.label.empty() ? "" : "a variable of " + own.type;
   std::string detail = short_type(holder.object());
   if (const auto length = holder.object().length) {
     detail += fmt::format(", {} {} after {}", count_text(*length), *length == 1 ? "item" : "items",

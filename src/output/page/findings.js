@@ -14,7 +14,7 @@ function factsOf(entry) {
   const facts = make("dl");
   const add = (label, ...content) => facts.append(make("dt", "", label), make("dd", "", ...content));
   if (entry.place) add(entry.verb, make("code", "", entry.place), sourceOf(entry));
-  if (entry.holder) add("held by", make("code", "", make("b", "", entry.holder)), ` — ${entry.detail}`);
+  if (entry.holder) add("held by", make("code", "", make("b", "", entry.holder)), entry.detail && ` — ${entry.detail}`);
   if (entry.members) add("in", entry.members);
   if (entry.package) add("package", entry.package);
   add("why", entry.why);

@@ -60,9 +60,17 @@ WEAK_WHEN_LIVE = WEAK_AS_STORED | {
         "on a busy machine, a step's activations can be counted with the leak on their line",
         r"mib is (5[6-9]|6[0-4])\b",
     ),
+    "libraries/identify_layers": (
+        "stale pointers chain most lost blocks together, so they can seem kept, and by one holder",
+        r"cause is (unknown|held)|package is None|mib is 1\d\d\b|site is .*: 14|findings lacks",
+    ),
     "libraries/jit_lengths": (
         "on a busy machine, the only complete search has few blocks in each of JAX's many caches",
         "holder is",
+    ),
+    "libraries/record_episodes": (
+        "a fast machine ends it in 3 s, too soon to see that its garbage comes in batches",
+        "cause is peak|advice lacks",
     ),
     "patterns/tensorflow_outputs": (
         "the line that fills a pool is inferred from small blocks, of which few may be sampled",

@@ -253,7 +253,7 @@ class SuspectFinder {
     suspect.is_made_ahead = is_made_ahead(history_.evidence.frames_of(suspect.largest().stack));
     suspect.fills_up_to = bound_of(suspect);
     suspect.steps_ended = history_.clocks_of(process).steps(growth->end);
-    suspect.growth.bytes += missed_by(suspect);
+    add_unsampled(suspect);
     return suspect;
   }
 
@@ -278,21 +278,41 @@ class SuspectFinder {
 
   // Small objects are sampled only once their arenas are seen to grow. If this line's were growing
   // from that very time, it made some of those arenas' contents too.
-  [[nodiscard]] Bytes missed_by(const Suspect& suspect) const {
-    if (suspect.largest().kind != BlockKind::kSmallObject) return 0;
-    const size_t begin = history_.period_at(suspect.growth.begin);
+  void add_unsampled(Suspect& suspect) const {
+    Growth& growth = suspect.growth;
+    std::map<BlockKind, Bytes> by_kind;
+    size_t own_start = SIZE_MAX;
+    for (const auto& [track, grew] : suspect.shares) {
+      by_kind[track->kind] += grew;
+      if (track->kind == BlockKind::kSmallObject)
+        own_start = std::min(own_start, track->changes.front().period);
+    }
+    if (own_start == SIZE_MAX) return;
+    // Their container is seen at once, so the growth can begin before they are sampled.
+    const size_t begin = std::max(history_.period_at(growth.begin), own_start);
+    // If most of it is other blocks, those show when it began.
+    Seconds since = history_.imports_end(suspect.process);
+    if (suspect.largest().kind != BlockKind::kSmallObject) since = std::max(since, growth.begin);
     size_t first_sampled = begin;
     Bytes unsampled = 0;
     for (const Track& track : history_.tracks()) {
       if (track.process != suspect.process || track.is_import) continue;
       if (track.kind == BlockKind::kSmallObject)
         first_sampled = std::min(first_sampled, track.changes.front().period);
-      if (track.kind == BlockKind::kUnsampledArena) unsampled += track.after(begin).last;
+      if (track.kind == BlockKind::kUnsampledArena)
+        unsampled += track.after(begin).last - track.after(history_.period_at(since)).last;
     }
-    if (first_sampled + 3 < begin) return 0;
-    const Seconds unseen =
-        std::max(0.0, suspect.growth.begin - history_.imports_end(suspect.process));
-    return std::min(unsampled, static_cast<Bytes>(suspect.growth.per_second * unseen));
+    const Seconds seen_from = history_.evidence.periods[begin].end;
+    if (first_sampled + 3 < begin || seen_from <= since || seen_from >= growth.end) return;
+    const double rate =
+        static_cast<double>(by_kind[BlockKind::kSmallObject]) / (growth.end - seen_from);
+    const Bytes unseen = std::min(unsampled, static_cast<Bytes>(rate * (seen_from - since)));
+    // The arenas that this very line asked for may be counted already.
+    const Bytes missed = unseen - by_kind[BlockKind::kUnsampledArena];
+    if (missed <= 0) return;
+    growth.bytes += missed;
+    const double within = std::clamp((seen_from - growth.begin) / (seen_from - since), 0.0, 1.0);
+    growth.per_second += within * static_cast<double>(missed) / (growth.end - growth.begin);
   }
 
   // A pool has no bound: once a region is full, it takes another.

@@ -42,6 +42,26 @@ TEST(Diagnosis, SlowImportsDoNotMakeALeakLookBrief) {
   EXPECT_EQ(diagnosis.findings[0].site, users(2));
 }
 
+TEST(Diagnosis, SmallObjectsFromBeforeSamplingCountOnce) {
+  // Another call on the line may have asked for their arenas, or the one that makes them.
+  const Frame intern = python_frame("/env/lib/python3.11/pathlib.py", 1);
+  for (const Frame& asking : {python_frame("/env/lib/python3.11/hashlib.py", 1), intern}) {
+    SCOPED_TRACE(asking.file);
+    SimulatedRun job;
+    job.allocate({users(1), asking}, climbing(20, 2), BlockKind::kUnsampledArena);
+    job.allocate({users(1), intern}, climbing(5));
+    job.run(2);
+    job.allocate(
+        {users(1), intern}, [](Seconds now) { return climbing(20)(now - 2); },
+        BlockKind::kSmallObject);
+    job.run(5);
+    const Diagnosis diagnosis = diagnose(job.evidence);
+    ASSERT_EQ(diagnosis.findings.size(), 1);
+    EXPECT_NEAR(diagnosis.findings[0].bytes, 125 * kMiB, 12 * kMiB);
+    EXPECT_NEAR(diagnosis.findings[0].per_second, 25 * kMiB, 3 * kMiB);
+  }
+}
+
 TEST(Diagnosis, StacksMergeByTheUsersInnermostLine) {
   SimulatedRun job;
   job.allocate({users(1), users(15), torch(), native_frame("a")}, climbing(10));

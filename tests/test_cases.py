@@ -65,7 +65,7 @@ WEAK_WHEN_LIVE = WEAK_AS_STORED | {
         r"cause is (unknown|held)|package is None|mib is 1\d\d\b|site is .*: 14|findings lacks",
     ),
     "libraries/jit_lengths": (
-        "on a busy machine, the only complete search has few blocks in each of JAX's many caches",
+        "if the job ends before a second search, the first has few blocks in each of JAX's caches",
         "holder is",
     ),
     "libraries/record_episodes": (

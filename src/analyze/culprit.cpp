@@ -26,10 +26,6 @@ bool is_lost(const Leak& leak) {
          (leak.is_rooted_in(Link::kOutside) && leak.holder->root().label.empty());
 }
 
-bool is_jobs_class(const Hop& hop) {
-  return hop.type.starts_with("__main__.") || hop.type.starts_with("__mp_main__.");
-}
-
 std::optional<Package> package_of_class(const Evidence& evidence, const Hop& hop) {
   const std::string own = hop.type.substr(0, hop.type.find(' '));
   return own.find('.') == std::string::npos ? std::nullopt : package_of_name(evidence, own);

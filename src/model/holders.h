@@ -53,6 +53,10 @@ struct Hop {
   std::optional<int64_t> capacity;  // The most items that it will take, as a deque's maxlen says.
 };
 
+inline bool is_jobs_class(const Hop& hop) {
+  return hop.type.starts_with("__main__.") || hop.type.starts_with("__mp_main__.");
+}
+
 struct Target {
   StackId stack = 0;
   std::optional<uint32_t> hop;  // The last on its path. Absent if nothing reached it.

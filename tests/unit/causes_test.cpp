@@ -214,6 +214,15 @@ TEST_F(CausesTest, CallbacksWithoutPyTorchGetNoAdviceForIt) {
   EXPECT_EQ(only_finding().explanation.advice, "Register once, or unregister each when done.");
 }
 
+TEST_F(CausesTest, TheJobsMethodsInARegistryOfPythonsAreTheJobsToRemove) {
+  const StackId stack = leak(python_frame("/usr/lib/python3.11/weakref.py", 1));
+  reach(stack, {{{}, Link::kModule, "weakref", "module"}, attribute("_registry", "dict", 20)},
+        {entry("method"), attribute("__self__", "__main__.Trial")});
+  const Finding finding = only_finding();
+  EXPECT_EQ(finding.explanation.advice, "Register once, or unregister each when done.");
+  EXPECT_FALSE(finding.culprit);
+}
+
 TEST_F(CausesTest, ATensorsHooksAreCallbacks) {
   const Hop hooks{{}, Link::kUnnamed, "", "collections.OrderedDict dict", 20};
   reach(leak(), {script(), attribute("weight", tensor().type), hooks},

@@ -2,6 +2,7 @@
 #include "analyze/causes/rule.h"
 #include "analyze/frameworks/framework.h"
 #include "analyze/frameworks/python/python.h"
+#include "analyze/packages.h"
 
 namespace memwhy {
 namespace {
@@ -39,6 +40,13 @@ std::optional<Explanation> in_a_container(const Leak& leak, Conditions& conditio
       return found;
     }
   }
+  // Python's own registries, such as that of weakref.finalize(), only keep what they are given.
+  const auto is_owner = [](const Hop& hop) {
+    return hop.label == "__self__" && is_jobs_class(hop);
+  };
+  if (leak.culprit && leak.culprit->package.name == kPythonPackage &&
+      holder.share_through(is_owner) >= kMost)
+    return found;
   // A library may register functions of its own, which the job has never seen.
   return leak.culprit && leak.culprit->owner.empty() ? for_whoever_owns_it(leak, found) : found;
 }

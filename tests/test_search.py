@@ -388,6 +388,26 @@ def test_a_cycle_through_an_array_of_objects_is_garbage(memwhy):
     assert "gc.collect" not in finding["advice"]
 
 
+def test_an_array_or_a_class_of_the_job_counts_far_along_a_cycle(memwhy):
+    job = memwhy.script("""
+        import gc, time, numpy
+        class Cell: pass
+        class Row(list): pass
+        gc.disable()
+        for _ in range(120):
+            cell, array = Cell(), numpy.empty(1, object)
+            array[0], cell.far = cell, [[[[[[array]]]]]]
+            cell.data = b"x" * (1 << 20)
+            curve = numpy.poly1d([1])
+            curve.far = [[[[[[Row([curve])]]]]]]
+            curve.data = b"x" * (1 << 19)
+            time.sleep(0.03)
+        """)
+    hidden, mixed = leaks(memwhy.diagnose(PYTHON, job))
+    assert "cannot see" in hidden["evidence"]
+    assert (mixed["cause"], mixed["package"]) == ("awaiting-gc", None)
+
+
 @pytest.mark.parametrize("python", interpreters([9]))
 def test_an_unsupported_python_is_named(memwhy, python):
     (finding,) = leaks(memwhy.diagnose(python, memwhy.script(LEAK, "leak()")))

@@ -260,11 +260,26 @@ class Answer {
     return entry->second;
   }
 
+  // The first few of a cycle, and enough to show whose it is and what hides it from the collector.
+  size_t count_shown(const std::vector<Node>& cycle) {
+    constexpr size_t kFew = 6;
+    size_t count = std::min(cycle.size(), kFew);
+    bool has_jobs_class = false;
+    for (size_t at = 0; at < cycle.size(); ++at) {
+      Hop hop;
+      names_.describe(cycle[at], hop);
+      const bool hides = cycle[at].type == nullptr || !cycle[at].type->has(type_flag::kCollected);
+      if (hides || (is_jobs_class(hop) && !has_jobs_class)) count = std::max(count, at + 1);
+      has_jobs_class |= is_jobs_class(hop);
+    }
+    return count;
+  }
+
   uint32_t add_cycle(const std::vector<Node>& cycle) {
     Hop first{.link = Link::kGarbage};
     names_.describe(cycle.front(), first);
     uint32_t last = append(first);
-    for (size_t at = 1; at < cycle.size(); ++at) {
+    for (size_t at = 1, count = count_shown(cycle); at < count; ++at) {
       if (cycle[at].slot.place() == Place::kAttributes) continue;
       if (cycle[at].kind == To::kBlock) return append({last, Link::kNative});
       Hop hop{last};

@@ -138,7 +138,7 @@ bool Unreached::may_be_held_outside(Address object) const {
 // All garbage has a referrer, so going up must end in a loop. It begins at an instance of a class,
 // which is what the reader will recognise.
 std::vector<Node> Unreached::cycle_above(Address object) {
-  constexpr size_t kLongestShown = 6;
+  constexpr size_t kLongestKept = 24;
   std::unordered_set<Address> seen;
   for (; seen.insert(object).second; object = entries_[object].referrer) {
     if (object == 0 || walk_.has_seen(object) || is_over()) return {};
@@ -158,7 +158,7 @@ std::vector<Node> Unreached::cycle_above(Address object) {
                         return std::pair(is_class && type.kind == Kind::kOther, type.address);
                       }));
   cycle.push_back(cycle.front());
-  cycle.resize(std::min(cycle.size(), kLongestShown));
+  cycle.resize(std::min(cycle.size(), kLongestKept));
   return cycle;
 }
 

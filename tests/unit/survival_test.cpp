@@ -262,6 +262,22 @@ TEST(Survival, SleepEndsALoadingWhoseBlocksHadLifetimes) {
   });
 }
 
+TEST(Survival, WhatOnlyTheFirstStepMadeIsNoLeakThoughTheJobEndsSoonAfter) {
+  for (const bool goes_on : {false, true}) {
+    for_each_seed([&](Line& line) {
+      for (int part = 0; part < 40; ++part) {
+        line.allocate(10);
+        line.pass(0.1, 1);
+      }
+      for (int step = 0; step < 6; ++step) {
+        if (goes_on) line.allocate(10);
+        line.step(0.1);
+      }
+      EXPECT_EQ(line.climb().trend, goes_on ? Trend::kGrows : Trend::kUndecided);
+    });
+  }
+}
+
 TEST(Survival, ALateLeakCountsSoonerThanResultsThatAreGatheredAtTheEnd) {
   for (const bool takes_steps : {false, true}) {
     for_each_seed([&](Line& line) {

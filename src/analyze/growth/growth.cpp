@@ -82,11 +82,16 @@ class GrowthTest {
     Growth& found = result.growth.emplace();
     found.may_be_loading = may_be_loading(climb);
     const std::vector<Clock> clocks = clocks_for(climb, found.may_be_loading);
-    found.trend = has_stopped(climb, *horizon, clocks, conditions) ? Trend::kLevelledOff
-                  : !was_fatal(survivors, conditions) && slows(climb, clocks, conditions)
-                      ? Trend::kSlowing
-                  : lasts(climb, found.may_be_loading, conditions) ? Trend::kGrows
-                                                                   : Trend::kUndecided;
+    if (has_stopped(climb, *horizon, clocks, conditions)) {
+      found.trend = Trend::kLevelledOff;
+    } else if (const bool is_fatal = was_fatal(survivors, conditions);
+               !is_fatal && slows(climb, clocks, conditions)) {
+      found.trend = Trend::kSlowing;
+    } else {
+      const bool is_shown = lasts(climb, found.may_be_loading, conditions) &&
+                            (is_fatal || !is_set_up(climb, *horizon, conditions));
+      found.trend = is_shown ? Trend::kGrows : Trend::kUndecided;
+    }
     if (climb.length() < criteria_.shortest && found.trend != Trend::kUndecided) {
       result.growth.reset();
       return result;
@@ -307,6 +312,12 @@ class GrowthTest {
     return conditions.at_least(may_be_loading ? "its length, as it may be loading" : "its length",
                                Unit::kSeconds, climb.length(),
                                std::max(needed, criteria_.shortest));
+  }
+
+  // The first step fills pools and makes the optimizer's state, and a short job may end soon after.
+  [[nodiscard]] bool is_set_up(const Climb& climb, Seconds horizon, Conditions& conditions) const {
+    return clocks_.steps(horizon) >= 2 &&
+           !conditions.holds("it went on after the first step", clocks_.steps(climb.last()) >= 1);
   }
 
   // A floor shows what a reading has gained only at the next.

@@ -284,8 +284,7 @@ Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostl
   const auto is_stale = [&](const Holder& holder) {
     if (may_be_slices) return holder.is_doubtful();
     // A path that begins with such a word is no surer for ending in Python's objects.
-    const Link root = holder.root().link;
-    return holder.is_by_native_words() || root == Link::kVariable || root == Link::kStack;
+    return holder.is_by_native_words() || is_native_root(holder.root());
   };
   Bytes beside = 0;
   std::erase_if(vote.holders, [&](const Holder& holder) {

@@ -232,8 +232,10 @@ Uses uses_of_packages(const Evidence& evidence) {
   // For each stack, its last frame that is the job's or a package's.
   std::vector<uint32_t> last(evidence.stacks.size(), kNobody);
   std::vector<std::optional<std::string>> names(evidence.frames.size());  // Empty for the job.
+  std::vector<bool> is_import(evidence.frames.size());
   for (size_t at = 0; at < names.size(); ++at) {
     const Frame& frame = evidence.frames[at];
+    is_import[at] = runtime_of(frame).is_import(frame);
     if (const std::optional<Package> package = package_of(evidence, frame)) {
       names[at] = package->name;
     } else if (frame.language == Language::kPython && is_users_code(frame)) {
@@ -245,8 +247,7 @@ Uses uses_of_packages(const Evidence& evidence) {
     const auto [caller, index] = evidence.stacks[id];
     last[id] = names[index] ? index : last[caller];
     // The stack of an import leaves out the imports between, so it does not show who asked for it.
-    const Frame& frame = evidence.frames[index];
-    if (runtime_of(frame).is_import(frame)) last[id] = kNobody;
+    if (is_import[index]) last[id] = kNobody;
     if (last[caller] == kNobody || !names[index] || names[index] == names[last[caller]]) continue;
     (names[last[caller]] == "" ? uses.by_job : uses.by_packages).insert(names[index].value_or(""));
   }

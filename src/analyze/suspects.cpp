@@ -280,19 +280,22 @@ class SuspectFinder {
   // from that very time, it made some of those arenas' contents too.
   void add_unsampled(Suspect& suspect) const {
     Growth& growth = suspect.growth;
-    std::map<BlockKind, Bytes> by_kind;
+    Bytes small = 0;
+    Bytes own_arenas = 0;
     size_t own_start = SIZE_MAX;
     for (const auto& [track, grew] : suspect.shares) {
-      by_kind[track->kind] += grew;
-      if (track->kind == BlockKind::kSmallObject)
-        own_start = std::min(own_start, track->changes.front().period);
+      if (track->kind == BlockKind::kUnsampledArena) own_arenas += grew;
+      if (track->kind != BlockKind::kSmallObject) continue;
+      small += grew;
+      own_start = std::min(own_start, track->changes.front().period);
     }
-    if (own_start == SIZE_MAX) return;
+    if (small == 0) return;
     // Their container is seen at once, so the growth can begin before they are sampled.
     const size_t begin = std::max(history_.period_at(growth.begin), own_start);
     // If most of it is other blocks, those show when it began.
     Seconds since = history_.imports_end(suspect.process);
     if (suspect.largest().kind != BlockKind::kSmallObject) since = std::max(since, growth.begin);
+    const size_t before = history_.period_at(since);
     size_t first_sampled = begin;
     Bytes unsampled = 0;
     for (const Track& track : history_.tracks()) {
@@ -300,15 +303,14 @@ class SuspectFinder {
       if (track.kind == BlockKind::kSmallObject)
         first_sampled = std::min(first_sampled, track.changes.front().period);
       if (track.kind == BlockKind::kUnsampledArena)
-        unsampled += track.after(begin).last - track.after(history_.period_at(since)).last;
+        unsampled += track.after(begin).last - track.after(before).last;
     }
     const Seconds seen_from = history_.evidence.periods[begin].end;
     if (first_sampled + 3 < begin || seen_from <= since || seen_from >= growth.end) return;
-    const double rate =
-        static_cast<double>(by_kind[BlockKind::kSmallObject]) / (growth.end - seen_from);
+    const double rate = static_cast<double>(small) / (growth.end - seen_from);
     const Bytes unseen = std::min(unsampled, static_cast<Bytes>(rate * (seen_from - since)));
     // The arenas that this very line asked for may be counted already.
-    const Bytes missed = unseen - by_kind[BlockKind::kUnsampledArena];
+    const Bytes missed = unseen - own_arenas;
     if (missed <= 0) return;
     growth.bytes += missed;
     const double within = std::clamp((seen_from - growth.begin) / (seen_from - since), 0.0, 1.0);

@@ -53,6 +53,11 @@ struct Hop {
   std::optional<int64_t> capacity;  // The most items that it will take, as a deque's maxlen says.
 };
 
+// A library's variable or a word on a thread's stack, which may only look like a pointer.
+inline bool is_native_root(const Hop& hop) {
+  return hop.link == Link::kVariable || hop.link == Link::kStack;
+}
+
 inline bool is_jobs_class(const Hop& hop) {
   return hop.type.starts_with("__main__.") || hop.type.starts_with("__mp_main__.");
 }

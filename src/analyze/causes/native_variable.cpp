@@ -13,7 +13,7 @@ constexpr char kAdvice[] =
 
 std::optional<Explanation> explain(const Leak& leak, Conditions& conditions) {
   if (!conditions.holds("a variable of native code holds it",
-                        leak.is_rooted_in(Link::kVariable) || leak.is_rooted_in(Link::kStack)))
+                        leak.holder && is_native_root(leak.holder->root())))
     return std::nullopt;
   const Hop& root = leak.holder->root();
   if (root.link == Link::kStack) {

@@ -35,8 +35,7 @@ std::string detail_of(const Holder& holder) {
 bool rests_on_guess(const Holder& holder) {
   const Search& search = holder.paths->search;
   const auto is_guessed = [&](uint32_t at) {
-    const Link link = search.hops[at].link;
-    return link == Link::kNative || link == Link::kVariable || link == Link::kStack;
+    return search.hops[at].link == Link::kNative || is_native_root(search.hops[at]);
   };
   constexpr size_t kEnoughTargets = 8;  // So many are not reached by chance.
   const bool is_thin = !search.is_census && holder.targets.size() < kEnoughTargets;

@@ -263,14 +263,18 @@ class Answer {
   // The first few of a cycle, and enough to show whose it is and what hides it from the collector.
   size_t count_shown(const std::vector<Node>& cycle) {
     constexpr size_t kFew = 6;
-    size_t count = std::min(cycle.size(), kFew);
-    bool has_jobs_class = false;
-    for (size_t at = 0; at < cycle.size(); ++at) {
+    if (cycle.size() <= kFew) return cycle.size();
+    const auto is_jobs = [&](const Node& node) {
       Hop hop;
-      names_.describe(cycle[at], hop);
-      const bool hides = cycle[at].type == nullptr || !cycle[at].type->has(type_flag::kCollected);
-      if (hides || (is_jobs_class(hop) && !has_jobs_class)) count = std::max(count, at + 1);
-      has_jobs_class |= is_jobs_class(hop);
+      names_.describe(node, hop);
+      return is_jobs_class(hop);
+    };
+    const auto first_of_job = std::ranges::find_if(cycle, is_jobs);
+    size_t count = kFew;
+    for (size_t at = kFew; at < cycle.size(); ++at) {
+      const Node& node = cycle[at];
+      const bool hides = node.type == nullptr || !node.type->has(type_flag::kCollected);
+      if (hides || cycle.begin() + static_cast<ptrdiff_t>(at) == first_of_job) count = at + 1;
     }
     return count;
   }

@@ -215,8 +215,7 @@ double share_from(const Search& search, Matches matches) {
 // Those that no variable of Python's was found for.
 double share_missed(const Search& search) {
   return 1 - share_from(search, [](const Hop& root) {
-           return root.link != Link::kStack && root.link != Link::kVariable &&
-                  (root.link != Link::kOutside || !root.label.empty());
+           return !is_native_root(root) && (root.link != Link::kOutside || !root.label.empty());
          });
 }
 

@@ -95,6 +95,11 @@ class BuiltHeap final : public PageSource {
     return running;
   }
 
+  // Where the value of the script's variable with this number lies, in the order of their names.
+  [[nodiscard]] Address variable(size_t index) const {
+    return get(globals_ + layout_.dict_keys) + 72 + 16 * index;
+  }
+
   void clear_variables() { put(get(globals_ + layout_.dict_keys) + layout_.keys_count, 0); }
 
   Result search(const std::vector<Address>& sought, Budget::Limits limits = {}) {

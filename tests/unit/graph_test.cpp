@@ -120,6 +120,34 @@ TEST_F(GraphTest, AListThatWasReplacedSinceTheWalkHasNoLength) {
   EXPECT_EQ(std::ranges::find(search.hops, "kept", &Hop::label)->length, std::nullopt);
 }
 
+// As in `history = history + [row]`, where each list has the address of an earlier one that died.
+TEST_F(GraphTest, AVariableThatIsBoundAnewEveryFewReadingsIsFollowed) {
+  const std::vector<Address> sought = blocks(300);
+  std::vector<Address> copies;
+  for (int copy = 0; copy < 3; ++copy) {
+    const Address full = heap_.list(sought);
+    heap_.put(full, 0);
+    heap_.malloc(5 * kPage);
+    copies.push_back(heap_.list({}));
+    heap_.put(copies.back() + 24, heap_.get(full + 24));
+    heap_.malloc(2 * kPage);
+  }
+  heap_.define({{"history", copies[0]}});
+  for (unsigned seed = 0; seed < 200; ++seed) {
+    std::mt19937 random(seed);
+    heap_.on_read = [&, step = size_t{0}, left = 0U](Address /*page*/) mutable {
+      if (left-- > 0) return;
+      left = 2 + random() % 6;
+      heap_.put(heap_.variable(1), copies[++step % 3]);
+      for (size_t at = 0; at < 3; ++at) {
+        heap_.put(copies[at], at == (step + 1) % 3 ? 0 : 1);
+        heap_.put(copies[at] + 16, at == step % 3 ? sought.size() : 0);
+      }
+    };
+    ASSERT_EQ(holders_in(heap_.search(sought).search), Names{"history"}) << seed;
+  }
+}
+
 TEST_F(GraphTest, ABlockThatOneWalkMissesIsNotLost) {
   const Address kept = heap_.list({0});
   heap_.define({{"kept", kept}, {"later", leaked_[5]}});

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "collect/graph/python/variables.h"
+
 namespace memwhy::graph {
 namespace {
 
@@ -18,6 +20,7 @@ constexpr int kMostEdgesToOne = 32;
 constexpr size_t kManyReferences = 2048;
 constexpr size_t kMostLayers = 16 << 10;
 constexpr int kMostSecondLooks = 1000;
+constexpr int kMostVariablesRead = 1000;
 constexpr uint64_t kTicksInEpoch = 2048;
 constexpr uint64_t kTicksInSlowEpoch = 64 * kTicksInEpoch;
 
@@ -219,10 +222,22 @@ void Walk::expand(const Node& node, uint64_t size) {
       list_again();
     }
     const uint64_t ticks = ticks_;
-    if (at < references_.size()) reach(Reference(references_[at]));
+    if (at < references_.size()) reach(as_it_is_now(node, references_[at]));
     if (ticks_ - ticks >= kTicksInEpoch / 4) list_again();
   }
   drop_references_from(first);
+}
+
+// It costs several system calls, so beyond a root's own variables only the first few get it.
+Reference Walk::as_it_is_now(const Node& owner, Reference reference) {
+  if (stack_.size() > kShallow || !is_variable(owner, reference.slot)) return reference;
+  const Type* type = python_.type_of(reference.to);
+  if ((type != nullptr && type->is_leaf) ||
+      (stack_.size() > 1 && variables_read_++ >= kMostVariablesRead))
+    return reference;
+  reference.to =
+      current_value(python_, owner, reference, [this](Address value) { return has_seen(value); });
+  return reference;
 }
 
 // So a walk that is cut short has seen the job's other variables.
@@ -283,13 +298,13 @@ void Walk::note_edge(const Reference& reference) {
   if (to != reference.to) count = 0;
   to = reference.to;
   const Node& from = stack_.back().node;
-  const bool is_variable =
+  const bool is_own_variable =
       stack_.size() == 1 ||
       (stack_.size() <= kShallow && reference.slot.place() == Place::kValue &&
        from.slot.place() == Place::kAttributes && stack_[stack_.size() - 2].id != kNoNode);
   // Hundreds of stale words can point into a large block, and must leave room for its owner.
   const int most = reference.slot.place() == Place::kGuess ? kMostEdgesToOne / 2 : kMostEdgesToOne;
-  if (!is_variable && (count >= most || is_crowded())) return;
+  if (!is_own_variable && (count >= most || is_crowded())) return;
   ++count;
   graph_.edges.push_back({reference.to, keep(), reference.slot});
 }

@@ -71,6 +71,7 @@ class Walk {
   void enter(const Reference& reference, const Type* type);
   void expand(const Node& node, uint64_t size);
   void follow_all(size_t first);
+  Reference as_it_is_now(const Node& owner, Reference reference);
   void put_datasets_last(size_t first);
   bool has_gone(const Reference& reference);
   void drop_references_from(size_t first);
@@ -103,6 +104,7 @@ class Walk {
   uint64_t ticks_ = 0;
   uint64_t fetches_at_tick_ = 0;
   int second_looks_ = 0;
+  int variables_read_ = 0;
   std::vector<NodeId> layers_;
   bool keeps_layers_ = false;
   bool is_scattered_ = false;

@@ -71,10 +71,17 @@ void Memory::expect(Address address) {
   expire();
 }
 
-void Memory::expire(Range range) {
+void Memory::expire(Range range) { expire(range, fetches_); }
+
+void Memory::expire_before(Address head, Range range) {
+  expire(range, has_page_of(head) ? tags_[head / kPage % kCachedPages].fetch : fetches_);
+}
+
+void Memory::expire(Range range, uint64_t before_fetch) {
   const uint64_t pages = std::min((range.end - range.begin) / kPage + 2, kCachedPages);
-  for (uint64_t page = range.begin / kPage; page < range.begin / kPage + pages; ++page)
-    tags_[page % kCachedPages].epoch = 0;
+  for (uint64_t page = range.begin / kPage; page < range.begin / kPage + pages; ++page) {
+    if (Tag& tag = tags_[page % kCachedPages]; tag.fetch < before_fetch) tag.epoch = 0;
+  }
 }
 
 const PageSource::Residency& Memory::residency_around(Address address, bool must_be_fresh) {
@@ -109,8 +116,7 @@ double Memory::resident_share(Range range) {
 // The names of types lie in libraries' constant pages, which a forked child has not mapped in yet.
 // Those are in the page cache already, so reading them costs the job nothing.
 void Memory::fetch(Address page, size_t slot) {
-  tags_[slot] = {page, epoch_};
-  ++fetches_;
+  tags_[slot] = {page, epoch_, fetches_++};
   const Region region = region_of(page);
   const bool may_read =
       region == Region::kLibrary || (region != Region::kNone && is_resident(page));

@@ -82,6 +82,8 @@ class Memory {
   // From now on, each page is read anew.
   void expire() { ++epoch_; }
   void expire(Range range);
+  // Only those that were read before the page of `head`, which says what they hold.
+  void expire_before(Address head, Range range);
 
   [[nodiscard]] bool has_ended() const { return source_.has_ended(); }
   [[nodiscard]] bool has_skipped_swap() const { return has_skipped_swap_; }
@@ -90,6 +92,7 @@ class Memory {
   struct Tag {
     Address address = 0;
     uint64_t epoch = 0;
+    uint64_t fetch = 0;  // How many came before it.
   };
   struct Chunk : Tag {
     PageSource::Residency pages;
@@ -105,6 +108,7 @@ class Memory {
     return pages_[slot].data();
   }
   void fetch(Address page, size_t slot);
+  void expire(Range range, uint64_t before_fetch);
   void list_areas();
   const PageSource::Residency& residency_around(Address address, bool must_be_fresh);
 

@@ -93,13 +93,14 @@ Address Names::key_of(const Node& dict, const Node& child, uint32_t index) {
   Memory& memory = python_.memory;
   const Entries entries = python_.entries_of(dict.address);
   const Address value = index < entries.count ? memory.load(entries.value_at(index)) : 0;
-  if (value == child.address || (value != 0 && python_.type_of(value) == child.type))
+  const Type* now = python_.type_of(value);
+  // A dead value has only been replaced again, and another entry may have got the child's address.
+  if (value == child.address || (value != 0 && (now == nullptr || now == child.type)))
     return memory.load(entries.key_at(index));
   for (uint64_t at = 0; at < std::min(entries.count, kMostEntries); ++at) {
     if (memory.load(entries.value_at(at)) == child.address) return memory.load(entries.key_at(at));
   }
   // Python sets each variable to None as it ends.
-  const Type* now = python_.type_of(value);
   return now != nullptr && now->name != "NoneType" ? memory.load(entries.key_at(index)) : 0;
 }
 

@@ -41,24 +41,28 @@ ReferenceReader::ReferenceReader(Python& python, Targets& targets, uint64_t batc
 }
 
 // A container that grows is moved now and then. If that happens while it is read, it is read again.
+// If it dies meanwhile, what was read of it is the last that it had.
 bool ReferenceReader::of_object(Address object, const Type& type, uint64_t batch, References& out) {
   constexpr int kMostTries = 4;
   constexpr uint64_t kFewItems = 256;
   constexpr uint64_t kMostBytesForItem = 48;
   const size_t first = out.size();
-  const bool can_move = (type.kind == Kind::kList || type.kind == Kind::kDict) &&
-                        python_.item_count(object) > kFewItems;
+  const auto can_move = [&] {
+    return (type.kind == Kind::kList || type.kind == Kind::kDict) &&
+           python_.item_count(object) > kFewItems && python_.type_of(object) == &type;
+  };
   const Address buffer =
       object + (type.kind == Kind::kList ? python_.layout.list_items : python_.layout.dict_keys);
   bool has_more = false;
-  for (int tries = 1;; ++tries) {
-    if (can_move) memory_.expire({object, buffer + 8});
-    const Address before = can_move ? memory_.load(buffer) : 0;
-    if (can_move) memory_.expire({before, before + kMostBytesForItem * python_.item_count(object)});
-    has_more = add_contents(object, type, batch, out);
-    if (can_move) memory_.expire({object, buffer + 8});
-    if (!can_move || memory_.load(buffer) == before || tries == kMostTries) break;
+  if (!can_move()) has_more = add_contents(object, type, batch, out);
+  for (int tries = 0; tries < kMostTries && can_move(); ++tries) {
     out.erase(out.begin() + static_cast<ptrdiff_t>(first), out.end());
+    const Address before = memory_.load(buffer);
+    memory_.expire_before(object,
+                          {before, before + kMostBytesForItem * python_.item_count(object)});
+    has_more = add_contents(object, type, batch, out);
+    memory_.expire({object, buffer + 8});
+    if (memory_.load(buffer) == before) break;
   }
   if (batch > 0) return has_more;
   add_attributes(object, type, out);

@@ -46,8 +46,12 @@ bool is_latest_of_many(const Holder& holder, const Evidence& evidence) {
 
 // By its items, or by the bytes behind it. Empty unless two searches saw it.
 std::optional<bool> has_grown(const Holder& holder) {
-  const std::optional<Bytes> gain = holder.paths->gain_of(holder.hop);
+  std::optional<Bytes> gain = holder.paths->gain_of(holder.hop);
   if (!gain) return std::nullopt;
+  // Joined siblings also grow by new ones.
+  for (const Target* target : holder.targets) {
+    if (!holder.paths->gain_of(holder.paths->holder_of(*target))) *gain += target->weight;
+  }
   return holder.paths->growth_of(holder.hop).value_or(0) > 0 ||
          *gain > weight_of(holder.targets) / 8;
 }
@@ -288,10 +292,12 @@ Bytes drop_bystanders(Vote& vote, Leak& whole, bool may_be_slices, bool is_mostl
   };
   Bytes beside = 0;
   std::erase_if(vote.holders, [&](const Holder& holder) {
-    // A trickle on many lines weighs less than a few large blocks that one of them made once.
-    const bool is_by_chance = whole.suspect.is_spread && whole.bytes < kMaterial &&
-                              holder.targets.size() < kAmpleTargets &&
-                              !has_grown(holder).value_or(false);
+    // A few blocks that one of many lines made once can outweigh a trickle, or the little that the
+    // others had made by an early search.
+    const bool is_by_chance =
+        whole.suspect.is_spread && holder.targets.size() < kAmpleTargets &&
+        (whole.bytes < kMaterial || weight_of(holder.targets) < whole.bytes / 8) &&
+        !has_grown(holder).value_or(false);
     const bool is_bystander = is_by_chance || (can_compare && !has_grown(holder).value_or(true)) ||
                               (is_beside_a_buffer && holder.capacity()) ||
                               (is_mostly_lost && !holder.object().length && is_stale(holder));

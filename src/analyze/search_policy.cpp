@@ -224,11 +224,15 @@ void wish_for_suspects(const History& history, std::vector<Suspect> suspects,
               searches_of(history.evidence, suspect.process, sought_it), may_be_finding(suspect)};
     // One answer is enough if it has a bound, by its holder or by being freed in batches.
     const auto is_answer = [&](const Search* search) {
-      return std::ranges::any_of(search->targets, [&](const Target& target) {
-        return is_its(target) && target.hop &&
-               (suspect.growth.trend == Trend::kRecurring ||
-                (!suspect.growth.is_beside_a_buffer() && is_bounded(*search, *target.hop)));
-      });
+      Bytes all = 0;
+      Bytes bounded = 0;
+      for (const Target& target : search->targets) {
+        if (!is_its(target) || !target.hop) continue;
+        all += target.weight;
+        if (is_bounded(*search, *target.hop)) bounded += target.weight;
+      }
+      if (suspect.growth.trend == Trend::kRecurring) return all > 0;
+      return !suspect.growth.is_beside_a_buffer() && 2 * bounded > all;
     };
     if (std::ranges::none_of(wish.earlier, is_answer) ||
         has_outgrown(history, suspect, *wish.earlier.back()))

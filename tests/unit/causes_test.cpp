@@ -283,6 +283,29 @@ TEST_F(CausesTest, ListsThatOneLineFeedsAlikeAreOneHolder) {
   EXPECT_EQ(only_finding().holder, "history[...]");
 }
 
+TEST_F(CausesTest, SiblingsGrowByNewOnesThoughTheFirstStaysAsItIs) {
+  const StackId stack = leak();
+  const auto reach_outputs = [&](int count) {
+    for (int cell = 1; cell <= count; ++cell)
+      reach_one(stack, {script(), attribute("_" + std::to_string(cell), "bytes")}, 8 * kMiB, 0);
+  };
+  reach_outputs(1);
+  search_again();
+  reach_outputs(6);
+  EXPECT_EQ(only_finding().holder, "Out");
+}
+
+TEST_F(CausesTest, WhatTheFirstOfManyLinesMadeDoesNotHoldTheRest) {
+  const auto made_at = [&](int line, Bytes size) {
+    return job_.allocate({python_frame("/project/train.py", line)},
+                         [=](Seconds now) { return now > 0.8 * line ? size : 0; });
+  };
+  reach_one(made_at(1, 3 * kMiB), {script(), attribute("labels", "numpy.ndarray")}, 3 * kMiB, 0);
+  for (int line = 2; line <= 12; ++line) made_at(line, 24 * kMiB);
+  search_.time = 1;
+  EXPECT_EQ(only_finding().holder, std::nullopt);
+}
+
 TEST_F(CausesTest, AListThatHasMostIsNotJoinedToItsSiblings) {
   const StackId stack = leak();
   const auto in_history = [](const char* key) {

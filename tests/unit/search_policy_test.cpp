@@ -62,6 +62,20 @@ TEST_F(SearchPolicyTest, ASearchOfALinesMinorStackSaysNothingOfTheOneThatGrows) 
   EXPECT_TRUE(plan_requests(job_.evidence).search.value().stacks.contains(major));
 }
 
+TEST_F(SearchPolicyTest, OneAnswerIsEnoughOnlyIfMostOfItHasABound) {
+  const auto is_sought_again = [&](Bytes bounded) {
+    job_.evidence.searches = {
+        {.time = 2,
+         .outcome = SearchOutcome::kComplete,
+         .hops = {{.link = Link::kModule}, {.parent = 0, .capacity = 128}},
+         .targets = {{stack_, 0, kMiB, kMiB}, {stack_, 1, bounded, bounded}}}};
+    return plan_requests(job_.evidence).search.has_value();
+  };
+  job_.run(6);
+  EXPECT_TRUE(is_sought_again(kKiB));
+  EXPECT_FALSE(is_sought_again(9 * kMiB));
+}
+
 TEST_F(SearchPolicyTest, ACacheThatItsLibraryBoundsIsNotSought) {
   const StackId kernels = job_.allocate(
       {python_frame("/project/train.py", 1), native_frame("dnnl_primitive_create")}, climbing(2));

@@ -23,6 +23,7 @@ class Line {
   std::mt19937 random;
   std::optional<int64_t> steps;
   double share_of_late_readings = 0;
+  size_t several = growth::kSeveral;
 
   double between(double low, double high) {
     return std::uniform_real_distribution(low, high)(random);
@@ -71,7 +72,11 @@ class Line {
  private:
   static constexpr Growth kNone{.trend = Trend::kReleased};
 
-  [[nodiscard]] GrowthCriteria criteria() const { return {.clocks = &clocks_}; }
+  [[nodiscard]] GrowthCriteria criteria() const {
+    GrowthCriteria all{.clocks = &clocks_};
+    all.several = several;
+    return all;
+  }
 
   void read() {
     const size_t id = series_.size();
@@ -225,6 +230,47 @@ TEST(Survival, ATableThatIsNearlyAlwaysBeingCopiedGrowsUntilItHasABound) {
       EXPECT_LE(line.leak(), bound == 50 ? 900 : 0);
     });
   }
+}
+
+// Each cell of a notebook is a line of its own, so they are judged together.
+void run_cell(Line& line, double result, double temporaries, Seconds wait) {
+  line.several = growth::kSeveralOnManyLines;
+  line.allocate(result);
+  line.allocate(temporaries);
+  line.pass(0.3, 1);
+  line.free(line.blocks() - 1);
+  line.pass(wait, 0);
+}
+
+TEST(Survival, UnevenWaitsBetweenResultsDoNotHideThem) {
+  for_each_seed([](Line& line) {
+    for (int cell = 0; cell < 10; ++cell) run_cell(line, 24, 70, cell < 3 ? 2.5 : 0.2);
+    EXPECT_NEAR(line.leak(), 240, 25);
+  });
+}
+
+TEST(Survival, AFewResultsThatStayAreNoTableThatIsCopied) {
+  for_each_seed([](Line& line) {
+    run_cell(line, 60, 0, 0.4);
+    for (int pair = 0; pair < 5; ++pair) {
+      run_cell(line, 48, 60, 0.4);
+      run_cell(line, 0, 84, 0.4);
+    }
+    EXPECT_EQ(line.leak(), 0);
+  });
+}
+
+TEST(Survival, RareBirthsUnderAWarmUpCountToo) {
+  for_each_seed([](Line& line) {
+    for (int batch = 0; batch < 7; ++batch) {
+      line.allocate(batch < 2 ? 224 : 24);
+      line.allocate(8);
+      line.pass(0.2, 1);
+      line.free(line.blocks() - 1);
+      line.pass(0.8, 1);
+    }
+    EXPECT_NEAR(line.leak(), 7 * 24, 30);
+  });
 }
 
 TEST(Survival, AnEvaluationAtTheEndDoesNotStopALeakOfEachStep) {

@@ -35,10 +35,17 @@ Climb::Climb(std::span<const Cohort> survivors) : cohorts_(survivors.begin(), su
   drop_warm_up();
   cut_one_offs();
   find_body();
-  // A slice with only a stray sample does not count.
-  const Slices all = slices();
+}
+
+// A slice with only a stray sample does not count.
+size_t Climb::slices_with_births(Clock clock, const Clocks& clocks) const {
+  const double begin = clocks.read(clock, first());
+  const double end = clocks.read(clock, last());
+  Slices all{};
+  for (const Cohort& cohort : body())
+    all[part_of<kSlices>(clocks.read(clock, cohort.born), begin, end)] += cohort.bytes;
   const Bytes least = times(growth::kStrays, bytes_);
-  slices_with_births_ = std::ranges::count_if(all, [least](Bytes slice) { return slice > least; });
+  return std::ranges::count_if(all, [least](Bytes slice) { return slice > least; });
 }
 
 size_t Climb::slice_of(const Cohort& cohort) const {

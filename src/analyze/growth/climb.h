@@ -35,7 +35,7 @@ class Climb {
   [[nodiscard]] Seconds length() const { return last() - first(); }
 
   [[nodiscard]] size_t births() const { return body().size(); }
-  [[nodiscard]] size_t slices_with_births() const { return slices_with_births_; }
+  [[nodiscard]] size_t slices_with_births(Clock clock, const Clocks& clocks) const;
   [[nodiscard]] double per_second() const;
 
   // From one birth to the next, longest first. There are at least three, which may be 0.
@@ -62,7 +62,6 @@ class Climb {
   Bytes bytes_ = 0;
   size_t body_begin_ = 0;
   size_t body_end_ = 0;
-  size_t slices_with_births_ = 0;
   bool follows_warm_up_ = false;
 };
 

@@ -13,6 +13,8 @@ namespace {
 
 using namespace growth;  // NOLINT(google-build-using-namespace): this file is what they are for.
 
+constexpr Seconds kAlways = -1e12;
+
 double real(Bytes bytes) { return static_cast<double>(bytes); }
 
 const Clocks& clocks_of(const GrowthCriteria& criteria) {
@@ -60,7 +62,6 @@ class GrowthTest {
   }
 
  private:
-  static constexpr Seconds kAlways = -1e12;
   static constexpr Seconds kInstant = 1e-6;
 
   [[nodiscard]] Attempt attempt(Seconds begin, double share, Seconds whole,
@@ -101,9 +102,12 @@ class GrowthTest {
     return result;
   }
 
+  // Uneven waits between like pieces of work can crowd their births into a few slices of time.
   [[nodiscard]] bool is_repeated(const Climb& climb, Conditions& conditions) const {
-    return conditions.at_least("tenths of its time in which they were born", Unit::kCount,
-                               climb.slices_with_births(), criteria_.several) &&
+    const size_t slices = std::max(climb.slices_with_births(Clock::kWall, clocks_),
+                                   climb.slices_with_births(Clock::kWork, clocks_));
+    return conditions.at_least("tenths of its time in which they were born", Unit::kCount, slices,
+                               criteria_.several) &&
            conditions.at_least("the same without one-offs", criteria_.unit, climb.bytes(),
                                criteria_.smallest) &&
            conditions.at_least(
@@ -341,7 +345,8 @@ class GrowthTest {
                                    clocks_.between(Clock::kSteps, climb.first(), climb.last()));
       return std::min(lifetimes_.bytes_born_in(from, to), static_cast<Bytes>(expected));
     };
-    const Seconds lead = 2 * climb.length() / kSlices;
+    const Seconds lead =
+        std::max(kPause * climb.length(), kPauseInGaps * climb.gaps(Clock::kWall, clocks_)[1]);
     const std::span<const Cohort> earlier = lifetimes_.born_in(kAlways, climb.begin() - kInstant);
     const bool was_under_way = !earlier.empty() && (climb.follows_warm_up() || begin > kAlways) &&
                                climb.first() - earlier.back().born < lead;
@@ -369,20 +374,24 @@ class GrowthTest {
 
 // A large table that is copied to extend it is seldom read without its copy, so its floor rises in
 // a few chance steps. Its highest rises evenly, and this scales that down to the table alone.
-// Empty unless the series swung between one copy and two or three while it doubled twice.
-Series without_copies(std::span<const Window> series) {
+// Empty unless the series swung between one copy and two or three while it doubled twice, and the
+// blocks that it had at half its size have gone.
+Series without_copies(std::span<const Window> series, const Lifetimes& lifetimes) {
   const Bytes top = std::ranges::max(series, {}, &Window::high).high;
   Series table;
   Bytes highest = 0;
   double earlier = 1;  // The lowest share of its highest, in each doubling.
   double later = 1;
+  Seconds at_half = 0;
   for (const Window& window : series) {
     highest = std::max(highest, window.high);
     table.push_back({window.end, highest, highest});
+    if (highest <= top / 2) at_half = window.end;
     double& share = highest > top / 2 ? later : earlier;
     if (highest > top / 4) share = std::min(share, real(window.low) / real(highest));
   }
-  if (std::min(earlier, later) < kLeastOfCopies || std::max(earlier, later) > kMostOfCopies)
+  if (std::min(earlier, later) < kLeastOfCopies || std::max(earlier, later) > kMostOfCopies ||
+      real(lifetimes.bytes_born_in(kAlways, at_half)) > later * real(top) / 4)
     return {};
   for (Window& window : table)
     window.low = window.high = window.last = static_cast<Bytes>(later * real(window.last));
@@ -413,7 +422,7 @@ std::optional<Growth> find_climb(std::span<const Window> series, std::span<const
           GrowthTest(levels, floor, with_ages ? &*with_ages : nullptr, own).best(so_far);
       if (by_floor.is_better_than(best)) best = std::move(by_floor);
     };
-    if (with_ages) try_floor_of(without_copies(series), true);
+    if (with_ages) try_floor_of(without_copies(series, *with_ages), true);
     try_floor_of(series, false);
   }
   if (conditions != nullptr) *conditions = std::move(best.conditions);

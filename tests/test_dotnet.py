@@ -164,8 +164,9 @@ def test_forced_collections_wait_for_the_calls_of_every_thread(memwhy, job, comp
 
 
 def test_none_is_forced_beside_a_call_that_never_ends(memwhy, job):
-    done = memwhy("exec", "--force-gc", *job, "race", "listener", "1", "40")
-    assert race(done) == (0, 0)
+    command = [*job, "race", "listener", "1", "40"]
+    assert race(memwhy("exec", "--force-gc", *command)) == (0, 0)
+    assert race(memwhy.run(*command, flags="--heap lean --force-gc")) == (0, 0)
 
 
 @pytest.mark.parametrize("words", [["exec"], ["run"], ["run", "--heap", "steady"]], ids=" ".join)

@@ -35,7 +35,7 @@ bool is_tracked(Id function) {
 }
 
 Result initialize(Object* /*self*/, Object* runtime) {
-  if (!g_runtime.connect(runtime, kMonitorCodeTransitions)) return kCancelled;
+  if (!g_runtime.connect(runtime, kMonitorCodeTransitions | kMonitorCompilation)) return kCancelled;
   begin_tracking();
   return kOk;
 }
@@ -52,6 +52,9 @@ Result to_managed(Object* /*self*/, Id function, int reason) {
 }
 
 }  // namespace
+
+// The runtime does not report a native call from a method that it has inlined.
+bool may_inline(Id callee) { return !g_runtime.is_connected() || is_of_framework(callee); }
 
 void add_callbacks_for_calls(Callbacks& callbacks) {
   callbacks[kInitialize] = method(initialize);

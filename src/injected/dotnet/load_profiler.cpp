@@ -17,11 +17,9 @@ using protocol::Loaded;
 
 constexpr uint32_t kMonitorClassLoads = 0x2;
 constexpr uint32_t kMonitorModuleLoads = 0x4;
-constexpr uint32_t kMonitorCompilation = 0x20;
 constexpr size_t kModuleLoadFinished = 14;
 constexpr size_t kClassLoadFinished = 19;
 constexpr size_t kCompilationFinished = 24;
-constexpr size_t kInlining = 28;
 constexpr size_t kGetClassInfo = 41;
 constexpr size_t kGetCodeAddresses = 90;
 constexpr size_t kGetCodeRanges = 91;
@@ -83,12 +81,6 @@ Result compiled(Object* /*self*/, Id function, Result status, int /*may_block*/)
   return kOk;
 }
 
-// Whoever is told of compilations is asked this, and the job's code must stay as it would be.
-Result may_inline(Object* /*self*/, Id /*caller*/, Id /*callee*/, int* answer) {
-  *answer = 1;
-  return kOk;
-}
-
 }  // namespace
 
 void add_callbacks_for_loads(Callbacks& callbacks) {
@@ -96,7 +88,6 @@ void add_callbacks_for_loads(Callbacks& callbacks) {
   callbacks[kModuleLoadFinished] = method(module_loaded);
   callbacks[kClassLoadFinished] = method(class_loaded);
   callbacks[kCompilationFinished] = method(compiled);
-  callbacks[kInlining] = method(may_inline);
 }
 
 }  // namespace memwhy::dotnet

@@ -18,6 +18,7 @@ constexpr Guid kProfilerInfo9 = {
 // Of IUnknown, IClassFactory, ICorProfilerCallback11 and ICorProfilerInfo, in that order.
 constexpr size_t kQueryInterface = 0;
 constexpr size_t kCreateInstance = 3;
+constexpr size_t kInlining = 28;
 constexpr size_t kLoadAsNotificationOnly = 97;
 constexpr size_t kGetFunctionInfo = 15;
 constexpr size_t kSetEventMask = 16;
@@ -46,6 +47,12 @@ Result create_instance(Factory* self, Object* /*outer*/, const Guid* /*interface
 
 Result load_as_notification_only(Object* /*self*/, int* answer) {
   *answer = 1;
+  return kOk;
+}
+
+// Both profilers are asked, and either's answer could replace the other's.
+Result decide_on_inlining(Object* /*self*/, Id /*caller*/, Id callee, int* answer) {
+  *answer = may_inline(callee) ? 1 : 0;
   return kOk;
 }
 
@@ -91,6 +98,7 @@ MEMWHY_HOOK Result DllGetClassObject(const Guid* type, const Guid* /*interface*/
   factory.profiler.methods = factory.callbacks.data();
   factory.callbacks.fill(method(ignore));
   factory.callbacks[kQueryInterface] = method(query_interface);
+  factory.callbacks[kInlining] = method(decide_on_inlining);
   factory.callbacks[kLoadAsNotificationOnly] = method(load_as_notification_only);
   (is_for_calls ? add_callbacks_for_calls : add_callbacks_for_loads)(factory.callbacks);
   *found = &factory;

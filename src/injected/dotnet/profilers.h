@@ -33,6 +33,7 @@ class Runtime {
  public:
   // For a profiler's Initialize. `events` are those that it wants to be told of.
   bool connect(Object* unknown, uint32_t events);
+  [[nodiscard]] bool is_connected() const { return info_ != nullptr; }
 
   template <typename... Arguments>
   bool call(size_t place, Arguments... arguments) const {
@@ -54,9 +55,12 @@ class Runtime {
 // ICorProfilerCallback11, with room for the methods that later runtimes add.
 using Callbacks = std::array<Method, 160>;
 inline constexpr size_t kInitialize = 3;
+inline constexpr uint32_t kMonitorCompilation = 0x20;
 
 // For --force-gc: it is told when a thread enters or leaves native code.
 void add_callbacks_for_calls(Callbacks& callbacks);
+// Always true without --force-gc.
+bool may_inline(Id callee);
 
 // For `run`: it lists modules, classes and compiled code, from which the recorder gets names and
 // lines.

@@ -13,6 +13,13 @@ static class Race
     [DllImport("libc.so.6")]
     static extern int pause();
 
+    // The runtime does not report a native call from a method that it has inlined.
+    [MethodImpl(MethodImplOptions.AggressiveInlining)]
+    static void Wait() => pause();
+
+    [MethodImpl(MethodImplOptions.AggressiveOptimization | MethodImplOptions.NoInlining)]
+    static void Listen() => Wait();
+
     static bool IsInPause(string task)
     {
         try { return File.ReadAllText($"{task}/syscall").StartsWith("34 "); }
@@ -34,7 +41,7 @@ static class Race
             "logger" => () => { status = $"at {Stopwatch.GetTimestamp()}"; Thread.Sleep(2); },
             "loader" => () => { torch.full(1024, 512, 7f).Dispose(); Thread.Sleep(3); },
             "trainer" => Check,
-            "listener" => () => pause(),
+            "listener" => Listen,
             _ => throw new ArgumentException(company),
         };
         bool isDone = false;

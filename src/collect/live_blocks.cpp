@@ -156,7 +156,8 @@ void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
   const double share = resident_share(state.address, state.size);
   if (share < 0) return;
   state.unchanged = share == state.resident_share ? state.unchanged + 1 : 0;
-  const bool may_be_filling = state.size >= kLargeBlock && share < kNearlyFull;
+  const bool may_be_filling =
+      state.size >= kLargeBlock && share < (kind == BlockKind::kMalloc ? 1 : kNearlyFull);
   const bool is_settled = state.unchanged >= (may_be_filling ? kLooksBeforeLargeOnesWait : 1);
   state.wait = is_settled ? std::min(2 * state.wait + 1, kLongestWait) : 0;
   state.waited = 0;

@@ -33,8 +33,11 @@ TEST(LiveBlocks, SeesABufferFullAfterItsFillingStalled) {
   tables->samples[1].write(block(reinterpret_cast<uintptr_t>(buffer), kSize).block, {});
   tables->header.sample_slots_used = 2;
   LiveBlocks blocks(getpid(), *tables);
-  std::memset(buffer, 1, kSize / 2);
-  for (int look = 0; look < 4; ++look) EXPECT_LT(blocks.peek().at(0).resident, kSize);
+  madvise(buffer, kSize, MADV_NOHUGEPAGE);
+  for (const Bytes filled : {kSize / 2, kSize / 50 * 49}) {
+    std::memset(buffer, 1, filled);
+    for (int look = 0; look < 4; ++look) EXPECT_LT(blocks.peek().at(0).resident, kSize);
+  }
   std::memset(buffer, 1, kSize);
   EXPECT_EQ(blocks.read().at(0).resident, kSize);
   munmap(buffer, kSize);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numbers>
 
 #include "collect/proc.h"
 #include "common/machine/memory.h"
@@ -165,19 +167,23 @@ void LiveBlocks::refresh(SlotState& state, BlockKind kind) const {
   state.resident_share = share;
 }
 
-// A larger block is judged by evenly spread windows. Where pagemap is closed to us, all is
-// resident. It is negative if the process has just ended.
+// A larger block is judged by one window in each of its equal parts. Their places in the parts
+// differ, or they would all miss the ends of a pool's aligned buffers. Where pagemap is closed to
+// us, all is resident. It is negative if the process has just ended.
 double LiveBlocks::resident_share(uint64_t address, uint64_t size) const {
   const uint64_t first = address / kPage;
   const uint64_t pages = (address + std::max<uint64_t>(size, 1) - 1) / kPage - first + 1;
   const uint64_t windows =
       pages <= kWholeBlockPages ? 1 : std::clamp<uint64_t>(pages / 512, 16, 1024);
   const uint64_t width = windows == 1 ? pages : 4;
+  const uint64_t leeway = pages / windows - width;
 
   std::array<uint64_t, kWholeBlockPages> entries;
   uint64_t present = 0;
   for (uint64_t window = 0; window < windows; ++window) {
-    const uint64_t start = first + (pages - width) * (2 * window + 1) / (2 * windows);
+    const double place = std::fmod(0.5 + static_cast<double>(window) * std::numbers::phi, 1);
+    const uint64_t start = first + pages * window / windows +
+                           static_cast<uint64_t>(place * static_cast<double>(leeway));
     const auto bytes = static_cast<ssize_t>(width * sizeof entries[0]);
     const ssize_t got =
         pread(pagemap_.get(), entries.data(), bytes, static_cast<off_t>(start * sizeof entries[0]));

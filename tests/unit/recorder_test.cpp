@@ -43,6 +43,20 @@ TEST(LiveBlocks, SeesABufferFullAfterItsFillingStalled) {
   munmap(buffer, kSize);
 }
 
+TEST(LiveBlocks, MeasuresAPoolWhoseBuffersAreAligned) {
+  constexpr Bytes kSize = 256 * kMiB;
+  auto* pool = static_cast<char*>(
+      mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  madvise(pool, kSize, MADV_NOHUGEPAGE);
+  for (Bytes at = 0; at < kSize; at += 2 * kMiB) std::memset(pool + at, 1, kMiB / 2);
+  const auto tables = std::make_unique<protocol::Tables>();
+  const auto address = reinterpret_cast<uintptr_t>(pool);
+  tables->samples[1].write(block(address, kSize, BlockKind::kAnonymousMapping).block, {});
+  tables->header.sample_slots_used = 2;
+  EXPECT_NEAR(LiveBlocks(getpid(), *tables).read().at(0).resident, 64 * kMiB, 6 * kMiB);
+  munmap(pool, kSize);
+}
+
 TEST(LiveBlocks, AReserveIsNotFullOnceItsProcessIsKilled) {
   void* reserve = mmap(nullptr, kGiB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const int child = fork();

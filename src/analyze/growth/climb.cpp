@@ -39,11 +39,7 @@ Climb::Climb(std::span<const Cohort> survivors) : cohorts_(survivors.begin(), su
 
 // A slice with only a stray sample does not count.
 size_t Climb::slices_with_births(Clock clock, const Clocks& clocks) const {
-  const double begin = clocks.read(clock, first());
-  const double end = clocks.read(clock, last());
-  Slices all{};
-  for (const Cohort& cohort : body())
-    all[part_of<kSlices>(clocks.read(clock, cohort.born), begin, end)] += cohort.bytes;
+  const Slices all = slices(clock, clocks);
   const Bytes least = times(growth::kStrays, bytes_);
   return std::ranges::count_if(all, [least](Bytes slice) { return slice > least; });
 }
@@ -52,9 +48,12 @@ size_t Climb::slice_of(const Cohort& cohort) const {
   return part_of<kSlices>(cohort.born, first(), last());
 }
 
-Climb::Slices Climb::slices() const {
+Climb::Slices Climb::slices(Clock clock, const Clocks& clocks) const {
+  const double begin = clocks.read(clock, first());
+  const double end = clocks.read(clock, last());
   Slices all{};
-  for (const Cohort& cohort : body()) all[slice_of(cohort)] += cohort.bytes;
+  for (const Cohort& cohort : body())
+    all[part_of<kSlices>(clocks.read(clock, cohort.born), begin, end)] += cohort.bytes;
   return all;
 }
 
@@ -71,7 +70,7 @@ Climb::Slices Climb::paces() const {
 
 void Climb::drop_warm_up() {
   // The usual size is not scaled down, or a stall would make all before it a warm-up.
-  const Slices all = slices();
+  const Slices all = slices(Clock::kWall, Clocks{});
   const Slices bursts = paces();
   const auto has_births = [](Bytes slice) { return slice > 0; };
   const auto later = std::span(all).last(kSlices / 2);

@@ -52,7 +52,7 @@ class Climb {
     return std::span(cohorts_).subspan(body_begin_, body_end_ - body_begin_);
   }
   [[nodiscard]] size_t slice_of(const Cohort& cohort) const;
-  [[nodiscard]] Slices slices() const;
+  [[nodiscard]] Slices slices(Clock clock, const Clocks& clocks) const;
   [[nodiscard]] Slices paces() const;
   void find_body();
   void drop_warm_up();

@@ -175,16 +175,22 @@ class GrowthTest {
     return clocks;
   }
 
+  // A longer pause than this is no part of the climb.
+  [[nodiscard]] double longest_pause(const Climb& climb, Clock clock) const {
+    return std::max(kPause * clocks_.between(clock, climb.first(), climb.last()),
+                    kPauseInGaps * climb.gaps(clock, clocks_)[1]);
+  }
+
   [[nodiscard]] bool has_paused(const Climb& climb, Seconds from, Seconds until, Clock clock,
                                 Conditions& conditions) const {
-    const double length = clocks_.between(clock, climb.first(), climb.last());
     const double pause = std::max(0.0, clocks_.between(clock, from, until));
-    const double allowed = std::max(kPause * length, kPauseInGaps * climb.gaps(clock, clocks_)[1]);
+    const double allowed = longest_pause(climb, clock);
     switch (clock) {
       case Clock::kWall:
         return !conditions.at_most("pause since the last", Unit::kSeconds, pause,
                                    std::max(allowed, criteria_.shortest / 2));
       case Clock::kWork: {
+        const double length = clocks_.between(clock, climb.first(), climb.last());
         const double idle =
             may_be_loading(climb) ? 0 : kIdle * length / climb.length() * (until - from);
         return !conditions.at_most("or the processor time used in it", Unit::kSeconds, pause,
@@ -345,8 +351,7 @@ class GrowthTest {
                                    clocks_.between(Clock::kSteps, climb.first(), climb.last()));
       return std::min(lifetimes_.bytes_born_in(from, to), static_cast<Bytes>(expected));
     };
-    const Seconds lead =
-        std::max(kPause * climb.length(), kPauseInGaps * climb.gaps(Clock::kWall, clocks_)[1]);
+    const Seconds lead = longest_pause(climb, Clock::kWall);
     const std::span<const Cohort> earlier = lifetimes_.born_in(kAlways, climb.begin() - kInstant);
     const bool was_under_way = !earlier.empty() && (climb.follows_warm_up() || begin > kAlways) &&
                                climb.first() - earlier.back().born < lead;
